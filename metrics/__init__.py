@@ -1,0 +1,1 @@
+"""Scoring and statistics. Nothing here calls a model or touches a store."""

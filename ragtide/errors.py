@@ -1,0 +1,60 @@
+"""Failures that a user is told about, and the classes of failure of one call to a provider."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class RagtideError(Exception):
+    """Shown as a plain message, without a traceback."""
+
+    exit_status = 3
+
+
+class BadInput(RagtideError):
+    """The user's files or settings are wrong. Raised before the first paid call."""
+
+    exit_status = 2
+
+
+class Stopped(RagtideError):
+    """The run cannot go on, as with a refused key. What was finished stays in the journal."""
+
+
+class CallFailed(Exception):
+    """One call gave no result. Unless a subclass says otherwise, that is final for the item."""
+
+
+class Transient(CallFailed):
+    """A fault of the server that the next try may not meet."""
+
+
+class Throttled(CallFailed):
+    """The server asks for fewer calls."""
+
+    def __init__(self, message: str, wait: float | None = None) -> None:
+        super().__init__(message)
+        self.wait = wait
+
+
+class TimedOut(CallFailed):
+    """No reply came before the deadline."""
+
+
+class Unreachable(CallFailed):
+    """No connection could be made."""
+
+
+class Unreadable(CallFailed):
+    """A reply came, and was paid for, but holds no result."""
+
+
+class CutOff(Unreadable):
+    """The reply ended at the token limit."""
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """The advice that follows an unknown name: the closest known one, else all of them."""
+    choices = sorted(known)
+    if close := get_close_matches(name.lower(), choices, n=1):
+        return f'Did you mean "{close[0]}"?'
+    return f"Choose from: {', '.join(choices)}."

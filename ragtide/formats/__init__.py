@@ -1,0 +1,1 @@
+"""Readers of users' datasets and documents."""

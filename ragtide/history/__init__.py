@@ -1,0 +1,1 @@
+"""The store: parquet tables, their commit, and the journal of unfinished runs."""

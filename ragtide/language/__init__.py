@@ -1,0 +1,1 @@
+"""Words, sentences and stock phrases, in English and Chinese."""

@@ -1,0 +1,77 @@
+"""Words for matching one text against another."""
+
+import unicodedata
+from functools import cache, lru_cache
+
+import opencc
+import regex
+import Stemmer
+
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+"""Scripts written without spaces, for a character class. Each of their characters counts as a word."""
+
+_RUN = regex.compile(rf"(?V1)([{UNSPACED}]+)|(\d+(?:[.,]\d+)*|[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+)")
+_HAN = regex.compile(r"\p{Han}")
+_WORD = regex.compile(rf"(?V1)[{UNSPACED}]|[\w--[{UNSPACED}]]+")
+_THOUSANDS = regex.compile(r"(?<=\d),(?=\d{3}(?!\d))")
+
+_STOP_WORDS = frozenset(
+    """a about am an and any are as at be been being but by can could did do does for from had has have he her
+    his how i if in into is it its many me much my of on or our s she should so t than that the their them
+    then there these they this those to us was we were what when where which who whom whose why will with
+    would you your""".split()  # noqa: SIM905
+)
+_STOP_HAN = regex.compile(
+    "为什么|什么|怎么样|怎么|怎样|如何|多少|哪一|哪些|哪个|哪里|请问|是否|[的吗呢吧哪谁]"
+)
+
+
+@cache
+def _converter() -> opencc.OpenCC:
+    return opencc.OpenCC("t2s")
+
+
+@lru_cache(maxsize=100_000)
+def _stem(word: str) -> str:
+    # A stemmer keeps state, so threads cannot share one.
+    return str(Stemmer.Stemmer("english", 0).stemWord(word))
+
+
+def simplified(text: str) -> str:
+    """The text with Traditional Chinese characters turned into Simplified ones."""
+    # OpenCC reads C strings, and would drop all that follows a NUL.
+    return str(_converter().convert(text.replace("\0", " "))) if _HAN.search(text) else text
+
+
+def fold(text: str) -> str:
+    """One spelling for each letter case, character width and Chinese script."""
+    return simplified(unicodedata.normalize("NFKC", text).casefold())
+
+
+def terms(text: str) -> list[str]:
+    """Content words: stems in spaced scripts; characters and their pairs in unspaced ones."""
+    found: list[str] = []
+    for run, word in _RUN.findall(_STOP_HAN.sub(" ", fold(text))):
+        if run:
+            found += run
+            found += (run[i : i + 2] for i in range(len(run) - 1))
+        elif word not in _STOP_WORDS:
+            found.append(_stem(_THOUSANDS.sub("", word)))
+    return found
+
+
+def length(text: str) -> int:
+    """The length in words, where two Chinese characters are about one word."""
+    return len(_WORD.findall(text)) - len(_HAN.findall(text)) // 2
+
+
+def is_chinese(text: str) -> bool:
+    """Whether Chinese characters are at least a third of the words."""
+    return 3 * len(_HAN.findall(text)) >= max(1, len(_WORD.findall(text)))
+
+
+def in_language_of(text: str, english: str, traditional: str) -> str:
+    """The wording that suits a reader of `text`: English, Traditional or Simplified Chinese."""
+    if not is_chinese(text):
+        return english
+    return simplified(traditional) if simplified(text) == text else traditional

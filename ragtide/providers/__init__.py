@@ -1,0 +1,1 @@
+"""Everything that talks to a model or a knowledge base."""

@@ -1,0 +1,113 @@
+"""The plain values that pass between formats, providers and metrics."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Status = Literal["scored", "not_applicable", "failed", "pending"]
+Message = dict[str, str]
+
+
+def digest(*parts: object) -> str:
+    """A hash of JSON values that is the same on every machine."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    source: str
+    text: str
+    title: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """A retrieved passage."""
+
+    text: str
+    source: str | None = None
+    score: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Citation:
+    """A part of an answer (`claim`) and one passage that it cites.
+
+    `rank` is None if the passage is not among the contexts; `text` is empty if it does not exist.
+    """
+
+    claim: str
+    text: str
+    rank: int | None = None
+    source: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """An earlier exchange of a conversation, with the system's own answer if it gave one."""
+
+    question: str
+    answer: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """All that a metric may read of one item. None means that the run has no such input."""
+
+    question: str
+    answer: str | None = None
+    """The answer without its citation marks."""
+    references: tuple[str, ...] = ()
+    contexts: tuple[Context, ...] | None = None
+    citations: tuple[Citation, ...] = ()
+    gold_ids: tuple[str, ...] = ()
+    history: tuple[Turn, ...] = ()
+    answerable: bool = True
+
+    @property
+    def passages(self) -> list[str]:
+        """The contexts that hold text."""
+        return [context.text for context in self.contexts or () if context.text.strip()]
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """What a judge found. `value` is None when the answer declines or states nothing to judge."""
+
+    value: float | None
+    reason: str
+    label: str | None = None
+    declined: bool = False
+    parts: tuple[float, ...] = ()
+    """For a metric judged per passage, each passage's value; `value` is their mean."""
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """One metric's result for one item. Only `scored` has a value."""
+
+    status: Status
+    value: float | None = None
+    passed: bool | None = None
+    label: str | None = None
+    reason: str | None = None
+    parts: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """What a chat model is asked. `schema` is the JSON schema that the reply must fit."""
+
+    messages: list[Message]
+    schema: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """What a chat model said. A token count is None where the server gave none."""
+
+    text: str
+    finish_reason: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
