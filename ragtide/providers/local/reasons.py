@@ -1,0 +1,47 @@
+"""What the local judge says, in English and Traditional Chinese."""
+
+from ragtide.language.words import in_language_of
+from ragtide.records import Case
+
+_REASONS = {
+    "declined": (
+        "The answer declines or says that it has no information.",
+        "回答拒絕作答，或表示沒有相關資訊。",
+    ),
+    "empty": ("The answer states nothing that could be checked.", "回答沒有可供查核的陳述。"),
+    "unanswerable": (
+        "The question has no answer, yet the answer does not decline.",
+        "此問題無從回答，回答卻沒有拒答。",
+    ),
+    "supported": (
+        "The passages support everything that the answer states.",
+        "回答的每項陳述都有檢索段落支持。",
+    ),
+    "unsupported": ("The passages do not support {}.", "檢索段落不支持{}。"),
+    "agrees": ("The answer agrees with the reference.", "回答與參考答案一致。"),
+    "conflicts": ("The answer conflicts with the reference in {}.", "回答與參考答案牴觸：{}。"),
+    "complete": ("The answer gives all that is expected.", "回答涵蓋了應有的內容。"),
+    "omits": ("The answer does not give {}.", "回答沒有給出{}。"),
+    "covered": ("The passages hold all that the reference says.", "檢索段落涵蓋了參考答案的全部內容。"),
+    "uncovered": ("The passages do not give {}.", "檢索段落沒有給出{}。"),
+    "relevant": ("These passages bear on the question: {}.", "與問題相關的段落：{}。"),
+    "irrelevant": ("No passage bears on the question.", "沒有任何段落與問題相關。"),
+    "beside": ("The answer does not address the question.", "回答沒有針對問題。"),
+}
+_QUOTED = 3
+
+
+def reason(case: Case, kind: str, detail: str = "") -> str:
+    # Filled in last: the detail must keep its own script.
+    return in_language_of(case.question, *_REASONS[kind]).replace("{}", detail)
+
+
+def quoted(case: Case, texts: list[str]) -> str:
+    """The first few texts in quotation marks, and a count of the rest."""
+    marks = in_language_of(case.question, '"{}"', "「{}」")
+    listed = in_language_of(case.question, ", ", "、").join(
+        marks.format(text.rstrip(".。")) for text in texts[:_QUOTED]
+    )
+    if len(texts) <= _QUOTED:
+        return listed
+    return listed + in_language_of(case.question, " and {} more", "及另外 {} 項").format(len(texts) - _QUOTED)
