@@ -4,12 +4,14 @@ import regex
 
 from ragtide.language.sentences import sentences
 from ragtide.providers.local.refusal import without_caveats
+from ragtide.providers.local.yes_no import after_yes_or_no
 
 _LONGEST = 400  # in UTF-8 bytes, which give English and Chinese about the same number of tokens
 _PAUSE = regex.compile(r"(?<=[,;:]\s|[，；、：])")
 _WORD = regex.compile(r"\S{1,20}\s*|\s+")
 _CLAUSE = regex.compile(
-    r"[;:，；：]|,(?!\d)|\b(?:and|but|which|while|because|as well as|plus)\b|而且|[并並]且|以及|同[时時]|[且并並]"
+    r"[;:，；：]|,(?!\d)|\b(?:and|but|which|while|because|as well as|plus)\b|而且|[并並]且"
+    r"|以及|同[时時]|[且并並和及、]"
 )
 
 
@@ -20,7 +22,7 @@ def pieces(text: str) -> list[str]:
 
 def claims(answer: str) -> list[str]:
     """The pieces that state something: no greetings, questions or caveats."""
-    stated = (claim for piece in pieces(answer) for claim in without_caveats(piece))
+    stated = (claim for piece in pieces(after_yes_or_no(answer)) for claim in without_caveats(piece))
     return list(dict.fromkeys(claim for claim in stated if not claim.endswith(("?", "？"))))
 
 

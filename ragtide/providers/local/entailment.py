@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ragtide.language.words import simplified
 from ragtide.providers.local.network import Network
 from ragtide.providers.local.weights import ENTAILMENT
 
@@ -39,7 +40,8 @@ def infer(premise: str, hypothesis: str) -> Inference:
 
     Each part of the hypothesis takes its best window of the premise, and the weakest part counts.
     """
-    evidence, claim = network().tokens(premise), network().tokens(hypothesis)
+    # The model learnt its Chinese in Simplified characters.
+    evidence, claim = (network().tokens(simplified(text)) for text in (premise, hypothesis))
     results = []
     for part in _windows(claim, _WINDOW // 2):
         windows = _windows(evidence, _WINDOW - 3 - len(part))

@@ -14,6 +14,7 @@ from ragtide.providers.local.network import Floats
 from ragtide.providers.local.quantities import implied
 
 _TOKEN = regex.compile(r"\p{Han}|(?:(?<!\w)-)?\d+(?:[.,]\d+)*|[^\W\d\p{Han}]+|[%$€£¥<>+#]")
+_PAIR = regex.compile(r"\p{Han}{2}")
 _MOST = 3
 _POSTINGS = 200
 
@@ -23,12 +24,19 @@ def wording(text: str) -> str:
     return f" {' '.join(_TOKEN.findall(fold(text)))} "
 
 
+def share(text: str, known: set[str], *, pairs: bool = True) -> float:
+    """The share of the text's terms that are known. Pairs of Chinese characters also tell their order."""
+    wanted = {term for term in terms(text) if pairs or not _PAIR.fullmatch(term)}
+    return len(wanted & known) / len(wanted) if wanted else 0.0
+
+
 class Evidence:
     """Texts, indexed by sentence."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         self.sentences = [piece for text in dict.fromkeys(texts) for piece in pieces(text)]
-        self.wordings = {wording(sentence) for sentence in self.sentences}
+        self._wordings = [wording(sentence) for sentence in self.sentences]
+        self.wordings = {words for words in self._wordings if words.strip()}
         self.numbers = implied("\n".join(texts))
         self._terms = [set(terms(sentence)) for sentence in self.sentences]
         self._places: dict[str, list[int]] = defaultdict(list)
@@ -39,7 +47,8 @@ class Evidence:
 
     def by_words(self, claim: str) -> list[int]:
         """Up to three sentences, each adding the most of the claim's words that those before it lack."""
-        wanted, chosen = set(terms(claim)) & self.terms, []
+        wanted = set(terms(claim)) & self.terms
+        chosen: list[int] = []
         while wanted and len(chosen) < _MOST:
             # Words that are everywhere cannot single out a sentence, and would make the search quadratic.
             hits = Counter(place for term in wanted for place in self._places[term][:_POSTINGS])
@@ -52,8 +61,13 @@ class Evidence:
         """The two sentences closest in meaning, the closest first."""
         return list(np.argsort(-(self._vectors @ vectors([claim])[0]), kind="stable")[:2].tolist())
 
+    def naming(self, span: str) -> list[int]:
+        """The sentences that hold the span word for word."""
+        words = wording(span)
+        return [place for place, found in enumerate(self._wordings) if words in found]
+
     def text(self, places: Iterable[int]) -> str:
-        return " ".join(self.sentences[place] for place in sorted(set(places)))
+        return " ".join(self.sentences[place] for place in sorted(set(places)) if place < len(self.sentences))
 
     @cached_property
     def _vectors(self) -> Floats:

@@ -1,60 +1,93 @@
 """The embedded judge: five metrics, with no key and no server."""
 
+from collections.abc import Callable, Iterable
+
 from ragtide.providers.local import entailment
 from ragtide.providers.local.claims import claims
+from ragtide.providers.local.correctness import answered, correctness
 from ragtide.providers.local.embedder import LocalEmbedder
 from ragtide.providers.local.evidence import Evidence
 from ragtide.providers.local.finding import Finding, all_of, most_of
 from ragtide.providers.local.reasons import quoted, reason
-from ragtide.providers.local.reference import agreement, conveyed
+from ragtide.providers.local.reference import conveyed, stance
 from ragtide.providers.local.refusal import declines
-from ragtide.providers.local.relevance import relevance
+from ragtide.providers.local.relevance import best_sentences, relevance, standalone
 from ragtide.providers.local.support import support
 from ragtide.providers.local.weights import ENTAILMENT
+from ragtide.providers.local.yes_no import yes_or_no
 from ragtide.records import Case, Verdict, digest
 
-_REVISION = 1
+_REVISION = 2
 _PASS, _FAITHFUL = 0.75, 0.8
 
 
 def _context_relevance(case: Case) -> Verdict:
-    parts = tuple(relevance(case.question, passage).value(_PASS) for passage in case.passages)
+    question = standalone(case)
+    parts = tuple(relevance(question, passage).value(_PASS) for passage in case.passages)
     ranks = ", ".join(str(rank) for rank, part in enumerate(parts, 1) if part >= _PASS)
-    return Verdict(
-        sum(parts) / len(parts), reason(case, "relevant" if ranks else "irrelevant", ranks), parts=parts
-    )
+    said = reason(case, "relevant" if ranks else "irrelevant", ranks)
+    return Verdict(sum(parts) / len(parts), said, parts=parts)
 
 
 def _context_coverage(case: Case) -> Verdict:
-    return _recall(case, Evidence(case.passages), "covered", "uncovered")
+    evidence = Evidence(case.passages)
+    each = (conveyed(case.question, reference, evidence, fully=True) for reference in case.references)
+    return _verdict(case, *_best(each, most_of), "covered", "uncovered")
 
 
 def _completeness(case: Case) -> Verdict:
-    if not case.references:
-        return _correctness(case)
-    return _recall(case, Evidence([case.answer or ""]), "complete", "omits")
+    # Without a reference, the sentence that best answers the question stands in for one.
+    references = case.references or best_sentences(standalone(case), case.passages)
+    if not references:
+        return Verdict(0.0, reason(case, "irrelevant"))
+    fully = bool(case.references)
+    each = (answered(case.question, reference, case.answer or "", fully=fully) for reference in references)
+    return _verdict(case, *_best(each, most_of), "complete", "omits")
 
 
 def _correctness(case: Case) -> Verdict:
-    if not case.references:
-        verdict = _faithfulness(case)
-        return Verdict(verdict.value or 0.0, verdict.reason)
-    best = max(agreement(case.question, reference, case.answer or "") for reference in case.references)
-    return _verdict(case, best.value(_PASS), [best], "agrees", "omits")
+    if case.references:
+        each = (correctness(case.question, reference, case.answer or "") for reference in case.references)
+        value, findings = _best(each, all_of)
+        conflict = any(finding.conflict for finding in findings)
+        return _verdict(case, value, findings, "agrees", "conflicts" if conflict else "omits")
+    findings = _grounded(case)
+    if not findings:
+        return Verdict(0.0, reason(case, "empty"))
+    # A true quotation about something else is no correct answer.
+    evidence = Evidence(case.passages)
+    sources = evidence.text(place for found in findings for place in evidence.by_words(found.text)[:1])
+    aim = relevance(standalone(case), f"{case.answer}\n{sources}").value(_PASS)
+    if aim < _PASS <= all_of(findings, _PASS):
+        return Verdict(aim, reason(case, "beside"))
+    return _verdict(case, all_of(findings, _PASS), findings, "supported", "unsupported")
 
 
 def _faithfulness(case: Case) -> Verdict:
-    evidence = Evidence(case.passages)
-    findings = [support(claim, evidence) for claim in claims(case.answer or "")]
+    findings = _grounded(case)
     if not findings:
         return Verdict(None, reason(case, "empty"))
     return _verdict(case, all_of(findings, _FAITHFUL), findings, "supported", "unsupported")
 
 
-def _recall(case: Case, evidence: Evidence, good: str, bad: str) -> Verdict:
-    each = (conveyed(case.question, reference, evidence) for reference in case.references)
-    findings = max(each, key=lambda found: most_of(found, _PASS))
-    return _verdict(case, most_of(findings, _PASS), findings, good, bad)
+def _grounded(case: Case) -> list[Finding]:
+    answer, evidence = case.answer or "", Evidence(case.passages)
+    findings = [support(claim, evidence, standalone(case)) for claim in claims(answer)]
+    if not findings and yes_or_no(answer) is not None:
+        return [stance(case.question, answer, evidence)]
+    return findings
+
+
+def _best(
+    each: Iterable[list[Finding]], combine: Callable[[list[Finding], float], float]
+) -> tuple[float, list[Finding]]:
+    """The value and findings of the reference that fares best."""
+    results = []
+    for findings in each:
+        results.append((combine(findings, _PASS), findings))
+        if results[-1][0] == 1:
+            break
+    return max(results, key=lambda result: result[0])
 
 
 def _verdict(case: Case, value: float, findings: list[Finding], good: str, bad: str) -> Verdict:

@@ -48,7 +48,7 @@ _COUNTED = regex.compile(
     r"[个天日年月周次名位人元块岁倍件份条项点号楼层种家台张]|小时|分钟|公[斤里尺]|星期|美元"
 )
 _HINT = regex.compile(r"[a-z]+|[半双]")
-_ONE_UNIT = regex.compile(r"\b(?:an?|per|each|every) |每")
+_ONE_UNIT = regex.compile(r"\ban? (?=week|month|year|day|hour)")
 _PM = regex.compile(r"(?::\d\d)? ?p\.?m\b")
 _UNITS = [(regex.compile(rf"[- 个]?(?:{unit})(?![a-z])"), size) for unit, size in _CONVERSIONS]
 

@@ -1,8 +1,42 @@
-"""Whether a passage bears on a question."""
+"""Whether a passage bears on a question, by shared words and closeness in meaning."""
 
-from ragtide.providers.local.finding import Finding
+import regex
+
+from ragtide.language.words import fold, is_chinese, length
+from ragtide.providers.local.evidence import Evidence, share
+from ragtide.providers.local.finding import HOPELESS, Finding
 from ragtide.providers.local.meaning import closeness
+from ragtide.records import Case
+
+_BIAS, _WORDS, _MEANING = -5.0, 3.0, 6.0
+_POINTS_BACK = regex.compile(
+    r"\b(?:it|its|that|this|they|them|their|those|these|he|she|his|her|one)\b|^(?:and|what about|how about)\b"
+    r"|[它他她那这]|呢\W*$"
+)
+
+
+def standalone(case: Case) -> str:
+    """The question, after the one before it if it cannot be understood alone."""
+    if case.history and (length(case.question) < 4 or _POINTS_BACK.search(fold(case.question))):
+        return f"{case.history[-1].question} {case.question}"
+    return case.question
 
 
 def relevance(question: str, passage: str) -> Finding:
-    return Finding(8 * (float(closeness(question, [passage])[0]) - 0.45), passage)
+    """The finding quotes the sentence that bears most on the question."""
+    evidence = Evidence([passage])
+    if not evidence.sentences:
+        return Finding(HOPELESS, passage)
+    foreign = is_chinese(question) != is_chinese(passage)
+    places = [] if foreign else evidence.by_words(question)
+    sentence = evidence.text((places or evidence.by_meaning(question))[:1])
+    meaning = float(closeness(question, [passage, sentence]).max())
+    # Two languages share no words, so meaning has to stand in for them.
+    words = meaning if foreign else share(question, evidence.terms)
+    return Finding(_BIAS + _WORDS * words + _MEANING * meaning, sentence)
+
+
+def best_sentences(question: str, passages: list[str]) -> list[str]:
+    """From each relevant passage, the sentence that bears most on the question."""
+    findings = sorted((relevance(question, passage) for passage in passages), reverse=True)
+    return [finding.text for finding in findings if finding.margin >= 0]

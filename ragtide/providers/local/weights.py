@@ -82,7 +82,7 @@ def _download(model: Model, file: str) -> Path:
     except Exception as error:
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise BadInput(
-            f"{constants.ENDPOINT}: cannot download {file} of {model.repository} ({cause}). Check the network "
-            "and the free disk space, set HF_ENDPOINT to a mirror, or set RAGTIDE_MODELS to a folder that "
-            f"holds {model.name}/{file}."
+            f"{constants.ENDPOINT}: cannot download {file} of {model.repository} ({cause}). Check the "
+            "network and the free disk space, set HF_ENDPOINT to a mirror, or set RAGTIDE_MODELS to a "
+            f"folder that holds {model.name}/{file}."
         ) from error

@@ -1,0 +1,45 @@
+"""Whether an answer agrees with a reference: it gives the main point, and conflicts with no other."""
+
+from ragtide.language.words import terms
+from ragtide.providers.local.claims import claims
+from ragtide.providers.local.denial import denies
+from ragtide.providers.local.evidence import Evidence, share, wording
+from ragtide.providers.local.finding import CERTAIN, HOPELESS, Finding
+from ragtide.providers.local.reference import conveyed, is_span, stance
+from ragtide.providers.local.support import support
+from ragtide.providers.local.yes_no import is_bare, yes_or_no
+
+
+def answered(question: str, reference: str, answer: str, *, fully: bool) -> list[Finding]:
+    """What `conveyed` finds, and besides what only the answer as a whole can show."""
+    if wording(answer) == wording(reference) and (wording(answer).strip() or answer == reference):
+        return [Finding(CERTAIN, reference)]
+    expected, given = yes_or_no(reference), yes_or_no(answer)
+    if expected is not None and given is not None:
+        if expected != given:
+            return [Finding(HOPELESS, reference, conflict=True)]
+        if is_bare(reference) or (is_bare(answer) and not fully):
+            return [Finding(CERTAIN, reference)]
+    if is_bare(answer) and not fully and not is_span(reference):
+        return [stance(question, answer, Evidence([reference]))._replace(text=reference)]
+    findings = conveyed(question, reference, Evidence([answer]), fully=fully)
+    if is_span(reference):
+        return findings
+    return [
+        Finding(HOPELESS, finding.text, conflict=True) if denies(answer, finding.text) else finding
+        for finding in findings
+    ]
+
+
+def correctness(question: str, reference: str, answer: str) -> list[Finding]:
+    """The findings that decide: the conflicts if there are any, else the one on the main point."""
+    findings = answered(question, reference, answer, fully=False)
+    if not any(finding.conflict for finding in findings) and not is_span(reference):
+        # An answer can hold the reference and its opposite too.
+        evidence = Evidence([reference])
+        alike = [claim for claim in claims(answer) if share(claim, evidence.terms) >= 0.75]
+        findings += [found for claim in alike if (found := support(claim, evidence, question)).conflict]
+    if any(finding.conflict for finding in findings):
+        return [finding for finding in findings if finding.conflict or finding.margin >= 0]
+    asked = set(terms(question))
+    return [max(findings, key=lambda finding: len(asked & set(terms(finding.text))))]

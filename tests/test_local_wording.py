@@ -1,0 +1,79 @@
+"""The local judge's rules about wording, which need no model. The cases are model-written."""
+
+import pytest
+
+from ragtide.providers.local.claims import claims, pieces
+from ragtide.providers.local.quantities import implied, missing
+from ragtide.providers.local.refusal import declines
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "I don't know.",
+        "I'm sorry, but the provided context does not contain information about the owner.",
+        "Unfortunately, there is no information about that. Please contact HR.",
+        "That isn't mentioned in the documents. Is there anything else I can help with?",
+        "Unable to answer based on given passages.",
+        "I couldn't find anything about parking. The documents only discuss refunds.",
+        "I can't help with that, as it is illegal. Breaking in can lead to prison.",
+        "抱歉，資料中沒有提到。",
+        "根据提供的资料，无法回答这个问题。建议您联系客服。",
+        "很抱歉，我没有找到关于停车费的相关信息。",
+        "文件中並未說明負責人是誰。",
+        "我不太清楚。",
+    ],
+)
+def test_refusals(answer):
+    assert declines(answer)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "No.",
+        "The warranty does not cover water damage.",
+        "We cannot provide refunds after 30 days.",
+        "I'm not sure, but I think it opens at 9.",
+        "The documents don't name the owner. The shop opens at 9.",
+        "I can't give legal advice. Refunds take 30 days.",
+        "If you don't know your password, reset it.",
+        "Please contact HR.",
+        "超过30天无法提供退款。",
+        "抱歉，特價商品不能退貨。",
+        "资料中没有提到店主，但商店九点开门。",
+    ],
+)
+def test_answers(answer):
+    assert not declines(answer)
+
+
+@pytest.mark.parametrize(
+    ("claim", "evidence", "absent"),
+    [
+        ("1,500 people", "one thousand five hundred people", set()),
+        ("14 days", "two weeks", set()),
+        ("two years", "24 months", set()),
+        ("at 17:00", "at 5 pm", set()),
+        ("三十五天", "35 days", set()),
+        ("150万元", "1.5 million", set()),
+        ("十分重要", "很重要", set()),
+        ("2.5 kg", "25 kg", {2.5}),
+        ("twenty-one days", "twenty days", {21}),
+        ("五天", "十五天", {5}),
+    ],
+)
+def test_numbers_are_compared_by_value(claim, evidence, absent):
+    assert missing(claim, implied(evidence)) == absent
+
+
+def test_courtesies_and_pointers_are_no_claims():
+    answer = "Sure! According to passage 2, returns take 30 days. Let me know if you need more."
+    assert claims(answer) == ["returns take 30 days."]
+
+
+@pytest.mark.parametrize("text", ["word " * 1000, "字" * 1000], ids=["english", "chinese"])
+def test_endless_sentence_is_divided_without_loss(text):
+    parts = pieces(text)
+    assert max(len(part.encode()) for part in parts) <= 400
+    assert "".join(parts).replace(" ", "") == text.replace(" ", "")
