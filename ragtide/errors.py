@@ -28,6 +28,10 @@ class Transient(CallFailed):
     """A fault of the server that the next try may not meet."""
 
 
+class Rejected(CallFailed):
+    """The server refused the request, for a reason that may hold for every item."""
+
+
 class Throttled(CallFailed):
     """The server asks for fewer calls."""
 

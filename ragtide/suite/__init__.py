@@ -1,0 +1,1 @@
+"""A suite: what to evaluate and how, as one TOML file."""
