@@ -1,0 +1,88 @@
+"""Weighted means with 95% intervals, for a stratified sample of conversations."""
+
+import math
+from typing import Any
+
+import duckdb
+import polars as pl
+from scipy.special import stdtrit
+
+ALL = "all"
+_K = 1.959963984540054**2 / 2
+_ZERO = 1e-20
+
+_MOMENTS = """
+with sliced as (
+    select *, unnest(slices) as slice, if(status = 'scored', weight, 0) as w, coalesce(value, 0) as y
+    from scores
+), means as (
+    select metric, slice, sum(w) as total, sum(w * y) / nullif(sum(w), 0) as mean,
+        sum(w * passed::int) / nullif(sum(w), 0) as pass_rate,
+        sum(w * y) / nullif(sum(weight) filter (status in ('scored', 'failed')), 0) as mean_if_failed_0,
+        sum(w * y + if(status = 'failed', weight, 0))
+            / nullif(sum(weight) filter (status in ('scored', 'failed')), 0) as mean_if_failed_1,
+        count(*) filter (status = 'scored') as scored,
+        count(*) filter (status = 'failed') as failed,
+        count(*) filter (status = 'not_applicable') as not_applicable,
+        count(*) filter (status = 'pending') as pending
+    from sliced group by all
+), clusters as (
+    -- A conversation with nothing scored stays in, with a residual of 0.
+    select metric, slice, stratum, conversation_id, sum(w) as w,
+        sum(w * (y - mean) / nullif(total, 0)) as u, sum(w * (y - mean) ^ 2 / nullif(total, 0)) as spread
+    from sliced join means using (metric, slice) group by all
+), sized as (
+    select *, count(*) over (partition by metric, slice, stratum) as size from clusters
+), merged as (
+    -- A stratum of one has no variance of its own. Those go together; a single one joins the smallest.
+    select *, case
+        when size > 1 then stratum
+        when count(*) filter (size = 1) over slices = 1
+            then (min({'size': size, 'name': stratum}) filter (size > 1) over slices).name
+        end as merged
+    from sized window slices as (partition by metric, slice)
+), strata as (
+    select metric, slice, merged, count(*) as n, count(*) * var_samp(u) as variance, sum(spread) as spread,
+        sum(w * w) as squares, count(*) filter (w > 0) as filled
+    from merged group by all
+)
+select * from means join (
+    select metric, slice, sum(variance) as variance, sum(spread) as spread, sum(squares) as squares,
+        (sum(n) - count(*))::int as df, sum(filled)::int as conversations
+    from strata group by all
+) using (metric, slice)
+order by metric, slice
+"""
+
+
+def estimate(scores: pl.DataFrame) -> list[dict[str, Any]]:
+    """One estimate per metric and slice.
+
+    `scores` has `metric`, `status`, `value` and `passed`, and its item's `conversation_id`, `stratum`,
+    `weight` and `slices` (the names of those that it is in).
+    """
+    # One thread sums in one order, so that equal scores give equal figures to the last digit.
+    with duckdb.connect(config={"threads": 1}) as connection:
+        connection.register("scores", scores)
+        rows: list[dict[str, Any]] = connection.sql(_MOMENTS).to_arrow_table().to_pylist()
+    for row in rows:
+        moments = [row.pop(key) for key in ("variance", "spread", "total", "squares", "df")]
+        enough = row.pop("conversations") >= 2
+        row["low"], row["high"] = _interval(row["mean"], row["scored"], *moments) if enough else (None, None)
+    return rows
+
+
+def _interval(
+    mean: float, scored: int, variance: float, spread: float, total: float, squares: float, df: int
+) -> tuple[float, float]:
+    """Agresti and Coull's padded interval, on the effective sample size.
+
+    `variance` is that of the mean, clustered by conversation within strata. It has no finite-population
+    correction, because generation and judging are random too. Where it or the spread is 0, the effective
+    size is Kish's.
+    """
+    n = min(spread / variance, scored) if min(spread, variance) > _ZERO else total**2 / squares
+    centre = (n * mean + _K) / (n + 2 * _K)
+    padded = (n * (spread + mean**2) + _K) / (n + 2 * _K) - centre**2
+    half = float(stdtrit(df, 0.975)) * math.sqrt(padded / (n + 2 * _K))
+    return max(0.0, centre - half), min(1.0, centre + half)

@@ -1,0 +1,66 @@
+"""What all metrics share: the inputs that they need, and what counts as a pass."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from ragtide.records import Case, Score
+
+Need = Literal["answer", "reference", "contexts", "sources", "gold_ids"]
+Vectors = Mapping[str, Any]
+"""The embedding of each answer and reference, by its text."""
+
+HAS: dict[Need, Callable[[Case], bool]] = {
+    "answer": lambda case: case.answer is not None,
+    "reference": lambda case: bool(case.references),
+    # Retrieval that found nothing is a result, not a missing input.
+    "contexts": lambda case: case.contexts is not None,
+    "sources": lambda case: case.contexts == () or any(c.source for c in case.contexts or ()),
+    "gold_ids": lambda case: bool(case.gold_ids),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric:
+    name: str
+    needs: Sequence[Sequence[Need]]
+    """Sets of inputs, any one of which is enough."""
+    threshold: float
+    signature: str
+    higher_is_better: bool = True
+
+    def lacks(self, has: Callable[[Need], bool]) -> list[Need]:
+        """The fewest further inputs with which the metric could be scored."""
+        return min(([need for need in needs if not has(need)] for needs in self.needs), key=len)
+
+    def reads(self, need: Need) -> bool:
+        return any(need in needs for needs in self.needs)
+
+    def inapplicable(self, case: Case) -> Score | None:
+        lacking = self.lacks(lambda need: HAS[need](case))
+        return (
+            Score("not_applicable", reason=f"The item has no {' and no '.join(lacking)}.")
+            if lacking
+            else None
+        )
+
+    def passes(self, value: float) -> bool:
+        # Rounded, so that 0.7999999999999999 does not miss a threshold of 0.8.
+        return (round(value, 9) >= self.threshold) == self.higher_is_better
+
+    def scored(self, value: float, reason: str | None = None, label: str | None = None) -> Score:
+        return Score("scored", value, self.passes(value), label, reason)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule(Metric):
+    """A metric that is computed, not judged."""
+
+    measure: Callable[[Case, Vectors], float]
+    embeds: bool = False
+    depth: int | None = None
+    """The K of a ranking metric."""
+
+    def score(self, case: Case, vectors: Vectors) -> Score:
+        # Rounded, because BLEU of identical texts comes to 1.0000000000000004.
+        return self.inapplicable(case) or self.scored(round(self.measure(case, vectors), 12))

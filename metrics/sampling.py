@@ -1,0 +1,71 @@
+"""A seeded, stratified sample of whole conversations."""
+
+import hashlib
+from collections.abc import Mapping
+
+import polars as pl
+
+POOLED = "(small strata)"
+
+
+def allocate(sizes: Mapping[str, int], total: int) -> dict[str, int]:
+    """Places in proportion to size, by largest remainder, with at least min(2, size) for each stratum."""
+    places: dict[str, int] = {}
+    free = dict(sizes)
+    while free:
+        left, population = total - sum(places.values()), sum(free.values())
+        short = {name: min(2, size) for name, size in free.items() if size * left < min(2, size) * population}
+        if not short or len(free) == 1:
+            places |= {name: size * left // population for name, size in free.items()}
+            by_remainder = sorted(free, key=lambda name: (-(free[name] * left % population), name))
+            for name in by_remainder[: total - sum(places.values())]:
+                places[name] += 1
+            break
+        places |= short
+        free = {name: size for name, size in free.items() if name not in short}
+    return places
+
+
+def pool(sizes: Mapping[str, int], total: int) -> set[str]:
+    """The strata to merge where there are too few places to give each its minimum.
+
+    All those whose fair share is under two places go together. Merging just enough of them would leave
+    the large strata two places each, and huge weights.
+    """
+
+    def fits(kept: list[int]) -> bool:
+        return sum(min(2, size) for size in kept) <= total
+
+    if fits(list(sizes.values())):
+        return set()
+    population = sum(sizes.values())
+    large = sorted((size, name) for name, size in sizes.items() if size * total >= 2 * population)
+    while large and not fits([2] * (len(large) + 1)):
+        large.pop(0)
+    return set(sizes) - {name for _, name in large}
+
+
+def draw(conversations: pl.DataFrame, size: int, seed: int) -> pl.DataFrame:
+    """From `conversation_id` and `stratum`, the chosen ones with a `weight` of N_h / n_h.
+
+    Each stratum gives its lowest hashes of seed and id, so the choice ignores the file's order and mostly
+    survives its growth.
+    """
+    if conversations.height <= size:
+        return conversations.with_columns(weight=pl.lit(1.0))
+    small = pl.col("stratum").is_in(list(pool(_sizes(conversations), size)))
+    hashes = [hashlib.sha256(f"{seed}:{id_}".encode()).digest() for id_ in conversations["conversation_id"]]
+    conversations = conversations.with_columns(
+        stratum=pl.when(small).then(pl.lit(POOLED)).otherwise("stratum"), hash=pl.Series(hashes)
+    )
+    places = pl.col("stratum").replace_strict(allocate(_sizes(conversations), size))
+    return (
+        conversations.sort("hash")
+        .with_columns(weight=pl.len().over("stratum") / places)
+        .filter(pl.int_range(pl.len()).over("stratum") < places)
+        .drop("hash")
+    )
+
+
+def _sizes(conversations: pl.DataFrame) -> dict[str, int]:
+    return dict(conversations["stratum"].value_counts().iter_rows())

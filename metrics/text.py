@@ -1,0 +1,145 @@
+"""Text metrics: an answer against the reference that suits it best."""
+
+import math
+import unicodedata
+from collections import Counter
+from collections.abc import Callable
+from functools import cache, partial
+from importlib.metadata import version
+from types import SimpleNamespace
+from typing import Any
+
+import regex
+from rapidfuzz.distance import LCSseq, Levenshtein
+from sacrebleu.metrics import BLEU, CHRF  # type: ignore[attr-defined]
+
+from ragtide.language.words import UNSPACED
+from ragtide.metrics.metric import Rule, Vectors
+from ragtide.records import Case
+
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_OTHER_SCRIPTS = rf"[[\p{{L}}\p{{Nd}}]--[\p{{Latin}}\p{{Common}}{UNSPACED}]]"
+# Latin text splits exactly as in rouge-score, which would drop every other script.
+_ROUGE_TOKEN = regex.compile(rf"(?V1)[a-z0-9]+|[{UNSPACED}]|{_OTHER_SCRIPTS}[{_OTHER_SCRIPTS}\p{{M}}]*")
+# Signs, decimal points and operators are kept: -5 is not 5, 1.5 is not 15, and a > b is not a < b.
+_WORD = regex.compile(
+    rf"(?V1)[{UNSPACED}]|(?:(?<![a-z0-9])-)?(?:(?<!\w)\.)?\d+(?:\.\d+)*|[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+"
+    r"|!=|[[\p{S}%#*/]--`]"
+)
+_JOINER = regex.compile(r"(?<=\d),(?=\d{3}(?!\d))|(?<=\p{L})['’](?=\p{L})|(?<=\b\p{L})\.(?=\p{L}\b)|\*\*")
+_UNSPACED = regex.compile(f"([{UNSPACED}])")
+_ARTICLES = ("a", "an", "the")
+
+
+def rouge_tokens(text: str) -> list[str]:
+    return _ROUGE_TOKEN.findall(text.translate(_FULL_WIDTH).lower())
+
+
+def words(text: str) -> list[str]:
+    """Words without letter case, character width or punctuation."""
+    folded = unicodedata.normalize("NFKC", text).casefold().replace("−", "-")
+    return _WORD.findall(_JOINER.sub("", folded)) or folded.split()
+
+
+def exact_match(answer: str, reference: str) -> float:
+    first, second = (w[1:] if w[1:] and w[0] in _ARTICLES else w for w in (words(answer), words(reference)))
+    return float(first == second)
+
+
+def token_f1(answer: str, reference: str) -> float:
+    """F1 over bags of words without articles, as in SQuAD."""
+    first, second = (
+        Counter([word for word in found if word not in _ARTICLES] or found)
+        for found in (words(answer), words(reference))
+    )
+    return 2 * (first & second).total() / (first.total() + second.total())
+
+
+def fuzzy(answer: str, reference: str) -> float:
+    """One minus the edit distance over the longer length, in characters."""
+    first, second = (" ".join(t.translate(_FULL_WIDTH).casefold().split()) for t in (answer, reference))
+    return Levenshtein.normalized_similarity(first, second)
+
+
+def tfidf_cosine(answer: str, reference: str) -> float:
+    """Smoothed IDF from the two texts alone, so that a score does not depend on the other items."""
+    first, second = Counter(words(answer)), Counter(words(reference))
+    shared, rare = first.keys() & second.keys(), 1 + math.log(3 / 2)
+    norms = [math.hypot(*(n if w in shared else n * rare for w, n in bag.items())) for bag in (first, second)]
+    return sum(first[word] * second[word] for word in shared) / (norms[0] * norms[1])
+
+
+@cache
+def _rouge_scorer(kind: str) -> Any:
+    from rouge_score.rouge_scorer import RougeScorer  # Slow to import, as it loads NLTK.
+
+    return RougeScorer([kind], tokenizer=SimpleNamespace(tokenize=rouge_tokens))
+
+
+def rouge_n(kind: str, answer: str, reference: str) -> float:
+    return float(_rouge_scorer(kind).score(reference, answer)[kind].fmeasure)
+
+
+def rouge_l(answer: str, reference: str) -> float:
+    """F1 of the longest common subsequence; rapidfuzz finds it a hundred times faster than rouge-score."""
+    ids: dict[str, int] = {}
+    first, second = (
+        [ids.setdefault(t, len(ids)) for t in rouge_tokens(text)] for text in (answer, reference)
+    )
+    return 2 * LCSseq.similarity(first, second) / (len(first) + len(second)) if first and second else 0.0
+
+
+@cache
+def _bleu_scorer(tokenizer: str) -> BLEU:
+    return BLEU(tokenize=tokenizer, effective_order=True)
+
+
+def bleu(answer: str, reference: str) -> float:
+    """Sentence BLEU-4, with sacrebleu's `zh` tokenizer where either text has an unspaced script."""
+    first, second = (_UNSPACED.sub(r" \1 ", text) for text in (answer, reference))
+    tokenizer = "13a" if (first, second) == (answer, reference) else "zh"
+    return float(_bleu_scorer(tokenizer).sentence_score(first, [second]).score) / 100
+
+
+def chrf(answer: str, reference: str) -> float:
+    return float(CHRF().sentence_score(answer, [reference]).score) / 100
+
+
+_SACREBLEU = f"sacrebleu:{version('sacrebleu').split('.')[0]}"
+_METRICS: dict[str, tuple[Callable[[str, str], float], float, str]] = {
+    "exact_match": (exact_match, 1.0, "tok:words"),
+    "token_f1": (token_f1, 0.5, "tok:words"),
+    "fuzzy": (fuzzy, 0.8, "tok:char"),
+    "bleu": (bleu, 0.4, f"sentence|tok:13a+zh|smooth:exp|{_SACREBLEU}"),
+    "chrf": (chrf, 0.5, f"sentence|tok:char|{_SACREBLEU}"),
+    "rouge_1": (partial(rouge_n, "rouge1"), 0.5, "f1|tok:rouge+cjk|stem:no"),
+    "rouge_2": (partial(rouge_n, "rouge2"), 0.3, "f1|tok:rouge+cjk|stem:no"),
+    "rouge_l": (rouge_l, 0.5, "f1|tok:rouge+cjk|stem:no"),
+    "tfidf_cosine": (tfidf_cosine, 0.7, "tok:words|idf:pair"),
+}
+NAMES = (*_METRICS, "cosine")
+
+
+def text_rule(name: str, embedder: str) -> Rule | None:
+    """The rule of that name. `embedder` identifies the model behind `cosine`."""
+    if name not in NAMES:
+        return None
+    compare, threshold, settings = _METRICS.get(name, (None, 0.7, f"embedder:{embedder}"))
+
+    def measure(case: Case, vectors: Vectors) -> float:
+        if not case.answer or not case.answer.strip():
+            return 0.0
+        if compare is not None:
+            return max(compare(case.answer, reference) for reference in case.references)
+        # Six places are all that float32 holds, and they make a text's cosine with itself exactly 1.
+        nearest = max(float(vectors[case.answer] @ vectors[reference]) for reference in case.references)
+        return min(1.0, max(0.0, round(nearest, 6)))
+
+    return Rule(
+        name=name,
+        needs=[["answer", "reference"]],
+        threshold=threshold,
+        signature=f"{name}|{settings}|rev:1",
+        measure=measure,
+        embeds=compare is None,
+    )
