@@ -1,0 +1,120 @@
+"""The stored tables. This schema is public, and only grows: a new column is nullable."""
+
+import pyarrow as pa
+
+_TEXT, _COUNT, _NUMBER, _FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
+_TEXTS = pa.list_(_TEXT)
+_TIME = pa.timestamp("us", "UTC")
+
+CONTEXT = pa.struct({"text": _TEXT, "source": _TEXT, "score": _NUMBER})
+CITATION = pa.struct({"claim": _TEXT, "text": _TEXT, "rank": _COUNT, "source": _TEXT})
+
+
+def _table(**columns: pa.DataType) -> pa.Schema:
+    return pa.schema({"run_id": _TEXT, **columns})
+
+
+TABLES = {
+    "runs": _table(
+        suite=_TEXT,
+        started_at=_TIME,
+        finished_at=_TIME,
+        trigger=_TEXT,
+        kb_version=_TEXT,
+        verdict=_TEXT,
+        population=_COUNT,
+        conversations=_COUNT,
+        items=_COUNT,
+        calls_made=_COUNT,
+        calls_reused=_COUNT,
+        settings=_TEXT,
+        dataset_hash=_TEXT,
+        note=_TEXT,
+        notices=_TEXTS,
+        ragtide_version=_TEXT,
+        files=_TEXTS,
+    ),
+    "items": _table(
+        item_id=_TEXT,
+        conversation_id=_TEXT,
+        turn=_COUNT,
+        question=_TEXT,
+        reference=_TEXTS,
+        gold_ids=_TEXTS,
+        answerable=_FLAG,
+        category=_TEXT,
+        tags=pa.map_(_TEXT, _TEXT),
+        stratum=_TEXT,
+        weight=_NUMBER,
+        content_hash=_TEXT,
+    ),
+    "retrievals": _table(item_id=_TEXT, query=_TEXT, status=_TEXT, error=_TEXT, latency=_NUMBER),
+    "contexts": _table(item_id=_TEXT, rank=_COUNT, source=_TEXT, text=_TEXT, score=_NUMBER),
+    "answers": _table(
+        item_id=_TEXT,
+        text=_TEXT,
+        citations=pa.list_(CITATION),
+        status=_TEXT,
+        error=_TEXT,
+        finish_reason=_TEXT,
+        latency=_NUMBER,
+        input_tokens=_COUNT,
+        output_tokens=_COUNT,
+    ),
+    "scores": _table(
+        item_id=_TEXT,
+        metric=_TEXT,
+        value=_NUMBER,
+        passed=_FLAG,
+        status=_TEXT,
+        label=_TEXT,
+        reason=_TEXT,
+        parts=pa.list_(_NUMBER),
+        signature=_TEXT,
+    ),
+    "estimates": _table(
+        metric=_TEXT,
+        slice=_TEXT,
+        mean=_NUMBER,
+        low=_NUMBER,
+        high=_NUMBER,
+        pass_rate=_NUMBER,
+        scored=_COUNT,
+        failed=_COUNT,
+        not_applicable=_COUNT,
+        pending=_COUNT,
+        mean_if_failed_0=_NUMBER,
+        mean_if_failed_1=_NUMBER,
+        threshold=_NUMBER,
+        higher_is_better=_FLAG,
+        signature=_TEXT,
+    ),
+    "stages": _table(
+        stage=_TEXT,
+        seconds=_NUMBER,
+        calls=_COUNT,
+        input_tokens=_COUNT,
+        output_tokens=_COUNT,
+        latency_p50=_NUMBER,
+        latency_p95=_NUMBER,
+    ),
+    "calls": _table(
+        key=_TEXT,
+        item_id=_TEXT,
+        metric=_TEXT,
+        status=_TEXT,
+        reply=_TEXT,
+        error=_TEXT,
+        finish_reason=_TEXT,
+        latency=_NUMBER,
+        input_tokens=_COUNT,
+        output_tokens=_COUNT,
+    ),
+}
+
+VIEWS = {
+    "trends": """
+        select run_id, suite, started_at, kb_version, metric, mean, low, high, signature
+        from estimates join runs using (run_id) where slice = 'all' order by started_at, metric
+    """,
+}
