@@ -1,0 +1,1 @@
+"""The example suite. It installs as `ragtide.example`, for `ragtide init` to copy."""

@@ -1,0 +1,40 @@
+"""The entry point. Commands import what they need as they run, so that `--help` is quick."""
+
+import io
+import sys
+import traceback
+
+import typer
+
+from ragtide.cli import reading, running
+from ragtide.errors import RagtideError, Stopped
+
+app = typer.Typer(
+    help="Evaluate RAG systems, with intervals and a history.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (running.init, running.run, reading.runs, reading.show, reading.sql):
+    app.command()(command)
+
+_RESUME = "What was finished is kept: run the same command again to continue."
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        app(prog_name="ragtide")
+    except RagtideError as error:
+        print(error, *[_RESUME] * isinstance(error, Stopped), sep="\n", file=sys.stderr)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        print(f"{error}. Check the path, its permissions and the free space.", file=sys.stderr)
+        sys.exit(3)
+    except Exception:
+        # Python's own status for a crash is 1, which CI would read as a failed gate.
+        traceback.print_exc()
+        sys.exit(3)

@@ -1,0 +1,47 @@
+"""What the commands share: the store option, and JSON output."""
+
+import json
+import math
+from datetime import date, time
+from decimal import Decimal
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from ragtide.history.store import Store
+
+StoreOption = Annotated[
+    str | None,
+    typer.Option(
+        "--store", help="The store's folder. Default: RAGTIDE_STORE, else the suite's, else .ragtide."
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
+
+
+def open_store(store: str | None) -> "Store":
+    from ragtide.history.store import Store
+    from ragtide.progress import notice
+    from ragtide.suite.loading import find_store
+
+    root = find_store(store)
+    notice(f"Store: {root}" + ("" if root.exists() else " (there is none here yet; --store names another)"))
+    return Store(root)
+
+
+def print_json(data: object) -> None:
+    print(json.dumps(_plain(data), ensure_ascii=False, indent=2, default=str))
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, dict):
+        return {str(key): _plain(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(entry) for entry in value]
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, Decimal):
+        # DuckDB sums whole numbers into decimals.
+        return int(value) if value == int(value) else float(value)
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,64 @@
+"""`runs`, `show` and `sql`. They never load Prefect."""
+
+from typing import Annotated
+
+import typer
+
+from ragtide.cli.options import JsonOption, StoreOption, open_store, print_json
+from ragtide.errors import BadInput
+
+
+def runs(store: StoreOption = None, as_json: JsonOption = False) -> None:
+    """List the finished, running and stopped runs, newest first."""
+    from ragtide.report import summary, terminal
+
+    found = summary.list_runs(open_store(store))
+    if as_json:
+        print_json(found)
+    elif found:
+        terminal.print_runs(found)
+    else:
+        terminal.say("No runs yet.")
+
+
+def show(
+    run: Annotated[str, typer.Argument(help="A run's id, a prefix of it, or latest.")] = "latest",
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show a run's summary, with its weakest slices and items."""
+    from ragtide.report import summary, terminal
+
+    opened = open_store(store)
+    run_id = opened.find_run(run)
+    found = summary.summarize(opened, run_id)
+    if as_json:
+        print_json(found)
+    else:
+        terminal.print_summary(found)
+        terminal.print_details(found, summary.worst_items(opened, run_id, each=2))
+
+
+def sql(
+    query: Annotated[str, typer.Argument(help="A DuckDB query, such as: from scores limit 5")],
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Query the history."""
+    import duckdb
+
+    from ragtide.history.schemas import TABLES, VIEWS
+    from ragtide.report import terminal
+
+    with open_store(store).connect() as connection:
+        try:
+            result = connection.sql(query)
+            names, rows = ([], []) if result is None else (result.columns, result.fetchall())
+        except duckdb.Error as error:
+            raise BadInput(f"{error}\nThe views are: {', '.join([*TABLES, *VIEWS])}.") from error
+    if not as_json:
+        terminal.print_table(names, rows, left=len(names))
+        return
+    # Two columns can share a name, and two keys cannot.
+    keys = [f"{name}_{count}" if (count := names[:i].count(name)) else name for i, name in enumerate(names)]
+    print_json([dict(zip(keys, row, strict=True)) for row in rows])

@@ -1,0 +1,83 @@
+"""What `run --json`, `show --json` and `runs --json` print."""
+
+import json
+from collections import Counter
+from typing import Any
+
+from ragtide.history.attempt import attempts, is_running
+from ragtide.history.store import Store, rows
+
+_ESTIMATE = "mean, low, high, pass_rate, scored, failed, not_applicable, pending"
+_FAILURES = """
+select metric, reason, count(*) as count from scores where status = 'failed'
+group by metric, reason
+qualify row_number() over (partition by metric order by count desc, reason) = 1
+"""
+_WORST = """
+select item_id, metric, value, question, answers.text as answer, reason
+from scores join items using (item_id) left join answers using (item_id)
+join (select metric, higher_is_better from estimates where slice = 'all') using (metric)
+where not passed
+qualify row_number() over (partition by metric order by if(higher_is_better, value, -value), item_id) <= $1
+order by metric, if(higher_is_better, value, -value), item_id
+"""
+
+
+def summarize(store: Store, run_id: str) -> dict[str, Any]:
+    with store.connect(["estimates", "stages", "scores"], run_id=run_id) as connection:
+        (run,) = rows(connection, "from runs")
+        overall = rows(
+            connection,
+            f"select metric, {_ESTIMATE}, higher_is_better, signature from estimates where slice = 'all'",
+        )
+        slices = rows(connection, f"select slice, metric, {_ESTIMATE} from estimates where slice != 'all'")
+        stages = rows(connection, "select * exclude (run_id) from stages")
+        failures = rows(connection, _FAILURES)
+    named = ("run_id", "suite", "verdict", "population", "conversations", "items", "trigger", "kb_version")
+    return {name: run[name] for name in named} | {
+        "started_at": run["started_at"].isoformat(),
+        "finished_at": run["finished_at"].isoformat(),
+        "store": str(store.root),
+        "report": None,
+        "metrics": {row.pop("metric"): row for row in overall},
+        "calls": {"made": run["calls_made"], "reused": run["calls_reused"]},
+        "stages": {row.pop("stage"): row for row in stages},
+        "failures": failures,
+        "notices": run["notices"],
+        "settings": json.loads(run["settings"]),
+        "slices": slices,
+    }
+
+
+def worst_items(store: Store, run_id: str, each: int) -> list[dict[str, Any]]:
+    """For each metric, the items that missed its threshold by most."""
+    with store.connect(["scores", "items", "answers", "estimates"], run_id=run_id) as connection:
+        return rows(connection, _WORST, each)
+
+
+def list_runs(store: Store) -> list[dict[str, Any]]:
+    """Finished, running and stopped runs, newest first."""
+    unfinished = attempts(store)
+    with store.connect(["runs"]) as connection:
+        runs = rows(
+            connection,
+            "select run_id, suite, started_at, 'finished' as status, verdict, population, items, trigger, "
+            "kb_version from runs",
+        )
+    finished = {run["run_id"] for run in runs}
+    for attempt in unfinished:
+        if (state := attempt.state).run_id not in finished:
+            kept = Counter(call.stage for call in attempt.journal if call.error is None)
+            runs.append(
+                state.model_dump(include={"run_id", "suite", "started_at"})
+                | {
+                    "status": "running" if is_running(attempt) else "stopped",
+                    "verdict": None,
+                    "progress": {
+                        "stage": state.stage,
+                        "answers": kept["generate"],
+                        "verdicts": kept["judge"],
+                    },
+                }
+            )
+    return sorted(runs, key=lambda run: run["started_at"], reverse=True)

@@ -1,0 +1,91 @@
+"""Stage 1: the dataset as a checked frame, with an id for every item and conversation."""
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ragtide.errors import BadInput
+from ragtide.formats.dataset import read_rows
+from ragtide.formats.jsonl import Problems
+from ragtide.records import digest
+from ragtide.tasks.check import check_inputs
+from ragtide.tasks.run import Run, stage
+
+_TEXT = pl.String()
+_SCHEMA: dict[str, pl.DataType] = {
+    "line": pl.Int64(),
+    "asked": _TEXT,
+    "id": _TEXT,
+    "conversation_id": _TEXT,
+    "question": _TEXT,
+    "references": pl.List(_TEXT),
+    "gold_ids": pl.List(_TEXT),
+    "category": _TEXT,
+    "answerable": pl.Boolean(),
+    "answer": _TEXT,
+    "contexts": pl.List(pl.Struct({"text": _TEXT, "source": _TEXT, "score": pl.Float64()})),
+    "citations": pl.List(pl.Struct({"claim": _TEXT, "text": _TEXT, "rank": pl.Int64(), "source": _TEXT})),
+    "tags": _TEXT,
+}
+
+
+@stage
+def ingest(run: Run) -> Path:
+    path, problems = run.suite.dataset, Problems(run.suite.dataset)
+    records = _records(run, problems)
+    batches = [pl.DataFrame(schema=_SCHEMA)]
+    while batch := list(islice(records, 10_000)):
+        batches.append(pl.DataFrame(batch, schema=_SCHEMA))
+    dataset = _identified(pl.concat(batches))
+    repeats = dataset.select("line", "item_id", first=pl.col("line").first().over("item_id"))
+    for line, item_id, first in repeats.filter(~pl.col("item_id").is_first_distinct()).iter_rows():
+        problems.add(line, f'the id "{item_id}" is already on line {first}. Give each row its own id.')
+    problems.raise_any()
+    if dataset.is_empty():
+        raise BadInput(f'{path}: there are no questions. Add one a line, as in {{"question": "..."}}.')
+    check_inputs(run.suite, run.metrics, dataset)
+    target = run.attempt.folder / "dataset.parquet"
+    dataset.write_parquet(target)
+    return target
+
+
+def _records(run: Run, problems: Problems) -> Iterator[dict[str, Any]]:
+    """Each row, with `asked`: a hash of its conversation's questions so far."""
+    so_far: dict[str, str] = {}
+    last_line, asked = 0, ""
+    for line, row in read_rows(run.suite.dataset, run.suite.columns, problems):
+        before = asked if line == last_line else so_far.get(row.conversation_id or "", "")
+        last_line, asked = line, digest(before, row.question)[:16]
+        if row.conversation_id:
+            so_far[row.conversation_id] = asked
+        yield {
+            **{name: getattr(row, name) for name in row.__slots__},
+            "line": line,
+            "asked": asked,
+            "contexts": row.contexts
+            and [{"text": c.text, "source": c.source, "score": c.score} for c in row.contexts],
+            "citations": [{name: getattr(c, name) for name in c.__slots__} for c in row.citations],
+            "tags": json.dumps(row.tags),
+        }
+
+
+def _identified(dataset: pl.DataFrame) -> pl.DataFrame:
+    """Ids come from the user or from the questions, never from a row's place in the file."""
+    occurrence = pl.int_range(pl.len()).over("asked", pl.col("id").is_null())
+    last = pl.col("item_id").last().over("line")
+    # A lone item "7" must not join the conversation that the user called "7".
+    taken = last.is_in(pl.col("conversation_id").drop_nulls().implode())
+    return (
+        dataset.with_columns(item_id=pl.coalesce("id", pl.format("{}-{}", "asked", occurrence)))
+        .with_columns(
+            conversation_id=pl.coalesce(
+                "conversation_id", pl.when(taken).then("item:" + last).otherwise(last)
+            )
+        )
+        .with_columns(turn=pl.int_range(1, pl.len() + 1).over("conversation_id"))
+        .drop("id", "asked")
+    )

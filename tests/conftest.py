@@ -1,0 +1,121 @@
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+import pytest
+from hypothesis import settings
+
+for name in [
+    name for name in os.environ if name.startswith(("PREFECT_", "OPENAI_", "AWS_", "RAGTIDE_STORE"))
+]:
+    del os.environ[name]
+_PREFECT_HOME = tempfile.TemporaryDirectory(prefix="ragtide-tests-")
+os.environ |= {
+    "PREFECT_HOME": _PREFECT_HOME.name,
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ACCESS_KEY_ID": "testing",
+    "AWS_SECRET_ACCESS_KEY": "testing",
+}
+
+from stand_in import StandIn  # noqa: E402
+
+import ragtide  # noqa: E402
+from ragtide.history.store import rows  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{toml(key)} = {toml(entry)}" for key, entry in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+    return result
+
+
+def answered(count, **columns):
+    """Rows that bring their own answers and contexts."""
+    return [
+        {"id": f"q{i}", "question": f"Question {i}?", "reference": f"Fact {i}.", "answer": f"Answer {i}."}
+        | {"contexts": [f"Passage {i}."], **columns}
+        for i in range(count)
+    ]
+
+
+class Project:
+    """A folder with a suite, as a user has it."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.suite = folder / "ragtide.toml"
+        self.store = folder / ".ragtide"
+
+    def file(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, list):
+            content = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in content)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def write(self, dataset, metrics, **sections):
+        self.file("questions.jsonl", dataset)
+        suite = {"name": "test", "dataset": "questions.jsonl", "metrics": metrics, **sections}
+        self.file("ragtide.toml", "".join(f"{key} = {toml(value)}\n" for key, value in suite.items()))
+        return self
+
+    def run(self, settings=None, **options):
+        """The flow in this process, without a server."""
+        return ragtide.evaluate.fn(self.suite, settings, **options)
+
+    def sql(self, query):
+        with ragtide.open_history(self.store) as connection:
+            return rows(connection, query)
+
+    def scores(self, metric, column="value"):
+        latest = "(select arg_max(run_id, finished_at) from runs)"
+        found = self.sql(f"from scores where metric = '{metric}' and run_id = {latest}")
+        return {row["item_id"]: row[column] for row in found}
+
+    def start(self, *arguments, env=None):
+        return subprocess.Popen(
+            [sys.executable, "-c", "from ragtide.cli.main import main; main()", *map(str, arguments)],
+            cwd=self.folder,
+            env=os.environ | (env or {}),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+        )
+
+    def cli(self, *arguments, status=0, env=None):
+        """Standard output, or standard error where the command is to fail."""
+        process = self.start(*arguments, env=env)
+        output, self.stderr = process.communicate(timeout=400)
+        assert process.returncode == status, self.stderr
+        assert "Traceback" not in self.stderr
+        if "--json" in arguments and output:
+            return json.loads(output)
+        return output or self.stderr
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Project(tmp_path)
+
+
+@pytest.fixture
+def server():
+    stand_in = StandIn()
+    yield stand_in
+    stand_in.close()

@@ -1,0 +1,57 @@
+import re
+import shutil
+import subprocess
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from ragtide.history.schemas import TABLES
+from ragtide.metrics.catalog import NAMES
+from ragtide.suite.settings import Section
+
+ROOT = Path(__file__).parent.parent
+INSTALLED = {
+    "ragtide": "ragtide",
+    "flows": "ragtide/flows",
+    "tasks": "ragtide/tasks",
+    "metrics": "ragtide/metrics",
+    "examples/handbook": "ragtide/example",
+}
+
+
+@pytest.mark.skipif(
+    not (shutil.which("uv") and (ROOT / ".git").exists()), reason="needs uv and a git checkout"
+)
+def test_the_wheel_holds_exactly_the_tracked_source(tmp_path):
+    listed = subprocess.check_output(["git", "ls-files"], cwd=ROOT, text=True).splitlines()
+    tracked = [name for name in listed if (ROOT / name).is_file()]
+    for name in tracked:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, tmp_path / name)
+    subprocess.run(["uv", "build", "--wheel", "--quiet"], cwd=tmp_path, check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("dist/*.whl"))) as wheel:
+        packed = {name for name in wheel.namelist() if ".dist-info/" not in name}
+    assert packed == {
+        name.replace(folder, target, 1)
+        for name in tracked
+        for folder, target in INSTALLED.items()
+        if name.startswith(f"{folder}/")
+    }
+
+
+def documented(page):
+    return set(re.findall(r"`([^`\n]+)`", (ROOT / "docs" / page).read_text("utf-8")))
+
+
+def sections(base=Section):
+    return [found for section in base.__subclasses__() for found in (section, *sections(section))]
+
+
+def test_the_docs_name_every_column_metric_and_setting():
+    assert {name for table, schema in TABLES.items() for name in (table, *schema.names)} <= documented(
+        "history.md"
+    )
+    assert {name.replace("@5", "@K") for name in NAMES} <= documented("metrics.md")
+    named = {name.strip("[]") for name in documented("suite.md")}
+    assert {name for section in sections() for name in section.model_fields} <= named

@@ -1,0 +1,88 @@
+import asyncio
+import signal
+
+import pytest
+from conftest import answered, wait_for
+from stand_in import error
+
+from ragtide.errors import Stopped
+
+METRICS = ["correctness", "context_relevance"]
+
+
+def test_verdicts_are_reused_until_something_that_decides_them_changes(project, server):
+    rows = answered(10)
+    project.write(rows, METRICS, judge=server.section())
+    first, second = project.run(), project.run({"judge.timeout": 5})
+    assert (first["calls"], second["calls"]) == ({"made": 20, "reused": 0}, {"made": 0, "reused": 20})
+    assert first["metrics"] == second["metrics"]
+    assert first["run_id"] != second["run_id"]
+    rows[0]["answer"] = "Changed."
+    assert project.write(rows, METRICS, judge=server.section()).run()["calls"]["made"] == 1
+    for change in ({"judge.model": "openai/other"}, {"judge.temperature": 1}):
+        changed = project.run(change)
+        assert changed["calls"]["made"] == 20
+        assert changed["metrics"]["correctness"]["signature"] != first["metrics"]["correctness"]["signature"]
+
+
+def test_fresh_asks_again_and_its_verdicts_are_the_ones_reused(project, server):
+    project.write(answered(3), ["correctness"], judge=server.section()).run()
+    server.script = lambda request: request.verdict("incorrect")
+    assert project.run(fresh=True)["calls"] == {"made": 3, "reused": 0}
+    assert project.run()["metrics"]["correctness"]["mean"] == 0
+    assert len(server.requests) == 6
+
+
+def test_after_an_inconclusive_run_only_the_failures_are_retried(project, server):
+    def script(request):
+        return error(400) if ("Question 1?" if request.schema else "Question 2?") in request.text else None
+
+    server.script = script
+    project.write(answered(10), ["correctness"], generator=server.section(), judge=server.section())
+    first = project.cli("run", "ragtide.toml", "--direct", "--json", status=3)
+    assert (first["verdict"], first["metrics"]["correctness"]["failed"]) == ("inconclusive", 2)
+    server.script = lambda _: None
+    server.requests.clear()
+    second = project.run()
+    assert (second["verdict"], len(server.requests)) == ("pass", 3)
+    assert first["run_id"] in second["notices"][0]
+    assert len(project.sql("from runs")) == 2
+    server.requests.clear()
+    project.run()
+    assert [request.schema for request in server.requests] == [None] * 10
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_run_pays_only_for_what_is_missing(project, server, how):
+    server.script = lambda request: asyncio.sleep(300) if "Question 99?" in request.text else None
+    project.write(answered(100), ["correctness"], judge=server.section())
+    process = project.start("run", "ragtide.toml", "--direct", "--fresh")
+    wait_for(lambda: len(server.requests) == 100)
+    wait_for(lambda: project.cli("runs", "--json")[0]["progress"]["verdicts"] == 99)
+    assert project.cli("runs", "--json")[0]["status"] == "running"
+    process.send_signal(how)
+    assert "Traceback" not in process.communicate()[1]
+    assert project.sql("from trends") == []
+    (journal,) = project.store.glob("work/*/journal.jsonl")
+    journal.write_bytes(journal.read_bytes() + b'\n{"torn": ')
+    server.script = lambda _: None
+    assert "Resumed run" in project.cli("run", "ragtide.toml", "--direct", "--fresh")
+    assert len(server.requests) == 101
+    assert project.sql("select count(*) as n, sum(input_tokens)::int as t from calls") == [
+        {"n": 100, "t": 10_000}
+    ]
+    assert [run["status"] for run in project.cli("runs", "--json")] == ["finished"]
+
+
+def test_changed_documents_start_a_new_run_that_still_reuses_the_stopped_ones_verdicts(project, server):
+    project.file("docs/a.md", "Question.")
+    server.script = lambda _: error(401) if len(server.requests) > 6 else None
+    project.write(
+        answered(10), ["correctness"], retriever={"path": "docs"}, judge=server.section(max_concurrency=1)
+    )
+    with pytest.raises(Stopped):
+        project.run()
+    project.file("docs/a.md", "Question, edited.")
+    server.script = lambda _: None
+    summary = project.run()
+    assert (summary["calls"], summary["notices"]) == ({"made": 4, "reused": 6}, [])
