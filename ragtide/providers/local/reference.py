@@ -6,7 +6,7 @@ from ragtide.language.words import is_chinese, length, terms
 from ragtide.providers.local.claims import claims, clauses
 from ragtide.providers.local.denial import denies, negated
 from ragtide.providers.local.entailment import infer
-from ragtide.providers.local.evidence import Evidence, share
+from ragtide.providers.local.evidence import Evidence, share, wording
 from ragtide.providers.local.finding import CERTAIN, HOPELESS, Finding, log_odds
 from ragtide.providers.local.quantities import implied, missing
 from ragtide.providers.local.support import support

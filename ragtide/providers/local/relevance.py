@@ -8,7 +8,8 @@ from ragtide.providers.local.finding import HOPELESS, Finding
 from ragtide.providers.local.meaning import closeness
 from ragtide.records import Case
 
-_BIAS, _WORDS, _MEANING = -5.0, 3.0, 6.0
+_BIAS, _WORDS, _MEANING = -4.3, 3.0, 6.0
+_USUAL_SHARE = 0.6
 _POINTS_BACK = regex.compile(
     r"\b(?:it|its|that|this|they|them|their|those|these|he|she|his|her|one)\b|^(?:and|what about|how about)\b"
     r"|[它他她那这]|呢\W*$"
@@ -31,8 +32,8 @@ def relevance(question: str, passage: str) -> Finding:
     places = [] if foreign else evidence.by_words(question)
     sentence = evidence.text((places or evidence.by_meaning(question))[:1])
     meaning = float(closeness(question, [passage, sentence]).max())
-    # Two languages share no words, so meaning has to stand in for them.
-    words = meaning if foreign else share(question, evidence.terms)
+    # Two languages share no words, which must not count against the passage.
+    words = _USUAL_SHARE if foreign else share(question, evidence.terms)
     return Finding(_BIAS + _WORDS * words + _MEANING * meaning, sentence)
 
 
