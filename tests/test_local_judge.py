@@ -98,6 +98,7 @@ def test_answering_the_unanswerable_scores_zero():
         ("梵語研究始於哪裡？", "歐洲", "不是歐洲，而是亞洲。", False),
         ("年假有几天？", "五天", "年假有十五天。", False),
         ("總部在哪裡？", "Tokyo", "東京", True),
+        ("總部在哪裡？", "Tokyo", "大阪", False),
     ],
 )
 def test_short_references_and_short_answers(question, reference, answer, right):

@@ -22,11 +22,14 @@ def answered(question: str, reference: str, answer: str, *, fully: bool) -> list
             return [Finding(CERTAIN, reference)]
     if is_bare(answer) and not fully and not is_span(reference):
         return [stance(question, answer, Evidence([reference]))._replace(text=reference)]
-    findings = conveyed(question, reference, Evidence([answer]), fully=fully)
+    evidence = Evidence([answer])
+    findings = conveyed(question, reference, evidence, fully=fully)
     if is_span(reference):
         return findings
     return [
-        Finding(HOPELESS, finding.text, conflict=True) if denies(answer, finding.text) else finding
+        Finding(HOPELESS, finding.text, conflict=True)
+        if denies(evidence.around(finding.text), finding.text)
+        else finding
         for finding in findings
     ]
 

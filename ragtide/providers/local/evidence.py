@@ -66,6 +66,10 @@ class Evidence:
         words = wording(span)
         return [place for place, found in enumerate(self._wordings) if words in found]
 
+    def around(self, span: str) -> str:
+        """Those sentences, each with the next, which may take it back."""
+        return self.text(place + step for place in self.naming(span) for step in (0, 1))
+
     def text(self, places: Iterable[int]) -> str:
         return " ".join(self.sentences[place] for place in sorted(set(places)) if place < len(self.sentences))
 

@@ -17,7 +17,8 @@ from ragtide.providers.local.weights import ENTAILMENT
 from ragtide.providers.local.yes_no import yes_or_no
 from ragtide.records import Case, Verdict, digest
 
-_REVISION = 2
+# Raise it with any change that can move a value: stored verdicts are reused while the identity stands.
+_REVISION = 3
 _PASS, _FAITHFUL = 0.75, 0.8
 
 

@@ -54,7 +54,7 @@ _UNITS = [(regex.compile(rf"[- 个]?(?:{unit})(?![a-z])"), size) for unit, size 
 
 
 def missing(claim: str, known: set[float]) -> set[float]:
-    """The claim's numbers that are not `known`. "One" and 一 are left out: mostly they are no count at all."""
+    """The claim's numbers that are not `known`. "One" and 一 are left out: mostly they count nothing."""
     folded = fold(claim)
     return {
         _value(match[0])

@@ -8,6 +8,7 @@ from ragtide.providers.local.denial import denies, negated
 from ragtide.providers.local.entailment import infer
 from ragtide.providers.local.evidence import Evidence, share, wording
 from ragtide.providers.local.finding import CERTAIN, HOPELESS, Finding, log_odds
+from ragtide.providers.local.meaning import closeness
 from ragtide.providers.local.quantities import implied, missing
 from ragtide.providers.local.support import support
 from ragtide.providers.local.yes_no import is_bare, yes_or_no
@@ -58,7 +59,9 @@ def _span(question: str, span: str, evidence: Evidence, fully: bool) -> Finding:
     if fully and forward < 0.5 and _lacks_a_clause(question, span, evidence):
         return Finding(min(log_odds(forward), -0.5), span)
     if is_chinese(span) != is_chinese(text) and not given:
-        return Finding(log_odds(forward), span)
+        # The entailment model knows few names in two languages; their vectors nearly coincide.
+        translated = 20 * (float(closeness(span, [nearest])[0]) - 0.9)
+        return Finding(max(log_odds(forward), translated), span)
     backward = infer(_reply(question, span), _reply(question, text)).entailed
     margin = _BIAS + _WORDS * given + _FORWARD * log_odds(forward) + _BACKWARD * log_odds(backward)
     return Finding(margin, span)
@@ -67,7 +70,7 @@ def _span(question: str, span: str, evidence: Evidence, fully: bool) -> Finding:
 def _named(question: str, span: str, naming: list[int], evidence: Evidence) -> Finding:
     """The span is there word for word, but may be denied or stand in another role."""
     asked = set(terms(question))
-    if not negated(question) and denies(evidence.text([*naming, *(place + 1 for place in naming)]), span):
+    if not negated(question) and denies(evidence.around(span), span):
         return Finding(HOPELESS, span, conflict=True)
     sentence = max(
         (evidence.text([place]) for place in naming), key=lambda text: len(asked & set(terms(text)))
