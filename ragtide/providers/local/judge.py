@@ -18,7 +18,7 @@ from ragtide.providers.local.yes_no import yes_or_no
 from ragtide.records import Case, Verdict, digest
 
 # Raise it with any change that can move a value: stored verdicts are reused while the identity stands.
-_REVISION = 3
+_REVISION = 4
 _PASS, _FAITHFUL = 0.75, 0.8
 
 
@@ -73,7 +73,8 @@ def _faithfulness(case: Case) -> Verdict:
 
 def _grounded(case: Case) -> list[Finding]:
     answer, evidence = case.answer or "", Evidence(case.passages)
-    findings = [support(claim, evidence, standalone(case)) for claim in claims(answer)]
+    stated = claims(answer)
+    findings = [support(claim, evidence, standalone(case), among=len(stated)) for claim in stated]
     if not findings and yes_or_no(answer) is not None:
         return [stance(case.question, answer, evidence)]
     return findings

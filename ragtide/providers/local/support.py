@@ -4,6 +4,8 @@ Entailment and word overlap are weighed together, since each errs where the othe
 blind to a small change in a copied sentence, so a few rules let the entailment model overrule it.
 """
 
+import math
+
 from ragtide.language.words import is_chinese, length, terms
 from ragtide.providers.local.claims import clauses
 from ragtide.providers.local.denial import denies
@@ -13,15 +15,19 @@ from ragtide.providers.local.finding import CERTAIN, HOPELESS, Finding, log_odds
 from ragtide.providers.local.meaning import closeness
 from ragtide.providers.local.quantities import implied, missing
 
-_BIAS, _ENTAILMENT, _NEW_WORDS = 2.5, 0.25, 1.7
+_BIAS, _ENTAILMENT, _NEW_WORDS = 2.0, 0.25, 1.7
+_PER_CLAIM, _MOST_CLAIMS = 0.45, 10
 _SURE, _DOUBTED = 0.9, 0.1
 _SHORT = 10  # content words; the model is dependable up to about here
 _NEAR_COPY = 0.6
 _SAME_SUBJECT = 0.6
 
 
-def support(claim: str, evidence: Evidence, question: str) -> Finding:
-    """The question lends its words and numbers, which an answer may repeat, but no facts."""
+def support(claim: str, evidence: Evidence, question: str, *, among: int = 1) -> Finding:
+    """The question lends its words and numbers, which an answer may repeat, but no facts.
+
+    A claim `among` many gets more benefit of the doubt, or chance alone would fail every long answer.
+    """
     if not evidence.sentences:
         return Finding(HOPELESS, claim)
     if wording(claim) in evidence.wordings:
@@ -44,17 +50,20 @@ def support(claim: str, evidence: Evidence, question: str) -> Finding:
         return Finding(HOPELESS, claim, conflict=_same_subject(claim, nearest))
     if is_chinese(claim) != is_chinese(nearest):
         return Finding(log_odds(entailed), claim)
-    return _weighed(claim, nearest, entailed, evidence, question)
+    bias = _BIAS + _PER_CLAIM * math.log(min(among, _MOST_CLAIMS))
+    return _weighed(claim, nearest, entailed, evidence, question, bias)
 
 
-def _weighed(claim: str, nearest: str, entailed: float, evidence: Evidence, question: str) -> Finding:
+def _weighed(
+    claim: str, nearest: str, entailed: float, evidence: Evidence, question: str, bias: float
+) -> Finding:
     # A Chinese word gives about three and a half terms: its characters and their pairs.
     size = len(set(terms(claim))) / (3.5 if is_chinese(claim) else 1)
     odds = log_odds(entailed)
-    margin = _BIAS + _ENTAILMENT * odds - _NEW_WORDS * (1 - share(claim, evidence.terms)) * size**0.5
+    margin = bias + _ENTAILMENT * odds - _NEW_WORDS * (1 - share(claim, evidence.terms)) * size**0.5
     if entailed >= _DOUBTED:
         # A paraphrase shares few words. The longer it is, the surer the model has to be.
-        return Finding(max(margin, odds - size / 4), claim)
+        return Finding(max(margin, odds - (size - 7) / 2), claim)
     known = evidence.terms | set(terms(question))
     copied = share(claim, set(terms(nearest)))
     added = any(terms(clause) and not share(clause, known) for clause in clauses(claim)[1:])
