@@ -65,7 +65,9 @@ def test_no_passages_support_nothing():
     assert judge("faithfulness", "The warranty lasts nine years.").value == 0
 
 
-@pytest.mark.parametrize("metric", ["faithfulness", "correctness", "completeness"])
+@pytest.mark.parametrize(
+    "metric", ["faithfulness", "correctness", "completeness", "citation_coverage", "citation_precision"]
+)
 def test_refusal_has_no_value(metric):
     verdict = judge(metric, "Sorry, the handbook doesn't mention the owner.", answerable=False)
     assert (verdict.value, verdict.declined) == (None, True)
@@ -146,3 +148,53 @@ def test_evidence_at_the_end_of_a_long_context_is_found():
     passages = [f"{filler} The warranty lasts two years."]
     assert len(passages[0]) > 200_000
     assert judge("faithfulness", "The warranty runs for two years.", passages=passages).value == 1
+
+
+@pytest.mark.parametrize(
+    ("answer", "declined"),
+    [
+        ("Sorry, the handbook doesn't name the owner.", True),
+        ("抱歉，資料中沒有提到。", True),
+        ("Ann.", False),
+    ],
+)
+def test_refusal_is_measured(answer, declined):
+    verdict = judge("refusal", answer, answerable=False)
+    assert (verdict.value >= 0.5, verdict.declined) == (declined, False)
+
+
+def test_citation_coverage_names_what_lacks_a_source():
+    answer, cited = "Returns take 30 days. Shipping is free.", ["Returns take 30 days.", "Shipping is free."]
+    assert judge("citation_coverage", answer, passages=cited).value == 1
+    verdict = judge("citation_coverage", answer, passages=cited[:1])
+    assert verdict.value < 0.8
+    assert verdict.reason == 'No cited passage supports "Shipping is free".'
+    assert judge("citation_coverage", answer).value == 0
+
+
+@pytest.mark.parametrize(
+    ("answer", "cited"),
+    [
+        (
+            "The lamp weighs 2 kg and the warranty lasts two years.",
+            {
+                "The lamp weighs 2 kg. It is sold in white.": 1,
+                "The warranty runs for 24 months.": 1,
+                "The lamp is made in Porto.": 0,
+                "The warranty lasts five years.": 0,
+            },
+        ),
+        (
+            "檯燈重兩公斤，保固期為兩年。",
+            {"這款檯燈重2公斤。": 1, "保固期是兩年。": 1, "檯燈在台南製造。": 0},
+        ),
+        ("Refunds are available.", {"Refunds are not available.": 0, "顧客可以退款。": 1}),
+        ("In Lisbon, parking is free.", {"The head office is in Lisbon.": 0}),
+        ("If the lamp is damaged, you get a refund.", {"If the lamp is damaged, you get no refund.": 0}),
+    ],
+    ids=["english", "chinese", "negated", "topic", "condition"],
+)
+def test_citation_precision_is_judged_per_passage(answer, cited):
+    verdict = judge("citation_precision", answer, passages=cited)
+    assert verdict.parts == tuple(cited.values())
+    assert verdict.value == sum(verdict.parts) / len(cited)

@@ -1,14 +1,15 @@
-"""The embedded judge: five metrics, with no key and no server."""
+"""The embedded judge: eight metrics, with no key and no server."""
 
 from collections.abc import Callable, Iterable
 
 from ragtide.providers.local import entailment
+from ragtide.providers.local.citation import backs
 from ragtide.providers.local.claims import claims
 from ragtide.providers.local.correctness import answered, correctness
 from ragtide.providers.local.embedder import LocalEmbedder
 from ragtide.providers.local.evidence import Evidence
 from ragtide.providers.local.finding import Finding, all_of, most_of
-from ragtide.providers.local.reasons import quoted, reason
+from ragtide.providers.local.reasons import opening, quoted, reason
 from ragtide.providers.local.reference import conveyed, stance
 from ragtide.providers.local.refusal import declines
 from ragtide.providers.local.relevance import best_sentences, relevance, standalone
@@ -18,7 +19,7 @@ from ragtide.providers.local.yes_no import yes_or_no
 from ragtide.records import Case, Verdict, digest
 
 # Raise it with any change that can move a value: stored verdicts are reused while the identity stands.
-_REVISION = 4
+_REVISION = 5
 _PASS, _FAITHFUL = 0.75, 0.8
 
 
@@ -71,6 +72,29 @@ def _faithfulness(case: Case) -> Verdict:
     return _verdict(case, all_of(findings, _FAITHFUL), findings, "supported", "unsupported")
 
 
+def _citation_coverage(case: Case) -> Verdict:
+    findings = _grounded(case)
+    if not findings:
+        return Verdict(None, reason(case, "empty"))
+    return _verdict(case, all_of(findings, _FAITHFUL), findings, "cited", "uncited")
+
+
+def _citation_precision(case: Case) -> Verdict:
+    answer = case.answer or ""
+    if not claims(answer) and yes_or_no(answer) is None:
+        return Verdict(None, reason(case, "empty"))
+    parts = tuple(float(backs(passage, answer, standalone(case))) for passage in case.passages)
+    # Quoted and not numbered: a place among the cited passages is not the number in the answer's mark.
+    idle = [opening(passage) for passage, part in zip(case.passages, parts, strict=True) if not part]
+    said = reason(case, "idle", quoted(case, idle)) if idle else reason(case, "backing")
+    return Verdict(sum(parts) / len(parts), said, parts=parts)
+
+
+def _refusal(case: Case) -> Verdict:
+    declined = declines(case.answer or "")
+    return Verdict(float(declined), reason(case, "declined" if declined else "attempted"))
+
+
 def _grounded(case: Case) -> list[Finding]:
     answer, evidence = case.answer or "", Evidence(case.passages)
     stated = claims(answer)
@@ -97,14 +121,23 @@ def _verdict(case: Case, value: float, findings: list[Finding], good: str, bad: 
     return Verdict(value, reason(case, bad, quoted(case, failed)) if failed else reason(case, good))
 
 
-_OF_CONTEXTS = {"context_relevance": _context_relevance, "context_coverage": _context_coverage}
-_OF_ANSWERS = {"correctness": _correctness, "completeness": _completeness, "faithfulness": _faithfulness}
+_OF_ANY = {
+    "context_relevance": _context_relevance,
+    "context_coverage": _context_coverage,
+    "refusal": _refusal,
+}
+_OF_REPLIES = {"correctness": _correctness, "completeness": _completeness}
+_OF_STATEMENTS = {
+    "faithfulness": _faithfulness,
+    "citation_coverage": _citation_coverage,
+    "citation_precision": _citation_precision,
+}
 
 
 class LocalJudge:
     """Judges with an entailment model, word overlap and sentence vectors. Not for several threads at once."""
 
-    METRICS = frozenset(_OF_CONTEXTS | _OF_ANSWERS)
+    METRICS = frozenset(_OF_ANY | _OF_REPLIES | _OF_STATEMENTS)
     identity = f"local-{digest(ENTAILMENT.checksums, LocalEmbedder.identity, _REVISION)[:8]}"
 
     def prepare(self) -> None:
@@ -112,10 +145,12 @@ class LocalJudge:
         entailment.network()
 
     def __call__(self, metric: str, case: Case) -> Verdict:
-        if metric in _OF_CONTEXTS:
-            return _OF_CONTEXTS[metric](case)
+        if metric in _OF_ANY:
+            return _OF_ANY[metric](case)
         if declines(case.answer or ""):
             return Verdict(None, reason(case, "declined"), declined=True)
-        if metric != "faithfulness" and not case.answerable:
+        if metric in _OF_STATEMENTS:
+            return _OF_STATEMENTS[metric](case)
+        if not case.answerable:
             return Verdict(0.0, reason(case, "unanswerable"))
-        return _OF_ANSWERS[metric](case)
+        return _OF_REPLIES[metric](case)

@@ -8,6 +8,7 @@ _REASONS = {
         "The answer declines or says that it has no information.",
         "回答拒絕作答，或表示沒有相關資訊。",
     ),
+    "attempted": ("The answer attempts a reply.", "回答嘗試作答，沒有拒絕。"),
     "empty": ("The answer states nothing that could be checked.", "回答沒有可供查核的陳述。"),
     "unanswerable": (
         "The question has no answer, yet the answer does not decline.",
@@ -18,6 +19,13 @@ _REASONS = {
         "回答的每項陳述都有檢索段落支持。",
     ),
     "unsupported": ("The passages do not support {}.", "檢索段落不支持{}。"),
+    "cited": (
+        "The cited passages support everything that the answer states.",
+        "回答的每項陳述都有引用段落支持。",
+    ),
+    "uncited": ("No cited passage supports {}.", "沒有引用段落支持{}。"),
+    "backing": ("Each cited passage backs up a statement of the answer.", "每個引用段落都支持回答中的陳述。"),
+    "idle": ("Cited, but backing up nothing in the answer: {}.", "這些引用段落不支持回答中的任何陳述：{}。"),
     "agrees": ("The answer agrees with the reference.", "回答與參考答案一致。"),
     "conflicts": ("The answer conflicts with the reference in {}.", "回答與參考答案牴觸：{}。"),
     "complete": ("The answer gives all that is expected.", "回答涵蓋了應有的內容。"),
@@ -29,6 +37,7 @@ _REASONS = {
     "beside": ("The answer does not address the question.", "回答沒有針對問題。"),
 }
 _QUOTED = 3
+_OPENING = 60  # characters
 
 
 def reason(case: Case, kind: str, detail: str = "") -> str:
@@ -45,3 +54,9 @@ def quoted(case: Case, texts: list[str]) -> str:
     if len(texts) <= _QUOTED:
         return listed
     return listed + in_language_of(case.question, " and {} more", "及另外 {} 項").format(len(texts) - _QUOTED)
+
+
+def opening(passage: str) -> str:
+    """Enough of a passage to recognise it by."""
+    line = " ".join(passage.split())
+    return line if len(line) <= _OPENING else f"{line[:_OPENING].rstrip()}…"

@@ -30,7 +30,7 @@ _UNINFORMED = regex.compile(
     rf"|(?:^|, |\b(?:that|as|because|since) ){SOURCE} (?:(?:do|does|did){_NOT} (?:\w+ly "
     r"|seem to |appear to )?"
     r"(?:say|mention|specify|state|contain|provide|address|answer|discuss|indicate|give|have"
-    r"|tell|explain|list"
+    r"|tell|explain|list|name|identify|describe"
     rf"|(?:cover|include|offer) (?:th(?:at|is)|it|wh\w+|how|(?:\w+ ){{0,3}}{_KNOWLEDGE}))"
     rf"|(?:contains?|provides?|has|have|gives?|makes?|offers?) no (?:\w+ ){{0,2}}{_KNOWLEDGE}"
     r"|says? nothing|(?:is|are) (?:silent|insufficient|not (?:available|enough|sufficient|provided)))"
