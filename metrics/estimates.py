@@ -7,13 +7,14 @@ import duckdb
 import polars as pl
 from scipy.special import stdtrit
 
-ALL = "all"
+ALL, ANSWERABLE = "all", "answerable"
 _K = 1.959963984540054**2 / 2
 _ZERO = 1e-20
 
 _MOMENTS = """
 with sliced as (
-    select *, unnest(slices) as slice, if(status = 'scored', weight, 0) as w, coalesce(value, 0) as y
+    select metric, status, passed, conversation_id, stratum, weight, unnest(slices) as slice,
+        if(status = 'scored', weight, 0) as w, coalesce(value, 0) as y
     from scores
 ), means as (
     select metric, slice, sum(w) as total, sum(w * y) / nullif(sum(w), 0) as mean,

@@ -27,20 +27,18 @@ def allocate(sizes: Mapping[str, int], total: int) -> dict[str, int]:
 
 
 def pool(sizes: Mapping[str, int], total: int) -> set[str]:
-    """The strata to merge where there are too few places to give each its minimum.
+    """The strata to merge, where their minimums do not fit or would take half of the large strata's places.
 
     All those whose fair share is under two places go together. Merging just enough of them would leave
     the large strata two places each, and huge weights.
     """
-
-    def fits(kept: list[int]) -> bool:
-        return sum(min(2, size) for size in kept) <= total
-
-    if fits(list(sizes.values())):
-        return set()
     population = sum(sizes.values())
     large = sorted((size, name) for name, size in sizes.items() if size * total >= 2 * population)
-    while large and not fits([2] * (len(large) + 1)):
+    minimums = sum(min(2, size) for size in sizes.values())
+    left = total - (minimums - 2 * len(large))
+    if minimums <= total and 2 * left * population >= total * sum(size for size, _ in large):
+        return set()
+    while large and 2 * (len(large) + 1) > total:
         large.pop(0)
     return set(sizes) - {name for _, name in large}
 

@@ -33,6 +33,20 @@ def test_800_categories_pool_the_small_and_keep_weights_even():
     assert drawn["weight"].max() / drawn["weight"].min() < 1.01
 
 
+@pytest.mark.parametrize("sizes", [[20_000] + [1] * 600 + [2] * 199, [5000] + [1] * 799])
+def test_small_strata_that_just_fit_do_not_starve_a_large_one(sizes):
+    assert draw(population(sizes), 1000, seed=0)["weight"].max() < 1.01 * sum(sizes) / 1000
+
+
+def test_pooled_categories_keep_their_own_estimates(project):
+    rows = [
+        {"question": f"Q{i}", "reference": "a", "answer": "a", "category": f"c{i % 80}"} for i in range(400)
+    ]
+    summary = project.write(rows, ["fuzzy"], sample={"size": 100}).run()
+    assert len(summary["slices"]) == len(project.sql("select distinct category from items")) > 50
+    assert "pooled" in summary["notices"][0]
+
+
 @pytest.mark.parametrize("sizes", [[1500, 400, 100], [3] * 800])
 def test_the_sample_survives_reordering_and_growth_but_not_another_seed(sizes):
     def ids(frame, seed=0):
