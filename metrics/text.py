@@ -24,34 +24,37 @@ _ROUGE_TOKEN = regex.compile(rf"(?V1)[a-z0-9]+|[{UNSPACED}]|{_OTHER_SCRIPTS}[{_O
 # Signs, decimal points and operators are kept: -5 is not 5, 1.5 is not 15, and a > b is not a < b.
 _WORD = regex.compile(
     rf"(?V1)[{UNSPACED}]|(?:(?<![a-z0-9])-)?(?:(?<!\w)\.)?\d+(?:\.\d+)*|[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+"
-    r"|!=|[[\p{S}%#*/]--`]"
+    r"|!=|(?<=\S )-(?= )|[[\p{S}\p{No}\p{Nl}%#*/()]--`]"
 )
-_JOINER = regex.compile(r"(?<=\d),(?=\d{3}(?!\d))|(?<=\p{L})['’](?=\p{L})|(?<=\b\p{L})\.(?=\p{L}\b)|\*\*")
+_OPERATOR = regex.compile(r"[-+*/=<>×÷^]")
+_JOINER = regex.compile(r"(?<=\d),(?=\d{3}(?!\d))|(?<=\p{L})['’](?=\p{L})|(?<=\b\p{L})\.(?=\p{L}\b)")
+_BOLD = regex.compile(r"(?<![a-z0-9)])\*\*([^*\n]+)\*\*")
+_ARTICLE = r"\b(?:a|an|the)\s+(?=[\w\"'“])"
 _UNSPACED = regex.compile(f"([{UNSPACED}])")
-_ARTICLES = ("a", "an", "the")
 
 
 def rouge_tokens(text: str) -> list[str]:
     return _ROUGE_TOKEN.findall(text.translate(_FULL_WIDTH).lower())
 
 
-def words(text: str) -> list[str]:
-    """Words without letter case, character width or punctuation."""
-    folded = unicodedata.normalize("NFKC", text).casefold().replace("−", "-")
-    return _WORD.findall(_JOINER.sub("", folded)) or folded.split()
+def words(text: str, without: str | None = None) -> list[str]:
+    """Words without letter case, character width or punctuation, nor what the pattern `without` matches."""
+    folded = unicodedata.normalize("NFC", text.translate(_FULL_WIDTH)).casefold().replace("−", "-").strip()
+    plain = _JOINER.sub("", _BOLD.sub(r"\1", folded))
+    found = _WORD.findall(regex.sub(without, "", plain) if without else plain)
+    # Brackets are punctuation in prose, but (1+2)*3 is not 1+2*3.
+    if not any(map(_OPERATOR.fullmatch, found)):
+        found = [word for word in found if word not in "()"]
+    return found or folded.split()
 
 
 def exact_match(answer: str, reference: str) -> float:
-    first, second = (w[1:] if w[1:] and w[0] in _ARTICLES else w for w in (words(answer), words(reference)))
-    return float(first == second)
+    return float(words(answer, f"^{_ARTICLE}") == words(reference, f"^{_ARTICLE}"))
 
 
 def token_f1(answer: str, reference: str) -> float:
     """F1 over bags of words without articles, as in SQuAD."""
-    first, second = (
-        Counter([word for word in found if word not in _ARTICLES] or found)
-        for found in (words(answer), words(reference))
-    )
+    first, second = Counter(words(answer, _ARTICLE)), Counter(words(reference, _ARTICLE))
     return 2 * (first & second).total() / (first.total() + second.total())
 
 

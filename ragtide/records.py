@@ -34,7 +34,7 @@ class Context:
 class Citation:
     """A part of an answer (`claim`) and one passage that it cites.
 
-    `rank` is None if the passage is not among the contexts; `text` is empty if it does not exist.
+    `rank` is None if the passage is not among the contexts; `text` is empty if there is none at that rank.
     """
 
     claim: str
@@ -64,6 +64,8 @@ class Case:
     gold_ids: tuple[str, ...] = ()
     history: tuple[Turn, ...] = ()
     answerable: bool = True
+    output: str | None = None
+    """The answer as it was written, marks included."""
 
     @property
     def passages(self) -> list[str]:
@@ -93,6 +95,8 @@ class Score:
     label: str | None = None
     reason: str | None = None
     parts: tuple[float, ...] = ()
+    raw: float | None = None
+    """The score on a dimension's own range."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ragtide.history.attempt import read
-from ragtide.language.citations import without_marks
+from ragtide.language.citations import has_brackets, without_marks
 from ragtide.metrics.metric import Need
 from ragtide.records import Case, Citation, Context, Turn
 
@@ -54,8 +54,8 @@ def conversations(items: Path, retrieved: Retrieved, answers: Path | None = None
 
 def _with_answer(case: Case, answer: dict[str, Any]) -> Case:
     citations = tuple(Citation(**citation) for citation in answer["citations"] or ())
-    text, references = answer["text"] or "", case.references
-    if citations:
-        # From references too, or an answer identical to its reference would not match it.
-        text, references = without_marks(text), tuple(without_marks(r).strip() or r for r in references)
-    return replace(case, answer=text, references=references, citations=citations)
+    text = output = answer["text"] or ""
+    # Brackets in a reference are part of what is expected, so the answer keeps its own.
+    if case.contexts is not None and not any(map(has_brackets, case.references)):
+        text = without_marks(output, len(case.contexts))
+    return replace(case, answer=text, output=output, citations=citations)

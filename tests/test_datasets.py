@@ -123,3 +123,11 @@ def test_a_missing_input_is_not_applicable_but_an_empty_answer_scores_zero(proje
     rows.append({"reference": "a", "answer": ""})
     project.write([{"id": str(i), "question": "Q", **row} for i, row in enumerate(rows)], ["rouge_l"]).run()
     assert project.scores("rouge_l") == {"0": 1, "1": None, "2": None, "3": 0}
+
+
+def test_a_contexts_source_may_be_in_its_metadata(project):
+    context = {"page_content": "t ~{ab~}", "id": "chunk-1", "metadata": {"source": "a"}, "score": "nan"}
+    project.write([{"question": "Q", "gold_ids": "a", "contexts": [context]}], ["mrr"]).run()
+    assert project.sql("select text, source, score from contexts") == [
+        {"text": "t ~{ab~}", "source": "a", "score": None}
+    ]

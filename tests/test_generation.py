@@ -39,8 +39,24 @@ def test_citation_marks_in_their_usual_forms():
     answer = "Hi. Free [1]. Two years.[1, 2] 兩年【2】。In [2020] use `rows[1]` [1-2][9]."
     found = [(citation.claim, citation.rank) for citation in read_citations(answer, CONTEXTS)]
     assert found[:4] == [("Free", 1), ("Two years.", 1), ("Two years.", 2), ("兩年", 2)]
-    assert [rank for _, rank in found[4:]] == [1, 2, None]
-    assert without_marks(answer) == "Hi. Free. Two years. 兩年。In [2020] use `rows[1]`."
+    assert [rank for _, rank in found[4:]] == [1, 2, 9]
+    assert without_marks(answer, 2) == "Hi. Free. Two years. 兩年。In [2020] use `rows[1]`."
+
+
+@pytest.mark.parametrize(
+    ("answer", "reference", "expected"),
+    [
+        ("Two years [1].", "Two years.", 1),
+        ("Two years [1].", "Two years [1].", 1),
+        ("The range is [1, 2].", "The range is.", 0),
+        ("Pick from [20, 90].", "Pick from.", 0),
+        ("SELECT tags[1] FROM t", "SELECT tags[2] FROM t", 0),
+        ("[1, 2]", "1, 2", 1),
+    ],
+)
+def test_brackets_that_are_data_stay_in_the_scored_text(project, answer, reference, expected):
+    rows = [{"question": "Q", "answer": answer, "reference": reference, "contexts": ["a", "b"]}]
+    assert project.write(rows, ["exact_match"]).run()["metrics"]["exact_match"]["mean"] == expected
 
 
 def test_a_model_gets_the_template_and_settings_and_its_citations_are_read(project, server):

@@ -1,6 +1,7 @@
 """The plain dataset row: one turn, with its values checked."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,7 +14,7 @@ _TRUTH = {
     **dict.fromkeys(("false", "no", "n", "0", "0.0", "否"), False),
 }
 _TEXT_KEYS = ("text", "content", "page_content")
-_SOURCE_KEYS = ("source", "id", "doc_id")
+_SOURCE_KEYS = ("source", "doc_id", "id")
 
 
 @dataclass(slots=True)
@@ -43,7 +44,7 @@ def plain_row(values: Mapping[str, Any], tags: Mapping[str, Any]) -> Row:
     if errors:
         raise ExceptionGroup("bad row", errors)
     row = Row(references=read.pop("reference"), tags=as_tags(tags), **read)
-    if row.answer and row.contexts:
+    if row.answer and row.contexts is not None:
         row.citations = read_citations(row.answer, row.contexts)
     return row
 
@@ -99,6 +100,8 @@ def _context(entry: object) -> Context:
         return Context(text(entry) or "")
     keys = {key.lower(): value for key, value in entry.items()}
     body = next((keys[key] for key in _TEXT_KEYS if key in keys), None)
+    # Beside a source in its metadata, a passage's id is that of the chunk.
+    keys = (keys["metadata"] if isinstance(keys.get("metadata"), dict) else {}) | keys
     source = next((keys[key] for key in _SOURCE_KEYS if keys.get(key) is not None), None)
     if body is None:
         raise ValueError('must hold texts, or objects with "text" and, for ranking metrics, "source".')
@@ -107,7 +110,7 @@ def _context(entry: object) -> Context:
 
 def number(value: Any) -> float | None:
     try:
-        return None if value is None else float(value)
+        return float(value) if value is not None and math.isfinite(float(value)) else None
     except (TypeError, ValueError):
         raise ValueError(f'has a score of "{value}", which is not a number.') from None
 

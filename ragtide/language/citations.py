@@ -1,34 +1,56 @@
 """Citation marks in an answer: [1], [1, 3], [2-4], [^1] and 【1】."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ragtide.language.sentences import sentences
 from ragtide.records import Citation, Context
 
+MOST = 100
+"""The most passages that an answer can cite."""
+
 _NUMBER = r"(?:100|[1-9]\d?)"
 _MARK = rf"[\[【［]\^?{_NUMBER}(?:\s*[,，、;–-]\s*{_NUMBER})*[\]】］]"
-# Code is matched first and kept, so that `rows[1]` is not read as a citation.
+# Code is matched first and passed over, so that `rows[1]` is not read as a citation.
 _MARKS = re.compile(rf"(?P<code>```.*?```|`[^`\n]*`)|[ \t]?{_MARK}(?:[ \t,]{{0,2}}{_MARK})*", re.DOTALL)
 _RANGE = re.compile(r"(\d+)(?:\s*[–-]\s*(\d+))?")
+_BEFORE_VALUE = re.compile(r"(?:\b(?:is|are|was|were|be|equals|returns|range|interval)|[=是為为]|等[於于])$")
+_SENTENCE_END = re.compile(r"[ \t]*(?:[.。!！?？\n]|$)")
 
 
-def without_marks(answer: str) -> str:
-    return _MARKS.sub(lambda match: match["code"] or "", answer)
+def has_brackets(text: str) -> bool:
+    return any(not match["code"] for match in _MARKS.finditer(text))
+
+
+def without_marks(answer: str, passages: int) -> str:
+    pieces, start = [], 0
+    for match, _ in _marks(answer, passages):
+        pieces.append(answer[start : match.start()])
+        start = match.end()
+    return "".join([*pieces, answer[start:]])
 
 
 def read_citations(answer: str, contexts: Sequence[Context]) -> list[Citation]:
     """One citation per mark and passage, for the sentence that the mark follows."""
     citations, start = [], 0
-    for match in _MARKS.finditer(answer):
-        if match["code"]:
-            continue
+    for match, ranks in _marks(answer, len(contexts)):
         claim = (sentences(answer[start : match.start()]) or [""])[-1]
         start = match.end()
-        spans = [range(int(first), int(last or first) + 1) for first, last in _RANGE.findall(match[0])]
-        for rank in dict.fromkeys(rank for span in spans for rank in span):
-            if rank <= len(contexts):
-                citations.append(Citation(claim, contexts[rank - 1].text, rank, contexts[rank - 1].source))
-            else:
-                citations.append(Citation(claim, ""))
+        for rank in ranks:
+            cited = contexts[rank - 1] if rank <= len(contexts) else Context("")
+            citations.append(Citation(claim, cited.text, rank, cited.source))
     return citations
+
+
+def _marks(answer: str, passages: int) -> Iterator[tuple[re.Match[str], list[int]]]:
+    """The brackets that cite, and not those that are data, as in "The range is [1, 5]"."""
+    for match in _MARKS.finditer(answer):
+        before = answer[max(0, match.start() - 12) : match.start()]
+        if match["code"] or match[0].strip() == answer.strip() or _BEFORE_VALUE.search(before):
+            continue
+        spans = [range(int(first), int(last or first) + 1) for first, last in _RANGE.findall(match[0])]
+        ranks = list(dict.fromkeys(rank for span in spans for rank in span))
+        closes = _SENTENCE_END.match(answer, match.end()) or before.endswith((*".。!！?？",))
+        # A passage that does not exist can be cited too, but only where a citation would stand.
+        if ranks and (max(ranks) <= passages or (closes and (len(ranks) == 1 or min(ranks) <= passages))):
+            yield match, ranks

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from ragtide.language.citations import without_marks
+from ragtide.language.citations import MOST, without_marks
 from ragtide.language.declines import decline
 from ragtide.language.sentences import sentences
 from ragtide.language.words import terms
@@ -27,7 +27,7 @@ def extract(question: str, history: Sequence[Turn], contexts: Sequence[Context])
         (rank, sentence, set(terms(sentence)))
         for rank, context in enumerate(contexts, start=1)
         # A passage's own footnote marks would be read as citations.
-        for sentence in sentences(without_marks(_HEADING.sub("", context.text)))
+        for sentence in sentences(without_marks(_HEADING.sub("", context.text), MOST))
     ]
     if not candidates or not asked or max(_share(asked, words) for words in passages) < _ENOUGH:
         return decline(question)

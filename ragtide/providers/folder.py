@@ -1,5 +1,6 @@
 """The `folder` retriever: chunks of documents, searched by keyword, by meaning, or by both."""
 
+import logging
 from collections.abc import Sequence
 
 import bm25s
@@ -12,6 +13,9 @@ from ragtide.records import Context, Document
 from ragtide.suite.settings import Retriever
 
 Floats = NDArray[np.float32]
+
+# bm25s sets its own logger to DEBUG.
+logging.getLogger("bm25s").setLevel(logging.WARNING)
 
 
 class FolderIndex:
