@@ -26,13 +26,13 @@ from ragtide.suite.settings import Endpoint, check_url
 
 _OPENAI = "https://api.openai.com/v1"
 _TOO_LONG = re.compile(
-    r"context[_ ](length|size|window)|range of input length|maximum context|too many tokens|request too large"
+    r"context[_ ](length|size|window)|range of input length|maximum context|too many (input )?tokens"
     r"|(prompt|input) is too (long|large)|string_above_max_length",
     re.I,
 )
 _FILTERED = re.compile(r"data_?inspection_?failed|content_filter|content_policy|invalid_prompt", re.I)
 _UNPAID = re.compile(
-    r"Arrearage|BillOverdue|CommodityNotPurchased|credit_balance|billing_|free (allocated )?(quota|tier)",
+    r"Arrearage|BillOverdue|CommodityNotPurchased|credit_balance|billing_|free allocated quota",
     re.I,
 )
 _NO_MODEL = re.compile(r"model_not_found|invalid model|model\b.{0,80}\b(not found|does not exist)", re.I)
@@ -112,7 +112,7 @@ class OpenAIServer:
         dashscope = re.search(
             "aliyun|alibabacloud|dashscope|qwen|allocated quota", f"{self.name} {text}", re.I
         )
-        if status == 413 or _TOO_LONG.search(text):
+        if status == 413 or (_TOO_LONG.search(text) if status != 429 else "Request too large" in text):
             return CallFailed(f"the input is too long for the model's context window. {said}")
         if status < 500 and _FILTERED.search(text):
             return CallFailed(f"the server's content filter refused it. {said}")

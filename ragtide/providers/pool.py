@@ -30,7 +30,6 @@ PATIENCE = 90.0
 _STREAK: dict[type[CallFailed], int] = {
     Transient: 20,
     Rejected: 20,
-    TimedOut: 20,
     Unreadable: 100,
     CutOff: 100,
 }
@@ -58,7 +57,7 @@ class Pool:
         self._freed = asyncio.Event()
 
     async def each(self, jobs: Iterable[T], work: Callable[[T], Awaitable[None]]) -> None:
-        """Do all jobs. If one stops the run, calls already sent get a moment to arrive: they are paid for."""
+        """Do all jobs. On a stop or Ctrl-C, calls already sent get a moment to arrive: they are paid for."""
         queue = iter(jobs)
 
         async def worker() -> None:
@@ -69,14 +68,14 @@ class Pool:
         workers = [asyncio.create_task(worker()) for _ in range(max(64, 2 * self._most))]
         try:
             done, _ = await asyncio.wait(workers, return_when=asyncio.FIRST_EXCEPTION)
+            for task in done:
+                task.result()
+        finally:
             self._stopped = True
             with suppress(TimeoutError):
                 async with asyncio.timeout(_GRACE):
                     while self._open:
                         await asyncio.sleep(0.01)
-            for task in done:
-                task.result()
-        finally:
             for task in workers:
                 task.cancel()
             await asyncio.gather(*workers, return_exceptions=True)
@@ -95,7 +94,9 @@ class Pool:
                 await asyncio.sleep(error.wait or random.uniform(0.25, 0.75))
             except CallFailed as error:
                 kind = type(error)
-                self._streak += kind in _STREAK and not failures and not failed_before
+                self._streak += (kind in _STREAK or kind is TimedOut) and not failures and not failed_before
+                if kind is TimedOut:
+                    self._timed_out(error)
                 failures[kind] += 1
                 if failures[kind] >= TRIES.get(kind, 1):
                     self._give_up(error, alone=successes < self._successes)
@@ -123,10 +124,6 @@ class Pool:
         except Throttled as error:
             self._slow_down(error)
             raise
-        except TimedOut:
-            # A server that queues calls, such as Ollama, shows its limit in no other way.
-            self._limit = max(1.0, min(self._limit, self._open) - 1)
-            raise
         except Stopped:
             self._stopped = True
             raise
@@ -152,6 +149,12 @@ class Pool:
             self._pauses += 1
             self._admitted *= 0.75
             self._limit = max(1.0, self._admitted)
+
+    def _timed_out(self, error: CallFailed) -> None:
+        # A server that queues calls, such as Ollama, shows its limit in no other way.
+        self._limit = max(1.0, self._limit * 0.95)
+        if self._streak >= min(20, 2 + 2 * self._most):
+            self._down = f"{self._name} does not answer: {error} A lower max_concurrency may help too."
 
     def _give_up(self, error: CallFailed, alone: bool) -> None:
         """Decide what a lost call says about the endpoint. `alone`: other calls succeeded meanwhile."""
