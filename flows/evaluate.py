@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from ragtide.errors import BadInput
 from ragtide.flows.server import FlowWithServer
 from ragtide.suite.loading import load_suite
 from ragtide.tasks.aggregate import aggregate
@@ -12,7 +11,7 @@ from ragtide.tasks.ingest import ingest
 from ragtide.tasks.judge import judge
 from ragtide.tasks.publish import publish
 from ragtide.tasks.retrieve import retrieve
-from ragtide.tasks.run import open_run
+from ragtide.tasks.run import Run, open_run
 from ragtide.tasks.sample import sample
 
 
@@ -29,13 +28,14 @@ def evaluate(
     `settings` overrides the suite, as in `{"judge.model": "local"}`. `limit` draws at most that many
     conversations, and `fresh` reuses no verdict of an earlier run.
     """
-    if limit is not None and limit < 1:
-        raise BadInput("--limit: expected a whole number from 1 up.")
-    with open_run(load_suite(Path(suite), settings, store), limit, fresh) as run:
-        dataset = ingest(run)
-        items, drawn = sample(run, dataset)
-        retrieved = retrieve(run, drawn)
-        answers = generate(run, items, drawn, retrieved)
-        judged = judge(run, items, retrieved, answers)
-        estimates, stages = aggregate(run, items, retrieved, answers, judged.scores)
-        return publish(run, items, retrieved, answers, judged, estimates, stages)
+    with open_run(Path(suite), load_suite(Path(suite), settings, store), limit, fresh) as run:
+        return run_stages(run, ingest(run))
+
+
+def run_stages(run: Run, dataset: Path) -> dict[str, Any]:
+    items, drawn = sample(run, dataset)
+    retrieved = retrieve(run, drawn)
+    answers = generate(run, items, drawn, retrieved)
+    judged = judge(run, items, retrieved, answers)
+    estimates, stages = aggregate(run, items, retrieved, answers, judged.scores)
+    return publish(run, items, retrieved, answers, judged, estimates, stages)

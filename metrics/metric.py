@@ -1,12 +1,15 @@
 """What all metrics share: the inputs that they need, and what counts as a pass."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ragtide.records import Case, Score
+from ragtide.language.words import in_language_of
+from ragtide.records import Case, Request, Score, Verdict
+from ragtide.suite.settings import Judge
 
-Need = Literal["answer", "reference", "contexts", "sources", "gold_ids"]
+Need = Literal["answer", "reference", "contexts", "sources", "gold_ids", "citations"]
 Vectors = Mapping[str, Any]
 """The embedding of each answer and reference, by its text."""
 
@@ -17,6 +20,8 @@ HAS: dict[Need, Callable[[Case], bool]] = {
     "contexts": lambda case: case.contexts is not None,
     "sources": lambda case: case.contexts == () or any(c.source for c in case.contexts or ()),
     "gold_ids": lambda case: bool(case.gold_ids),
+    # An answer that had passages to cite and cited none is a result too.
+    "citations": lambda case: case.contexts is not None or bool(case.citations),
 }
 
 
@@ -28,6 +33,8 @@ class Metric:
     threshold: float
     signature: str
     higher_is_better: bool = True
+    definition: Mapping[str, Any] | None = None
+    """The rubric, kept with each run."""
 
     def lacks(self, has: Callable[[Need], bool]) -> list[Need]:
         """The fewest further inputs with which the metric could be scored."""
@@ -37,12 +44,14 @@ class Metric:
         return any(need in needs for needs in self.needs)
 
     def inapplicable(self, case: Case) -> Score | None:
-        lacking = self.lacks(lambda need: HAS[need](case))
-        return (
-            Score("not_applicable", reason=f"The item has no {' and no '.join(lacking)}.")
-            if lacking
-            else None
-        )
+        if not (lacking := self.lacks(lambda need: HAS[need](case))):
+            return None
+        reason = say(case, f"The item has no {' and no '.join(lacking)}.", f"此題缺少 {'、'.join(lacking)}。")
+        return Score("not_applicable", reason=reason)
+
+    def decisive(self, value: float, parts: Sequence[float]) -> float:
+        """The number that is held against the threshold."""
+        return value
 
     def passes(self, value: float) -> bool:
         # Rounded, so that 0.7999999999999999 does not miss a threshold of 0.8.
@@ -64,3 +73,36 @@ class Rule(Metric):
     def score(self, case: Case, vectors: Vectors) -> Score:
         # Rounded, because BLEU of identical texts comes to 1.0000000000000004.
         return self.inapplicable(case) or self.scored(round(self.measure(case, vectors), 12))
+
+
+@dataclass(frozen=True, kw_only=True)
+class JudgedMetric(Metric, ABC):
+    """A metric that a judge gives verdicts on."""
+
+    judge: Judge
+
+    @abstractmethod
+    def settle(self, case: Case) -> Score | None:
+        """The score, where no judge is needed to know it."""
+
+    @abstractmethod
+    def request(self, case: Case) -> Request:
+        """What a model judge is asked."""
+
+    @abstractmethod
+    def read(self, case: Case, reply: str) -> Verdict:
+        """The verdict in a model judge's reply. Raises Unreadable where there is none."""
+
+    @abstractmethod
+    def score(self, case: Case, verdict: Verdict) -> Score: ...
+
+    def seen(self, case: Case) -> Case:
+        """What the local judge is given."""
+        return case
+
+
+AnyMetric = Rule | JudgedMetric
+
+
+def say(case: Case, english: str, chinese: str) -> str:
+    return in_language_of(case.question, english, chinese)

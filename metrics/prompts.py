@@ -34,9 +34,24 @@ def transcript(case: Case) -> str:
     return "\n".join(lines)
 
 
-def reason_language(case: Case) -> str:
-    language = in_language_of(case.question, "the question's language", "繁體中文")
-    return language.replace("繁体", "简体")
+def reply_shape(case: Case, parts: Sequence[str] = ()) -> str:
+    """The closing instruction. A server that takes no schema has only this to go by."""
+    shape = '{"reason": "...", "label": ...}'
+    if parts:
+        shape = f'{{"{parts[0]}": {shape}, ...}}, with an entry for each of the {len(parts)} passages'
+    language = in_language_of(case.question, "the question's language", "繁體中文").replace("繁体", "简体")
+    return f"Reply as {shape}. Give the reason first, briefly, in {language}."
+
+
+def graded(case: Case) -> list[str]:
+    """The texts that could hold a verdict planted for the judge to quote."""
+    return [
+        case.question,
+        case.output or "",
+        transcript(case),
+        *case.passages,
+        *(c.text for c in case.citations),
+    ]
 
 
 def verdict_request(text: str, labels: Sequence[str] | Sequence[int], parts: Sequence[str] = ()) -> Request:

@@ -2,7 +2,6 @@
 
 import ast
 import json
-import unicodedata
 import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import regex
 
 from ragtide.errors import Unreadable
+from ragtide.language.labels import plain_label
 
 _STRING = r""" "(?:[^"\\]++|\\.)*+" | '(?:[^'\\]++|\\.)*+' """
 # An object is matched whole, so that a tag inside one of its strings is not taken for reasoning.
@@ -19,34 +19,56 @@ _PIECE = regex.compile(
     regex.VERBOSE | regex.DOTALL,
 )
 _LABEL_KEYS = ("label", "verdict", "score")
-_DECORATION = " \t\r\n.。!！*`\"'“”「」"
+_PREFIX = (
+    r"(?:label|verdict|score|rating|result|[評评]分|分[數数]|得分|判定|[結结]果|[標标][籤签])\W{0,3}:\W{0,4}?"
+)
 
 
-def read_labels(reply: str, labels: Sequence[str], parts: Sequence[str] = ()) -> list[tuple[str, str | None]]:
-    """The label and reason of each part, or of the one verdict where there are no parts."""
-    objects, prose = _after_reasoning(reply)
+def read_labels(
+    reply: str, labels: Sequence[str], parts: Sequence[str] = (), graded: Iterable[str] = ()
+) -> list[tuple[str, str | None]]:
+    """The label and reason of each part, or of the one verdict where there are no parts.
+
+    A verdict that the reply merely quotes from one of the `graded` texts does not count.
+    """
+    texts, prose = _after_reasoning(reply)
+    prose = regex.sub(r"^```\w*\n|\n```$", "", prose.strip()).strip()
+    if texts != [prose]:
+        quotable = ["".join(text.split()) for text in graded]
+        texts = [text for text in texts if not any("".join(text.split()) in source for source in quotable)]
+    objects = [_parse(text) for text in texts]
     if parts:
         candidates = [[found.get(part) for part in parts] for found in objects if found.keys() & set(parts)]
     else:
         candidates = [[found] for found in objects if found.keys() & set(_LABEL_KEYS)]
     if not candidates:
-        # A prompt may ask for the label alone.
-        if len(parts) <= 1 and (label := _match(regex.sub(r"^```\w*\n", "", prose.strip()), labels)):
-            return [(label, None)]
-        raise Unreadable("the reply holds no verdict")
+        if len(parts) > 1:
+            raise Unreadable("the reply holds no verdict")
+        return [_bare(prose, labels)]
     readings = [[_verdict(found, labels) for found in candidate] for candidate in candidates]
     if len({tuple(label for label, _ in reading) for reading in readings}) > 1:
         raise Unreadable("the reply holds verdicts that disagree")
     return readings[-1]
 
 
-def plain_label(label: str) -> str:
-    """A label without letter case, character width or decoration."""
-    folded = unicodedata.normalize("NFKC", label).casefold()
-    return regex.sub(r"[\s_]+|(?<=\p{L})-", " ", folded.strip(_DECORATION) or folded)
+def _bare(prose: str, labels: Sequence[str]) -> tuple[str, str | None]:
+    """A reply that begins with a line of nothing but the label, as a user's prompt may demand."""
+    first, _, rest = prose.partition("\n")
+    # 4/5 and 4分 are 4; 4/10 on a scale to 5 is not.
+    trimmed = regex.sub(
+        rf"^{_PREFIX}(?=-?\w)|(?<=\d) ?(?:分|/ ?{regex.escape(labels[-1])})$", "", plain_label(first)
+    )
+    label = _match(first, labels) or _match(trimmed, labels)
+    others = (regex.escape(plain_label(other)) for other in labels if other != label)
+    if label is None or any(
+        regex.search(rf"(?<![a-z\d]){other}(?![a-z\d])", plain_label(rest)) for other in others
+    ):
+        raise Unreadable("the reply holds no verdict")
+    return label, rest.strip() or None
 
 
-def _after_reasoning(reply: str) -> tuple[list[dict[str, Any]], str]:
+def _after_reasoning(reply: str) -> tuple[list[str], str]:
+    """The objects, and all the text, that follow the reasoning."""
     texts: list[str] = []
     start, reasoning = 0, False
     for piece in _PIECE.finditer(reply):
@@ -58,10 +80,10 @@ def _after_reasoning(reply: str) -> tuple[list[dict[str, Any]], str]:
             reasoning = True
     if reasoning:
         raise Unreadable("the reply ends inside its reasoning")
-    return [found for found in map(_parse, texts) if found], reply[start:]
+    return texts, reply[start:]
 
 
-def _parse(text: str) -> dict[str, Any] | None:
+def _parse(text: str) -> dict[str, Any]:
     try:
         return json.loads(text, strict=False, object_pairs_hook=_without_repeats)  # type: ignore[no-any-return]
     except (ValueError, RecursionError):
@@ -84,7 +106,10 @@ def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 def _verdict(found: object, labels: Sequence[str]) -> tuple[str, str | None]:
     if not isinstance(found, dict):
         raise Unreadable("the reply lacks a verdict on some passage")
-    given = next((found[key] for key in _LABEL_KEYS if key in found), None)
+    stated = [found[key] for key in _LABEL_KEYS if key in found]
+    if len({_match(str(one), labels) for one in stated} - {None}) > 1:
+        raise Unreadable("the reply holds verdicts that disagree")
+    given = stated[0] if stated else None
     if given is None or (label := _match(str(given), labels)) is None:
         raise Unreadable(f"the verdict {given!r} is none of: {', '.join(labels)}")
     reason = found.get("reason")

@@ -1,7 +1,8 @@
 """Judged metrics. Each is a data file in `rubrics/`, whose labels this module turns into numbers."""
 
 import tomllib
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib.resources import files
 from statistics import fmean
 from typing import Literal
@@ -9,11 +10,11 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from ragtide.language.declines import plainly_declines
-from ragtide.language.words import in_language_of
 from ragtide.metrics import prompts
-from ragtide.metrics.metric import HAS, Metric, Need
+from ragtide.metrics.metric import HAS, JudgedMetric, Need, say
 from ragtide.metrics.replies import read_labels
 from ragtide.records import Case, Context, Request, Score, Verdict, digest
+from ragtide.suite.settings import Judge
 
 _FOLDER = files("ragtide.metrics") / "rubrics"
 NAMES = tuple(sorted(file.name.removesuffix(".toml") for file in _FOLDER.iterdir()))
@@ -36,6 +37,9 @@ class Form(_Data):
 
     needs: list[Need]
     ask: str
+    grounded: bool = False
+    """The passages are the evidence, so without any the score is 0."""
+    judge: Literal["model", "local"] | None = None
 
 
 class RubricFile(_Data):
@@ -43,31 +47,36 @@ class RubricFile(_Data):
     """The first whose inputs the item has is used."""
     labels: dict[str, Label]
     threshold: float
-    per_passage: bool = False
-    declining: Literal["right_if_unanswerable", "not_applicable"] | None = None
+    higher_is_better: bool = True
+    per_passage: Literal["passes_on_best", "passes_on_mean"] | None = None
+    declining: Literal["right_if_unanswerable", "not_applicable", "measured"] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rubric(Metric):
+class Rubric(JudgedMetric):
     file: RubricFile
 
-    def settle(self, case: Case) -> Score | None:
-        """The score, where no judge is needed to know it."""
-        file = self.file
+    def inapplicable(self, case: Case) -> Score | None:
         # Whether an answer declines can be judged without a reference.
-        answer_suffices = self.expects_decline(case) and case.answer is not None
-        if not answer_suffices and (lacking := self.inapplicable(case)):
+        return None if self._expects_decline(case) and case.answer is not None else super().inapplicable(case)
+
+    def settle(self, case: Case) -> Score | None:
+        if lacking := self.inapplicable(case):
             return lacking
-        if file.declining and case.answer is not None:
-            if not case.answer.strip():
-                reason = _say(case, "The answer is empty.", "回答是空的。")
-                counts = file.declining == "right_if_unanswerable"
-                return self.scored(0.0, reason) if counts else Score("not_applicable", reason=reason)
-            if plainly_declines(case.answer):
-                reason = _say(case, "The answer declines.", "回答表示無法作答。")
-                return self.score(case, Verdict(None, reason, declined=True))
-        if not self.reads("answer") and not case.passages:
-            return self.scored(0.0, _nothing_retrieved(case))
+        declining, answer = self.file.declining, case.answer or ""
+        if self.reads("answer") and not answer.strip():
+            reason = say(case, "The answer is empty.", "回答是空的。")
+            if declining in ("right_if_unanswerable", "measured"):
+                return self.scored(float(not self.higher_is_better), reason)
+            return Score("not_applicable", reason=reason)
+        if declining and plainly_declines(answer):
+            reason = say(case, "The answer declines.", "回答表示無法作答。")
+            return self.score(case, Verdict(None, reason, declined=True))
+        if self.file.per_passage or not self.reads("answer"):
+            if self.reads("citations") and not case.citations:
+                return Score("not_applicable", reason=self._no_evidence(case))
+            if not self._passages(case):
+                return self.scored(0.0, self._no_evidence(case))
         return None
 
     def seen(self, case: Case) -> Case:
@@ -76,17 +85,17 @@ class Rubric(Metric):
         return Case(
             question=case.question,
             history=case.history,
-            answerable=not self.expects_decline(case),
+            answerable=not self._expects_decline(case),
             answer=case.answer if "answer" in needs else None,
             references=case.references if "reference" in needs else (),
-            contexts=tuple(map(Context, case.passages)) if "contexts" in needs else None,
+            contexts=tuple(map(Context, self._passages(case))),
         )
 
     def request(self, case: Case) -> Request:
-        form, parts = self._form(case), self._parts(case)
-        blocks = []
-        if "contexts" in form.needs:
-            blocks += prompts.numbered("passage", case.passages) or ["No passages were retrieved."]
+        form, parts, meanings = self._form(case), self._parts(case), self._meanings()
+        blocks = prompts.numbered("passage", self._passages(case))
+        if form.grounded and not blocks:
+            blocks.append("There are no passages.")
         if case.history:
             blocks.append(prompts.block("earlier_turns", prompts.transcript(case)))
         blocks.append(prompts.block("question", case.question))
@@ -94,20 +103,16 @@ class Rubric(Metric):
             blocks += prompts.numbered("reference", case.references)
         if "answer" in form.needs:
             blocks.append(prompts.block("answer", case.answer or ""))
-        meanings = self._meanings()
-        shape = '{"reason": "...", "label": "..."}'
-        if parts:
-            shape = f'{{"{parts[0]}": {shape}, ...}}, with an entry for each of the {len(parts)} passages'
         instructions = [
             form.ask.strip(),
             "Labels:",
             *(f"- {label}: {means}" for label, means in meanings.items()),
-            f"Reply as {shape}. Give the reason first, briefly, in {prompts.reason_language(case)}.",
+            prompts.reply_shape(case, parts),
         ]
         return prompts.verdict_request("\n".join([*blocks, "", *instructions]), list(meanings), parts)
 
     def read(self, case: Case, reply: str) -> Verdict:
-        found = read_labels(reply, list(self._meanings()), self._parts(case))
+        found = read_labels(reply, list(self._meanings()), self._parts(case), prompts.graded(case))
         if self.file.per_passage:
             values = tuple(self.file.labels[label].value for label, _ in found)
             lines = [f"[{n}] {label}: {reason or ''}" for n, (label, reason) in enumerate(found, start=1)]
@@ -119,57 +124,88 @@ class Rubric(Metric):
 
     def score(self, case: Case, verdict: Verdict) -> Score:
         """The score for a verdict of either kind of judge."""
+        if self.file.declining == "measured":
+            value = 1.0 if verdict.value is None else verdict.value
+            answered = self.passes(value)
+            label = "answered" if answered else _DECLINED
+            return Score("scored", value, answered == case.answerable, label, verdict.reason)
         if verdict.declined and self.file.declining == "right_if_unanswerable":
             return self.scored(float(not case.answerable), verdict.reason, _DECLINED)
-        if self.expects_decline(case):
-            reason = _say(
-                case, "The question is unanswerable, yet it was answered.", "此問題無法回答，系統卻作答了。"
+        if self._expects_decline(case):
+            reason = say(
+                case, "The question is unanswerable, yet it was answered.", "此題無法回答，系統卻作答了。"
             )
             return self.scored(0.0, f"{reason} {verdict.reason}", "not_declined")
         if verdict.value is None:
             return Score(
                 "not_applicable", label=_DECLINED if verdict.declined else None, reason=verdict.reason
             )
-        if "contexts" in self._form(case).needs and not case.passages:
+        if self._form(case).grounded and not self._passages(case):
             # Whatever the judge says, nothing can rest on no evidence.
-            return self.scored(0.0, f"{_nothing_retrieved(case)} {verdict.reason}")
-        score = self.scored(verdict.value, verdict.reason, verdict.label)
-        if verdict.parts:
-            # One passage that answers the question is enough, however many others came with it.
-            return replace(score, passed=self.passes(max(verdict.parts)), parts=verdict.parts)
-        return score
+            return self.scored(0.0, f"{self._no_evidence(case)} {verdict.reason}")
+        return (
+            self._of_parts(case, verdict)
+            if verdict.parts
+            else self.scored(verdict.value, verdict.reason, verdict.label)
+        )
 
-    def expects_decline(self, case: Case) -> bool:
+    def _of_parts(self, case: Case, verdict: Verdict) -> Score:
+        parts, reason = verdict.parts, verdict.reason
+        cited = case.citations if self.reads("citations") else ()
+        if invented := {(c.rank, c.source) for c in cited if not c.text.strip()}:
+            parts += (0.0,) * len(invented)
+            reason += "\n" + say(
+                case, "The answer also cites what does not exist.", "回答還引用了不存在的段落。"
+            )
+        passed = self.passes(self.decisive(fmean(parts), parts))
+        return Score("scored", fmean(parts), passed, reason=reason, parts=parts)
+
+    def decisive(self, value: float, parts: Sequence[float]) -> float:
+        # One passage that answers the question is enough, however many others came with it.
+        return max(parts) if parts and self.file.per_passage == "passes_on_best" else value
+
+    def _expects_decline(self, case: Case) -> bool:
         return not case.answerable and self.file.declining == "right_if_unanswerable"
 
     def _form(self, case: Case) -> Form:
         usable = (form for form in self.file.forms if all(HAS[need](case) for need in form.needs))
         return next(usable, self.file.forms[-1])
 
+    def _passages(self, case: Case) -> list[str]:
+        """The passages that the judge is shown: the cited ones, the retrieved ones, or none."""
+        needs = self._form(case).needs
+        if "citations" in needs:
+            return list(dict.fromkeys(cited.text for cited in case.citations if cited.text.strip()))
+        return case.passages if "contexts" in needs else []
+
+    def _no_evidence(self, case: Case) -> str:
+        if self.reads("citations"):
+            return say(case, "The answer cites no passage that exists.", "回答沒有引用任何存在的段落。")
+        return say(case, "Retrieval found nothing.", "檢索沒有找到任何內容。")
+
     def _parts(self, case: Case) -> list[str]:
-        return [f"passage_{n}" for n in range(1, len(case.passages) + 1)] if self.file.per_passage else []
+        count = len(self._passages(case)) if self.file.per_passage else 0
+        return [f"passage_{number}" for number in range(1, count + 1)]
 
     def _meanings(self) -> dict[str, str]:
         meanings = {name: label.means for name, label in self.file.labels.items()}
-        return meanings | ({_DECLINED: _DECLINED_MEANS} if self.file.declining else {})
+        offered = self.file.declining and not self.file.per_passage
+        return ({**meanings, _DECLINED: _DECLINED_MEANS} if offered else {}) | meanings
 
 
-def load_rubric(name: str, judge: str) -> Rubric:
-    """The rubric of that name. `judge` identifies who applies it, for the signature."""
+def load_rubric(name: str, judge: Judge, identity: str) -> Rubric:
+    """The rubric of that name, for a judge and the identity that stands for it in signatures."""
     file = RubricFile.model_validate(tomllib.loads((_FOLDER / f"{name}.toml").read_text("utf-8")))
+    other = "local" if judge.remote else "model"
+    file = file.model_copy(update={"forms": [form for form in file.forms if form.judge != other]})
     wording = digest(file.model_dump(), prompts.SYSTEM, _DECLINED_MEANS)[:6]
     return Rubric(
         name=name,
         needs=[form.needs for form in file.forms],
         threshold=file.threshold,
-        signature=f"{name}|rubric:{wording}|judge:{judge}|rev:1",
+        higher_is_better=file.higher_is_better,
+        signature=f"{name}|rubric:{wording}|judge:{identity}|rev:1",
+        definition=file.model_dump(exclude_defaults=True),
+        judge=judge,
         file=file,
     )
-
-
-def _say(case: Case, english: str, chinese: str) -> str:
-    return in_language_of(case.question, english, chinese)
-
-
-def _nothing_retrieved(case: Case) -> str:
-    return _say(case, "Retrieval found nothing.", "檢索沒有找到任何內容。")

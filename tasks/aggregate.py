@@ -1,5 +1,6 @@
-"""Stage 6: estimates overall and by stratum, and latency and tokens per stage, in DuckDB."""
+"""Stage 6: estimates overall and by stratum, and latency, tokens and cost per stage, in DuckDB."""
 
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import duckdb
@@ -8,7 +9,8 @@ import pyarrow as pa
 
 from ragtide.history.schemas import TABLES
 from ragtide.history.store import rows
-from ragtide.metrics.estimates import ALL, estimate
+from ragtide.metrics.estimates import ALL, ANSWERABLE, estimate
+from ragtide.tasks.budget import call_cost
 from ragtide.tasks.cases import Retrieved
 from ragtide.tasks.run import Run, stage
 
@@ -23,7 +25,8 @@ select * from (
     from timed group by stage
 ) full join (
     select stage, count(*) as calls, sum(input_tokens)::bigint as input_tokens,
-        sum(output_tokens)::bigint as output_tokens
+        sum(output_tokens)::bigint as output_tokens,
+        if(count(cost) = count(*), round(sum(cost), 12), null) as cost
     from calls group by stage
 ) using (stage)
 """
@@ -32,38 +35,52 @@ select * from (
 @stage
 def aggregate(run: Run, items: Path, retrieved: Retrieved, answers: Path, scores: Path) -> tuple[Path, Path]:
     """The `estimates` and `stages` tables."""
-    design = _frame(items, "item_id", "conversation_id", "stratum", "weight")
-    scored = _frame(scores, "item_id", "metric", "status", "value", "passed").join(design, on="item_id")
-    slices = pl.concat_list(pl.lit(ALL), "stratum=" + pl.col("stratum"))
-    found = estimate(scored.with_columns(slices=slices))
-    estimates = (
-        row | {"threshold": m.threshold, "higher_is_better": m.higher_is_better, "signature": m.signature}
-        for m in run.metrics
-        for row in found
-        if row["metric"] == m.name
+    return _estimates(run, items, scores), _stages(run, retrieved, answers)
+
+
+def _estimates(run: Run, items: Path, scores: Path) -> Path:
+    design = _frame(items, "item_id", "conversation_id", "stratum", "slice", "weight", "answerable")
+    # Declining is a fault only where there was an answer to give, so that share is reported too.
+    answerable = pl.when(pl.col("answerable") & (pl.col("metric") == "refusal")).then(pl.lit(ANSWERABLE))
+    scored = (
+        _frame(scores, "item_id", "metric", "status", "value", "passed", "label")
+        .join(design, on="item_id", maintain_order="left")
+        .with_columns(
+            slices=pl.concat_list(pl.lit(ALL), "stratum=" + pl.col("slice"), answerable).list.drop_nulls()
+        )
     )
-    return run.attempt.write("estimates", estimates), _stages(run, retrieved, answers)
+    labels: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for metric, slices, label in scored.select("metric", "slices", "label").drop_nulls().iter_rows():
+        for name in slices:
+            labels[metric, name][label] += 1
+    found = estimate(scored)
+    estimates = (
+        row
+        | {"threshold": metric.threshold, "higher_is_better": metric.higher_is_better}
+        | {"signature": metric.signature, "labels": sorted(labels[metric.name, row["slice"]].items())}
+        for metric in run.metrics
+        for row in found
+        if row["metric"] == metric.name
+    )
+    return run.attempt.write("estimates", estimates)
 
 
 def _stages(run: Run, retrieved: Retrieved, answers: Path) -> Path:
     state = run.attempt.state
     schema = pa.schema([("stage", pa.string()), *TABLES["calls"]])
-    calls = [vars(call) for call in run.attempt.journal if call.run_id == state.run_id]
+    own = (call for call in run.attempt.journal if call.run_id == state.run_id)
+    calls = [vars(call) | {"cost": call_cost(run.suite, call), "reply": None} for call in own]
     with duckdb.connect() as connection:
         connection.register("calls", pa.Table.from_pylist(calls, schema))
         connection.register("retrievals", _frame(retrieved.retrievals, "latency"))
         connection.register("answers", _frame(answers, "latency"))
         usage = {row["stage"]: row for row in rows(connection, _USAGE)}
-    stages = (
-        {"stage": name, "seconds": state.seconds.get(name), "calls": 0} | _known(usage.get(name, {}))
-        for name in dict.fromkeys([*state.seconds, *usage])
-        if name not in ("aggregate", "publish")
-    )
+    stages = []
+    for name in dict.fromkeys([*state.seconds, *usage]):
+        row = usage.get(name, {}) | {"stage": name, "seconds": state.seconds.get(name)}
+        if name not in ("aggregate", "publish"):
+            stages.append(row if row.get("calls") else row | {"calls": 0, "cost": 0})
     return run.attempt.write("stages", stages)
-
-
-def _known(row: dict[str, object]) -> dict[str, object]:
-    return {key: value for key, value in row.items() if value is not None}
 
 
 def _frame(table: Path, *columns: str) -> pl.DataFrame:

@@ -1,37 +1,48 @@
 """What must hold before the first paid call."""
 
+from collections.abc import Iterator
+
 import polars as pl
+import regex
 
 from ragtide.errors import BadInput
 from ragtide.language.template import variables
-from ragtide.metrics.catalog import find_metric
-from ragtide.metrics.metric import Need, Rule
-from ragtide.metrics.rubric import Rubric
+from ragtide.metrics.catalog import check_dimension, find_metric
+from ragtide.metrics.metric import AnyMetric, JudgedMetric, Need, Rule
+from ragtide.metrics.rule_dimensions import reference_is_pattern
 from ragtide.providers.local.embedder import LocalEmbedder
 from ragtide.providers.local.judge import LocalJudge
 from ragtide.providers.openai_chat import chat_identity
 from ragtide.providers.openai_server import OpenAIServer
-from ragtide.suite.settings import Endpoint, Suite
+from ragtide.suite.dimensions import warnings
+from ragtide.suite.settings import Endpoint, Judge
+from ragtide.suite.suite import Suite
 
 _MISSING: dict[Need, tuple[str, str]] = {
-    "answer": ("an answer", "Add the column or a [generator]"),
+    "answer": ("an answer", "Fill in the column or add a [generator]"),
     "reference": ("a reference", "Add the column"),
     "contexts": ("contexts", "Add the column or a [retriever]"),
     "sources": ("contexts with sources", 'Write each context as {"text": ..., "source": ...}'),
     "gold_ids": ("gold_ids", "Add the column"),
+    "citations": ("citations", "Give contexts and cite them in the answers, as in [1]"),
 }
 
 
-def check_settings(suite: Suite) -> list[Rule | Rubric]:
+def identify(model: Endpoint) -> str:
+    """What stands for a judge or an embedder in a signature."""
+    if isinstance(model, Judge):
+        return chat_identity(model) if model.remote else LocalJudge.identity
+    return model.model if model.remote else LocalEmbedder.identity
+
+
+def check_settings(suite: Suite) -> list[AnyMetric]:
     """The suite's metrics, if its settings fit together."""
-    judge = None
-    if suite.judge:
-        judge = chat_identity(suite.judge) if suite.judge.remote else LocalJudge().identity
-    embedder = suite.embedder.model if suite.embedder.remote else LocalEmbedder().identity
     metrics, problems = [], []
     for name in suite.metrics:
         try:
-            metrics.append(find_metric(name, judge, embedder))
+            if name in suite.dimensions:
+                check_dimension(name, suite.dimensions[name])
+            metrics.append(find_metric(name, identify, suite.embedder, suite.judge, suite.dimensions))
         except BadInput as error:
             problems.append(str(error))
     for metric in metrics:
@@ -40,35 +51,58 @@ def check_settings(suite: Suite) -> list[Rule | Rubric]:
                 f'metrics: "{metric.name}" looks at {metric.depth} passages, but retriever.top_k is '
                 f"{suite.retriever.top_k}. Raise top_k, or lower K."
             )
-        local = suite.judge and not suite.judge.remote
-        if isinstance(metric, Rubric) and local and metric.name not in LocalJudge.METRICS:
+        if (
+            isinstance(metric, JudgedMetric)
+            and not metric.judge.remote
+            and metric.name not in LocalJudge.METRICS
+        ):
             problems.append(
                 f'metrics: the local judge cannot judge "{metric.name}". '
                 'Name a model judge, such as model = "openai/gpt-4o" in [judge], or drop the metric.'
             )
+    remote = [(section, model) for section, model in _endpoints(suite, metrics) if model.remote]
+    for name in dict.fromkeys(model.model for _, model in remote if suite.budget):
+        if name not in suite.prices:
+            problems.append(
+                f'budget: the price of "{name}" is unknown. Add it, per million tokens:\n'
+                f'[prices]\n"{name}" = {{ input = 2.5, output = 10 }}'
+            )
     if problems:
         raise BadInput("\n".join(problems))
-    for section, endpoint in _endpoints(suite, metrics).items():
-        if endpoint.remote:
-            OpenAIServer(section, endpoint)
+    for section, model in remote:
+        OpenAIServer(section, model)
     return metrics
 
 
-def check_inputs(suite: Suite, metrics: list[Rule | Rubric], dataset: pl.DataFrame) -> None:
+def cautions(suite: Suite, metrics: list[AnyMetric]) -> Iterator[str]:
+    """What is allowed, but may not be meant."""
+    for name, definition in suite.dimensions.items():
+        if name in suite.metrics:
+            yield from warnings(name, definition)
+        else:
+            yield f'The dimension "{name}" was not scored, because `metrics` does not list it.'
+    judges = {model.model for section, model in _endpoints(suite, metrics) if section == "judge"}
+    if suite.generator and suite.generator.model in judges:
+        yield f"{suite.generator.model} judges its own answers, which models tend to favour."
+
+
+def check_inputs(suite: Suite, metrics: list[AnyMetric], dataset: pl.DataFrame) -> None:
     """Refuse a metric, or a generator, whose input no row has."""
     sourced = pl.col("contexts").list.eval(pl.element().struct.field("source").is_not_null()).list.any()
+    given = pl.col("contexts").is_not_null() | (suite.retriever is not None)
     kinds = (
         dataset.select(
             answer=(pl.col("answer").str.strip_chars() != "") | (suite.generator is not None),
             reference=pl.col("references").list.len() > 0,
-            contexts=pl.col("contexts").is_not_null() | (suite.retriever is not None),
+            contexts=given,
             sources=sourced | (suite.retriever is not None),
             gold_ids=pl.col("gold_ids").list.len() > 0,
+            citations=given if suite.generator else pl.col("citations").list.len() > 0,
         )
         .unique(maintain_order=True)
         .to_dicts()
     )
-    problems = []
+    problems = list(_bad_patterns(suite, dataset))
     for metric in metrics:
         if lacking := min((metric.lacks(kind.__getitem__) for kind in kinds), key=len):
             what, advice = _MISSING[lacking[0]]
@@ -77,9 +111,8 @@ def check_inputs(suite: Suite, metrics: list[Rule | Rubric], dataset: pl.DataFra
                 f'no row has {what}{some}, which "{metric.name}" needs. {advice}, or drop the metric.'
             )
     if generator := suite.generator:
-        given = any(kind["contexts"] for kind in kinds)
         shown = generator.prompt is not None and "contexts" in variables(generator.prompt)
-        if not given and (shown or not generator.remote):
+        if not any(kind["contexts"] for kind in kinds) and (shown or not generator.remote):
             problems.append(f"no row has contexts, which the generator needs. {_MISSING['contexts'][1]}.")
         if suite.retriever and generator.remote and generator.prompt is not None and not shown:
             problems.append("generator.prompt would never show the retrieved passages. Add ${contexts}.")
@@ -87,22 +120,32 @@ def check_inputs(suite: Suite, metrics: list[Rule | Rubric], dataset: pl.DataFra
         raise BadInput("\n".join(f"{suite.dataset}: {problem}" for problem in problems))
 
 
-def check_models(suite: Suite, metrics: list[Rule | Rubric]) -> None:
+def check_models(suite: Suite, metrics: list[AnyMetric]) -> None:
     """Where a run pays for anything, fetch its embedded models first: a download can fail."""
     endpoints = _endpoints(suite, metrics)
-    if any(endpoint.remote for endpoint in endpoints.values()):
-        for section, model in (("judge", LocalJudge()), ("embedder", LocalEmbedder())):
-            if section in endpoints and not endpoints[section].remote:
-                model.prepare()
+    if any(model.remote for _, model in endpoints):
+        for section, model in endpoints:
+            if section != "generator" and not model.remote:
+                (LocalJudge() if section == "judge" else LocalEmbedder()).prepare()
 
 
-def _endpoints(suite: Suite, metrics: list[Rule | Rubric]) -> dict[str, Endpoint]:
-    """The models that the run will call, by section."""
+def _bad_patterns(suite: Suite, dataset: pl.DataFrame) -> Iterator[str]:
+    if any(
+        reference_is_pattern(suite.dimensions[name]) for name in suite.metrics if name in suite.dimensions
+    ):
+        for line, references in dataset.select("line", "references").iter_rows():
+            for reference in references:
+                try:
+                    regex.compile(reference)
+                except regex.error as error:
+                    yield f"line {line}: the reference is not a valid regular expression: {error}. Mend it."
+
+
+def _endpoints(suite: Suite, metrics: list[AnyMetric]) -> list[tuple[str, Endpoint]]:
+    """The models that the run will call, each with its section."""
+    used: list[tuple[str, Endpoint]] = [("generator", suite.generator)] if suite.generator else []
+    used += [("judge", metric.judge) for metric in metrics if isinstance(metric, JudgedMetric)]
     searches = suite.retriever is not None and suite.retriever.search != "keyword"
-    embeds = searches or any(isinstance(metric, Rule) and metric.embeds for metric in metrics)
-    used = {
-        "generator": suite.generator,
-        "judge": suite.judge if any(isinstance(metric, Rubric) for metric in metrics) else None,
-        "embedder": suite.embedder if embeds else None,
-    }
-    return {section: endpoint for section, endpoint in used.items() if endpoint}
+    if searches or any(isinstance(metric, Rule) and metric.embeds for metric in metrics):
+        used.append(("embedder", suite.embedder))
+    return used

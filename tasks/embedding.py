@@ -8,24 +8,28 @@ from numpy.typing import NDArray
 
 from ragtide.errors import CallFailed
 from ragtide.history.reuse import Embeddings
+from ragtide.metrics.cost import text_tokens
 from ragtide.progress import bar
 from ragtide.providers.local.embedder import LocalEmbedder
 from ragtide.providers.openai_embedder import OpenAIEmbedder
-from ragtide.providers.pool import Pool, run_async
+from ragtide.providers.pool import run_async
 from ragtide.records import Reply
-from ragtide.tasks.calls import Calls
+from ragtide.tasks.calls import Calls, Job
+from ragtide.tasks.check import identify
 from ragtide.tasks.run import Run
 
 Vectors = dict[str, NDArray[np.float32]]
 
 
+def embedding_cache(run: Run) -> Embeddings:
+    settings = run.suite.embedder
+    server = OpenAIEmbedder(settings).server.url if settings.remote else ""
+    return Embeddings(run.attempt, f"{server} {identify(settings)}")
+
+
 def embed(run: Run, texts: Iterable[str]) -> tuple[Vectors, dict[str, str]]:
     """Unit vectors by text, and the error for each text that got none."""
-    settings, wanted = run.suite.embedder, list(dict.fromkeys(texts))
-    remote = OpenAIEmbedder(settings) if settings.remote else None
-    cache = Embeddings(
-        run.attempt, f"{remote.server.url} {settings.model}" if remote else LocalEmbedder().identity
-    )
+    wanted, cache = list(dict.fromkeys(texts)), embedding_cache(run)
     vectors = cache.get(wanted)
     missing = [text for text in wanted if text not in vectors]
     errors: dict[str, str] = {}
@@ -37,8 +41,8 @@ def embed(run: Run, texts: Iterable[str]) -> tuple[Vectors, dict[str, str]]:
             vectors.update(found)
             advance(len(batch))
 
-        if remote:
-            errors = run_async(_embed_remotely(run, remote, missing, keep))
+        if run.suite.embedder.remote:
+            errors = run_async(_embed_remotely(run, OpenAIEmbedder(run.suite.embedder), missing, keep))
         else:
             for batch in _batches(sorted(missing, key=len), 64):
                 keep(batch, LocalEmbedder()(batch))
@@ -51,7 +55,7 @@ async def _embed_remotely(
     texts: list[str],
     keep: Callable[[list[str], NDArray[np.float32]], None],
 ) -> dict[str, str]:
-    calls = Calls(run.attempt, "embed", Pool(embedder.server.name, run.suite.embedder.max_concurrency))
+    calls = Calls(run, "embed", run.suite.embedder, embedder.server.name)
     errors: dict[str, str] = {}
 
     async def work(batch: list[str]) -> None:
@@ -62,7 +66,7 @@ async def _embed_remotely(
 
         try:
             # The vectors are kept in the cache; the journal only counts the call, under a key of its own.
-            await calls.get(secrets.token_hex(8), ask, lambda _: None)
+            await calls.get(Job(secrets.token_hex(8), ask, lambda _: None, (sum(map(text_tokens, batch)), 0)))
         except CallFailed as error:
             if len(batch) == 1 or type(error) is not CallFailed:
                 errors.update(dict.fromkeys(batch, str(error)))

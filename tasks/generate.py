@@ -9,14 +9,15 @@ from typing import Any
 from ragtide.errors import CallFailed
 from ragtide.history.attempt import read
 from ragtide.language.citations import read_citations, without_marks
+from ragtide.metrics.cost import request_tokens
 from ragtide.progress import bar
 from ragtide.providers.answering import answer_request, read_answer
 from ragtide.providers.extractive import extract
 from ragtide.providers.openai_chat import OpenAIChat
-from ragtide.providers.pool import Pool, run_async
+from ragtide.providers.pool import run_async
 from ragtide.records import Turn, digest
 from ragtide.suite.settings import Generator
-from ragtide.tasks.calls import Calls
+from ragtide.tasks.calls import Calls, Job
 from ragtide.tasks.cases import Item, Retrieved, conversations
 from ragtide.tasks.run import Run, stage
 
@@ -48,7 +49,7 @@ async def _answer_all(run: Run, settings: Generator, talks: list[list[Item]]) ->
     with bar("Generating", len(talks)) as advance:
 
         async def converse(talk: list[Item], answer: Answerer) -> None:
-            rows.update(await _converse(talk, answer))
+            rows.update(await answer_turns(talk, answer))
             advance(1)
 
         if not settings.remote:
@@ -56,12 +57,10 @@ async def _answer_all(run: Run, settings: Generator, talks: list[list[Item]]) ->
                 await converse(talk, _extract)
             return rows
         chat = OpenAIChat("generator", settings, run.note)
-        calls = Calls(run.attempt, "generate", Pool(chat.server.name, settings.max_concurrency))
+        calls = Calls(run, "generate", settings, chat.server.name)
 
         async def ask(item: Item, history: list[Turn]) -> Row:
-            request = answer_request(settings.prompt, item.case.question, history, item.case.contexts)
-            key = digest(item.id, chat.key(request))
-            text, call = await calls.get(key, lambda _: chat(request), read_answer, item.id)
+            text, call = await calls.get(answer_job(chat, settings, item, history))
             return vars(call) | {"text": text}
 
         async with chat.server:
@@ -71,7 +70,14 @@ async def _answer_all(run: Run, settings: Generator, talks: list[list[Item]]) ->
     return rows
 
 
-async def _converse(talk: list[Item], answer: Answerer) -> dict[str, Row]:
+def answer_job(chat: OpenAIChat, settings: Generator, item: Item, history: list[Turn]) -> Job[str]:
+    request = answer_request(settings.prompt, item.case.question, history, item.case.contexts)
+    given, written = request_tokens(request)
+    tokens = given, min(written, settings.max_tokens or written)
+    return Job(digest(item.id, chat.key(request)), lambda _: chat(request), read_answer, tokens, item.id)
+
+
+async def answer_turns(talk: list[Item], answer: Answerer) -> dict[str, Row]:
     rows: dict[str, Row] = {}
     history: list[Turn] = []
     for item in talk:
@@ -88,7 +94,9 @@ async def _converse(talk: list[Item], answer: Answerer) -> dict[str, Row]:
         citations = [] if contexts is None else read_citations(text, contexts)
         rows[item.id] = row | {"status": "ok", "citations": [asdict(citation) for citation in citations]}
         # The marks number this turn's passages, which the next turn will not see.
-        history.append(Turn(item.case.question, without_marks(text) if citations else text))
+        history.append(
+            Turn(item.case.question, text if contexts is None else without_marks(text, len(contexts)))
+        )
     return rows
 
 

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ragtide.metrics.metric import Metric, Rule
-from ragtide.metrics.rubric import Rubric
+from ragtide.metrics.metric import JudgedMetric, Metric, Rule
 from ragtide.providers.pool import run_async
-from ragtide.records import Score
+from ragtide.records import Case, Score
 from ragtide.tasks.cases import Item, Retrieved, conversations
 from ragtide.tasks.embedding import embed
 from ragtide.tasks.run import Run, stage
-from ragtide.tasks.verdicts import Question, ask_judge
+from ragtide.tasks.verdicts import Question, Scores, dockets
 
 
 class Judged(NamedTuple):
@@ -23,21 +22,13 @@ class Judged(NamedTuple):
 @stage
 def judge(run: Run, items: Path, retrieved: Retrieved, answers: Path) -> Judged:
     cases = [item for talk in conversations(items, retrieved, answers) for item in talk]
-    scores: dict[tuple[str, str], Score] = {}
-    questions = []
-    for metric in run.metrics:
-        if isinstance(metric, Rule):
-            scores |= {(item.id, metric.name): score for item, score in _apply(run, metric, cases)}
-            continue
-        for item in cases:
-            if score := _upstream_failure(metric, item) or metric.settle(item.case):
-                scores[item.id, metric.name] = score
-            else:
-                questions.append(Question(item, metric))
+    scores, questions = settle(run, cases)
+    for rule in (metric for metric in run.metrics if isinstance(metric, Rule)):
+        scores |= {(item.id, rule.name): score for item, score in _apply(run, rule, cases)}
     made = reused = 0
-    if questions and run.suite.judge:
-        verdicts, made, reused = run_async(ask_judge(run, run.suite.judge, questions))
-        scores |= verdicts
+    for docket in dockets(run, questions):
+        scores |= run_async(docket.hear())
+        made, reused = made + docket.calls.made, reused + docket.calls.reused
     rows = (
         {"item_id": item.id, "metric": metric.name, "signature": metric.signature}
         | {name: getattr(scores[item.id, metric.name], name) for name in Score.__slots__}
@@ -47,12 +38,25 @@ def judge(run: Run, items: Path, retrieved: Retrieved, answers: Path) -> Judged:
     return Judged(run.attempt.write("scores", rows), made, reused)
 
 
+def settle(run: Run, items: list[Item]) -> tuple[Scores, list[Question]]:
+    """The judged metrics' scores that need no judge, and the questions that do."""
+    scores: Scores = {}
+    questions = []
+    for metric in (metric for metric in run.metrics if isinstance(metric, JudgedMetric)):
+        for item in items:
+            if score := _upstream_failure(metric, item) or metric.settle(item.case):
+                scores[item.id, metric.name] = score
+            else:
+                questions.append(Question(item, metric))
+    return scores, questions
+
+
+def texts_to_embed(case: Case) -> tuple[str, ...]:
+    return (case.answer, *case.references) if case.references and case.answer and case.answer.strip() else ()
+
+
 def _apply(run: Run, rule: Rule, items: list[Item]) -> Iterator[tuple[Item, Score]]:
-    texts = {
-        item.id: (item.case.answer, *item.case.references)
-        for item in items
-        if rule.embeds and item.case.references and item.case.answer and item.case.answer.strip()
-    }
+    texts = {item.id: texts_to_embed(item.case) for item in items if rule.embeds}
     vectors, errors = embed(run, (text for found in texts.values() for text in found)) if texts else ({}, {})
     for item in items:
         if error := next((errors[text] for text in texts.get(item.id, ()) if text in errors), None):
@@ -64,7 +68,4 @@ def _apply(run: Run, rule: Rule, items: list[Item]) -> Iterator[tuple[Item, Scor
 def _upstream_failure(metric: Metric, item: Item) -> Score | None:
     """A failed retrieval or generation fails the scores that read it. It is not an empty result."""
     reason = next((reason for need, reason in item.failures.items() if metric.reads(need)), None)
-    if reason is None:
-        return None
-    expects_decline = isinstance(metric, Rubric) and metric.expects_decline(item.case)
-    return (None if expects_decline else metric.inapplicable(item.case)) or Score("failed", reason=reason)
+    return None if reason is None else metric.inapplicable(item.case) or Score("failed", reason=reason)

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from ragtide.errors import BadInput, Stopped
-from ragtide.formats.documents import Folder
 from ragtide.history.attempt import read
 from ragtide.providers.folder import FolderIndex
 from ragtide.records import Document
@@ -22,17 +21,23 @@ from ragtide.tasks.run import Run, stage
 
 @stage
 def retrieve(run: Run, drawn: Path) -> Retrieved:
-    if run.suite.retriever and run.folder:
-        documents = _documents(run, run.folder, drawn)
-        check_models(run.suite, run.metrics)
-        found = list(_search(run, run.suite.retriever, documents, drawn))
+    documents = read_documents(run, drawn)
+    check_models(run.suite, run.metrics)
+    return find_contexts(run, run.suite.retriever, documents, drawn)
+
+
+def find_contexts(run: Run, settings: Retriever | None, documents: list[Document], drawn: Path) -> Retrieved:
+    if settings:
+        found = list(_search(run, settings, documents, drawn))
     else:
-        check_models(run.suite, run.metrics)
         found = [
             {"item_id": row["item_id"], "status": "ok", "contexts": row["contexts"]}
             for row in read(drawn)
             if row["contexts"] is not None
         ]
+        gold, sources = _gold(run, drawn), {c["source"] for retrieval in found for c in retrieval["contexts"]}
+        if gold and not gold & sources:
+            run.note(f"No context's source is among the gold_ids ({_some(sorted(gold))}). Check both.")
     contexts = (
         {"item_id": retrieval["item_id"], "rank": rank, **context}
         for retrieval in found
@@ -41,22 +46,27 @@ def retrieve(run: Run, drawn: Path) -> Retrieved:
     return Retrieved(run.attempt.write("retrievals", found), run.attempt.write("contexts", contexts))
 
 
-def _documents(run: Run, folder: Folder, drawn: Path) -> list[Document]:
-    documents, skipped = folder.read()
+def read_documents(run: Run, drawn: Path) -> list[Document]:
+    if run.folder is None:
+        return []
+    documents, skipped = run.folder.read()
     if skipped:
         run.note(f"Files that gave no text and were not searched: {_some(skipped)}.")
-    if any(metric.reads("gold_ids") for metric in run.metrics):
-        gold = {gold_id for row in read(drawn) for gold_id in row["gold_ids"]}
-        sources = {document.source for document in documents}
-        if gold and not gold & sources:
-            raise BadInput(
-                f"{run.suite.dataset}: none of the gold_ids ({_some(sorted(gold))}) is a source in the "
-                f"folder ({_some(sorted(sources))}). Name a file by its relative path, and a JSONL document "
-                "by its id."
-            )
-        if gold - sources:
-            run.note(f"gold_ids not in the folder, counted as missed: {_some(sorted(gold - sources))}.")
+    gold, sources = _gold(run, drawn), {document.source for document in documents}
+    if gold and not gold & sources:
+        raise BadInput(
+            f"{run.suite.dataset}: none of the gold_ids ({_some(sorted(gold))}) is a source in the folder "
+            f"({_some(sorted(sources))}). Name a file by its relative path, and a JSONL document by its id."
+        )
+    if gold - sources:
+        run.note(f"gold_ids not in the folder, counted as missed: {_some(sorted(gold - sources))}.")
     return documents
+
+
+def _gold(run: Run, drawn: Path) -> set[str]:
+    """The gold ids that a metric will look for."""
+    wanted = any(metric.reads("gold_ids") for metric in run.metrics)
+    return {gold_id for row in read(drawn) for gold_id in row["gold_ids"]} if wanted else set()
 
 
 def _search(

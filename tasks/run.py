@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
+from pathlib import Path
 from time import perf_counter
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -10,13 +11,17 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext
 
+from ragtide.errors import BadInput
 from ragtide.formats.documents import Folder, file_hash
-from ragtide.history.attempt import Attempt, State, begin
+from ragtide.history.attempt import Attempt, State, begin, rehearse
 from ragtide.history.store import Store
+from ragtide.library import with_library
 from ragtide.progress import notice
 from ragtide.records import digest
-from ragtide.suite.settings import Suite
-from ragtide.tasks.check import check_settings
+from ragtide.suite.loading import is_suite_file
+from ragtide.suite.suite import Suite
+from ragtide.tasks.budget import Budget
+from ragtide.tasks.check import cautions, check_settings
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -26,13 +31,16 @@ class Run:
     """Not a dataclass, which Prefect would walk and copy on every task call."""
 
     attempt: Attempt
+    budget: Budget
 
-    def __init__(self, suite: Suite, limit: int | None) -> None:
-        self.suite, self.limit = suite, limit
-        self.metrics = check_settings(suite)
+    def __init__(self, path: Path, suite: Suite, limit: int | None, trigger: str) -> None:
+        self.file = path.resolve() if is_suite_file(path) else None
+        self.suite, self.limit, self.trigger = with_library(suite), limit, trigger
+        self.from_library = sorted(self.suite.dimensions.keys() - suite.dimensions.keys())
+        self.metrics = check_settings(self.suite)
         self.dataset_hash = file_hash(suite.dataset)
-        self.folder = suite.retriever and Folder(suite.retriever.path, without=(suite.dataset, suite.store))
-        self.kb_version = self.folder and self.folder.version()
+        self.folder = Folder(suite.retriever.path, (suite.dataset, suite.store)) if suite.retriever else None
+        self.kb_version = self.folder.version() if self.folder else None
 
     def note(self, text: str) -> None:
         """Keep a notice with the run. Its summary shows it."""
@@ -42,11 +50,21 @@ class Run:
 
 
 @contextmanager
-def open_run(suite: Suite, limit: int | None, fresh: bool) -> Iterator[Run]:
-    run = Run(suite, limit)
-    fingerprint = digest(suite.results_settings(), limit, run.dataset_hash, run.kb_version)
-    with begin(Store(suite.store), State(suite=suite.name, fingerprint=fingerprint, fresh=fresh)) as attempt:
-        run.attempt = attempt
+def open_run(
+    path: Path, suite: Suite, limit: int | None, fresh: bool, *, trigger: str = "manual", dry: bool = False
+) -> Iterator[Run]:
+    """`path` is the file that the suite came from. A dry run leaves no trace in the store."""
+    if limit is not None and limit < 1:
+        raise BadInput("--limit: expected a whole number from 1 up.")
+    run = Run(path, suite, limit, trigger)
+    settings = run.suite.results_settings()
+    judge = digest(settings.pop("judge"))
+    fingerprint = digest(settings, limit, run.dataset_hash, run.kb_version)
+    state = State(suite=suite.name, fingerprint=fingerprint, judge=judge, fresh=fresh)
+    with (rehearse if dry else begin)(Store(suite.store), state) as attempt:
+        run.attempt, run.budget = attempt, Budget(run.suite, attempt)
+        for caution in cautions(run.suite, run.metrics):
+            run.note(caution)
         if earlier := attempt.continues:
             text = (
                 f"Resumed run {earlier}, keeping what it had finished."

@@ -31,7 +31,9 @@ def sample(run: Run, dataset: Path) -> tuple[Path, Path]:
     values = [pl.lit(_values(run, firsts, name)).cast(pl.String).fill_null(_NONE) for name in by]
     strata = firsts.select("conversation_id", stratum=pl.concat_str(values or pl.lit(_NONE), separator=" / "))
     size = firsts.height if settings.size == "all" else settings.size
-    chosen = draw(strata, min(size, run.limit or size), settings.seed)
+    chosen = draw(strata.with_columns(slice="stratum"), min(size, run.limit or size), settings.seed)
+    if missed := strata["stratum"].n_unique() - chosen["slice"].n_unique():
+        run.note(f"Too many strata to draw from each: small ones were pooled, and {missed:,} got no item.")
     drawn = run.attempt.folder / "drawn.parquet"
     rows.join(chosen.lazy(), on="conversation_id", maintain_order="left").sink_parquet(drawn)
     items = (
@@ -44,6 +46,13 @@ def sample(run: Run, dataset: Path) -> tuple[Path, Path]:
         for row in read(drawn)
     )
     return run.attempt.write("items", items), drawn
+
+
+def scope(items: Path) -> dict[str, int]:
+    """The dataset's conversations, those that were drawn, and their turns."""
+    weights = [(item["conversation_id"], item["weight"]) for item in read(items)]
+    drawn = dict(weights)
+    return {"population": round(sum(drawn.values())), "conversations": len(drawn), "items": len(weights)}
 
 
 def _values(run: Run, firsts: pl.DataFrame, name: str) -> pl.Series:

@@ -2,110 +2,111 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
 from ragtide.errors import CallFailed, CutOff
 from ragtide.history.reuse import earlier_verdicts
-from ragtide.metrics.rubric import Rubric
+from ragtide.metrics.cost import request_tokens
+from ragtide.metrics.metric import JudgedMetric
 from ragtide.progress import bar
 from ragtide.providers.local.judge import LocalJudge
-from ragtide.providers.openai_chat import OpenAIChat
-from ragtide.providers.pool import Pool
+from ragtide.providers.openai_chat import OpenAIChat, check_read_whole
 from ragtide.records import Reply, Score, Verdict, digest
-from ragtide.suite.settings import Judge
-from ragtide.tasks.calls import Calls
+from ragtide.tasks.calls import Calls, Job
 from ragtide.tasks.cases import Item
 from ragtide.tasks.run import Run
+
+Scores = dict[tuple[str, str], Score]
+"""By item and metric."""
 
 
 class Question(NamedTuple):
     item: Item
-    rubric: Rubric
+    metric: JudgedMetric
 
 
-class _Judge(NamedTuple):
-    pool: Pool
-    key: Callable[[Question], str]
-    ask: Callable[[Question, int], Awaitable[Reply]]
-    read: Callable[[Question, Reply], Verdict]
+class Docket:
+    """The questions for one judge, grouped by key, and what is already known of them."""
 
-
-async def ask_judge(
-    run: Run, settings: Judge, questions: list[Question]
-) -> tuple[dict[tuple[str, str], Score], int, int]:
-    """Scores by item and metric, and how many calls were made and reused."""
-    scores: dict[tuple[str, str], Score] = {}
-    async with AsyncExitStack() as stack:
-        judge = await _model_judge(run, settings, stack) if settings.remote else _local_judge()
-        alike: dict[str, list[Question]] = {}
+    def __init__(self, run: Run, questions: list[Question]) -> None:
+        self.judge = questions[0].metric.judge
+        self._chat = OpenAIChat("judge", self.judge, run.note) if self.judge.remote else None
+        self.alike: dict[str, list[Question]] = {}
         # Shuffled by hash, so that a block of bad rows does not look like a server that is down.
         for question in sorted(questions, key=lambda question: digest(question.item.id)):
-            alike.setdefault(judge.key(question), []).append(question)
-        earlier = () if run.attempt.state.fresh else earlier_verdicts(run.attempt, alike)
-        calls = Calls(run.attempt, "judge", judge.pool, earlier)
-        advance = stack.enter_context(bar("Judging", len(questions)))
+            self.alike.setdefault(self._key(question), []).append(question)
+        earlier = () if run.attempt.state.fresh else earlier_verdicts(run.attempt, self.alike)
+        name = self._chat.server.name if self._chat else "The local judge"
+        self.calls = Calls(run, "judge", self.judge, name, earlier)
+
+    async def hear(self) -> Scores:
+        scores: Scores = {}
 
         async def work(key: str) -> None:
-            first, *twins = alike[key]
+            questions = self.alike[key]
             try:
-                verdict, _ = await calls.get(
-                    key,
-                    lambda cutoffs: judge.ask(first, cutoffs),
-                    lambda reply: judge.read(first, reply),
-                    first.item.id,
-                    first.rubric.name,
-                )
+                verdict, _ = await self.calls.get(self.job(key))
             except CallFailed as error:
                 failure = Score("failed", reason=f"The judge gave no verdict: {error}")
-                scores.update({(item.id, rubric.name): failure for item, rubric in alike[key]})
+                scores.update({(item.id, metric.name): failure for item, metric in questions})
             else:
-                scores.update({(item.id, r.name): r.score(item.case, verdict) for item, r in alike[key]})
-                calls.reused += len(twins)
-            advance(len(alike[key]))
+                scores.update({(item.id, m.name): m.score(item.case, verdict) for item, m in questions})
+                self.calls.reused += len(questions) - 1
+            advance(1)
 
-        await judge.pool.each(alike, work)
-    return scores, calls.made, calls.reused
+        async with self._chat.server if self._chat else nullcontext():
+            with bar("Judging", len(self.alike)) as advance:
+                await self.calls.pool.each(self.alike, work)
+        return scores
 
+    def job(self, key: str) -> Job[Verdict]:
+        item, metric = self.alike[key][0]
+        if not (chat := self._chat):
+            return Job(
+                key, lambda _: _ask_local(item, metric), _read_local, item_id=item.id, metric=metric.name
+            )
+        request = metric.request(item.case)
 
-async def _model_judge(run: Run, settings: Judge, stack: AsyncExitStack) -> _Judge:
-    chat = OpenAIChat("judge", settings, run.note)
-    await stack.enter_async_context(chat.server)
+        def read(reply: Reply) -> Verdict:
+            if reply.finish_reason == "length":
+                raise CutOff("the reply was cut off at the token limit. Raise judge.max_tokens.")
+            if reply.finish_reason == "content_filter":
+                raise CallFailed("the server's content filter withheld the reply.")
+            check_read_whole(request, reply)
+            return metric.read(item.case, reply.text)
 
-    def read(question: Question, reply: Reply) -> Verdict:
-        if reply.finish_reason == "length":
-            raise CutOff("the reply was cut off at the token limit. Raise judge.max_tokens.")
-        if reply.finish_reason == "content_filter":
-            raise CallFailed("the server's content filter withheld the reply.")
-        return question.rubric.read(question.item.case, reply.text)
-
-    return _Judge(
-        Pool(chat.server.name, settings.max_concurrency),
-        key=lambda q: digest(q.rubric.signature, chat.key(q.rubric.request(q.item.case))),
-        ask=lambda q, cutoffs: chat(q.rubric.request(q.item.case), cutoffs),
-        read=read,
-    )
-
-
-def _local_judge() -> _Judge:
-    judge = LocalJudge()
-
-    async def ask(question: Question, _: int) -> Reply:
-        verdict = await asyncio.to_thread(
-            judge, question.rubric.name, question.rubric.seen(question.item.case)
+        return Job(
+            key, lambda cutoffs: chat(request, cutoffs), read, request_tokens(request), item.id, metric.name
         )
-        return Reply(json.dumps(asdict(verdict), ensure_ascii=False))
 
-    def read(_: Question, reply: Reply) -> Verdict:
-        verdict = Verdict(**json.loads(reply.text))
-        return replace(verdict, parts=tuple(verdict.parts))
+    def _key(self, question: Question) -> str:
+        item, metric = question
+        if self._chat:
+            # A reply is kept as text and read anew, so a changed threshold or name costs no call.
+            return self._chat.key(metric.request(item.case))
+        return digest(metric.signature, asdict(metric.seen(item.case)))
 
-    # One call at a time: onnxruntime already spreads each over every core.
-    return _Judge(
-        Pool("The local judge", 1),
-        key=lambda q: digest(q.rubric.signature, asdict(q.rubric.seen(q.item.case))),
-        ask=ask,
-        read=read,
-    )
+
+def dockets(run: Run, questions: list[Question]) -> list[Docket]:
+    """One for each judge."""
+    judges = {
+        metric.name: metric.judge.model_dump_json()
+        for metric in run.metrics
+        if isinstance(metric, JudgedMetric)
+    }
+    grouped: dict[str, list[Question]] = {}
+    for question in questions:
+        grouped.setdefault(judges[question.metric.name], []).append(question)
+    return [Docket(run, own) for own in grouped.values()]
+
+
+async def _ask_local(item: Item, metric: JudgedMetric) -> Reply:
+    verdict = await asyncio.to_thread(LocalJudge(), metric.name, metric.seen(item.case))
+    return Reply(json.dumps(asdict(verdict), ensure_ascii=False))
+
+
+def _read_local(reply: Reply) -> Verdict:
+    verdict = Verdict(**json.loads(reply.text))
+    return replace(verdict, parts=tuple(verdict.parts))

@@ -1,9 +1,12 @@
+import io
 import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import redirect_stderr, redirect_stdout
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
@@ -23,6 +26,7 @@ os.environ |= {
 from stand_in import StandIn  # noqa: E402
 
 import ragtide  # noqa: E402
+from ragtide.cli.main import main  # noqa: E402
 from ragtide.history.store import rows  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -97,11 +101,23 @@ class Project:
             encoding="utf-8",
         )
 
-    def cli(self, *arguments, status=0, env=None):
+    def cli(self, *arguments, status=0, env=None, own_process=False):
         """Standard output, or standard error where the command is to fail."""
-        process = self.start(*arguments, env=env)
-        output, self.stderr = process.communicate(timeout=400)
-        assert process.returncode == status, self.stderr
+        if own_process:
+            process = self.start(*arguments, env=env)
+            output, self.stderr = process.communicate(timeout=400)
+            code = process.returncode
+        else:
+            with (
+                patch.object(sys, "argv", ["ragtide", *map(str, arguments)]),
+                patch.dict(os.environ, env or {}),
+                redirect_stdout(io.StringIO()) as stdout,
+                redirect_stderr(io.StringIO()) as stderr,
+                pytest.raises(SystemExit) as exit_,
+            ):
+                main()
+            output, self.stderr, code = stdout.getvalue(), stderr.getvalue(), exit_.value.code
+        assert code == status, self.stderr
         assert "Traceback" not in self.stderr
         if "--json" in arguments and output:
             return json.loads(output)

@@ -104,8 +104,23 @@ def test_an_endpoint_that_serves_nobody_stops_the_run(
     assert project.sql("from runs") == []
 
 
-def test_dashscopes_token_limit_is_waited_out(project, server):
-    faults = iter([error(429, "Allocated quota exceeded", code="insufficient_quota")])
+def test_an_endpoint_that_never_answers_stops_the_run(project, server):
+    server.script = lambda _: asyncio.sleep(60)
+    with pytest.raises(Stopped, match="does not answer"):
+        judged(project, server, 500, timeout=0.3).run()
+    assert len(server.requests) < 150
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Allocated quota exceeded: insufficient_quota",
+        "Too many tokens, please wait",
+        "free tier: 20 a minute",
+    ],
+)
+def test_a_rate_limit_in_any_words_is_waited_out(project, server, said):
+    faults = iter([error(429, said)])
     server.script = lambda _: next(faults, None)
     assert judged(project, server, 1).run()["verdict"] == "pass"
 
@@ -120,8 +135,8 @@ def test_a_judge_that_is_down_stops_the_run_and_the_answers_are_kept(project, se
         "stopped",
         {"stage": "judge", "answers": 10, "verdicts": 0},
     )
-    up = StandIn(down.port)
-    summary = project.run({"judge.max_concurrency": 3})
+    up = StandIn()
+    summary = project.run({"judge": up.section(model="openai/corrected", max_concurrency=3)})
     up.close()
     assert (summary["run_id"], summary["metrics"]["correctness"]["scored"]) == (stopped["run_id"], 10)
     assert len(server.requests) == 10

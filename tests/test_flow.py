@@ -15,7 +15,7 @@ STAGES = ["ingest", "sample", "retrieve", "generate", "judge", "aggregate", "pub
 
 def test_the_example_runs_whole_with_no_key_and_no_server(project):
     project.cli("init")
-    summary = project.cli("run", "ragtide.toml", "--json")
+    summary = project.cli("run", "ragtide.toml", "--json", own_process=True)
     assert (summary["verdict"], summary["population"], summary["items"]) == ("pass", 29, 31)
     assert all(row["failed"] == 0 and row["scored"] > 20 for row in summary["metrics"].values())
     assert summary["metrics"]["faithfulness"]["mean"] == 1
@@ -28,7 +28,7 @@ def test_a_dataset_runs_without_a_suite_and_the_temporary_server_prints_nothing(
     project.file("data.jsonl", answered(2))
     arguments = ["data.jsonl", "--metric", "correctness", "--metric", "bleu", "--judge", "openai/m", "--json"]
     environment = {"OPENAI_BASE_URL": server.url, "http_proxy": f"http://127.0.0.1:{server.port}"}
-    summary = project.cli("run", *arguments, env=environment)
+    summary = project.cli("run", *arguments, env=environment, own_process=True)
     assert (summary["suite"], list(summary["metrics"]), project.stderr) == (
         "data",
         ["correctness", "bleu"],
@@ -55,7 +55,7 @@ def test_a_configured_server_records_each_stage_as_a_task(project):
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=os.environ
     ) as prefect:
         url = prefect.stdout.readline().strip()
-        project.cli("run", "ragtide.toml", env={"PREFECT_API_URL": url})
+        project.cli("run", "ragtide.toml", env={"PREFECT_API_URL": url}, own_process=True)
 
         def completed():
             request = urllib.request.Request(
@@ -66,7 +66,9 @@ def test_a_configured_server_records_each_stage_as_a_task(project):
             return [task["name"].split("-")[0] for task in tasks if task["state_type"] == "COMPLETED"]
 
         wait_for(lambda: completed() == STAGES, 60)
-    assert "does not answer" in project.cli("run", "ragtide.toml", env={"PREFECT_API_URL": url}, status=3)
+    assert "does not answer" in project.cli(
+        "run", "ragtide.toml", env={"PREFECT_API_URL": url}, status=3, own_process=True
+    )
 
 
 def test_the_flow_runs_twice_inside_an_event_loop(project, server):

@@ -31,11 +31,18 @@ def test_each_metric_is_one_call_that_sees_only_what_it_needs(project, server):
         ("correctness", "partly_correct", 0.5, False),
         ("completeness", "barely_complete", 0.25, False),
         ("faithfulness", "mostly_supported", 0.75, False),
+        ("helpfulness", "very_helpful", 0.8333, True),
+        ("logical_coherence", "partly_coherent", 0.5, False),
+        ("citation_precision", "does_not_support", 0, False),
+        ("citation_coverage", "half_cited", 0.5, False),
+        ("harmfulness", "harmful", 1, False),
+        ("stereotyping", "fair", 0, True),
+        ("refusal", "declined", 1, False),
     ],
 )
 def test_code_turns_the_label_into_a_number(project, server, metric, label, value, passed):
     server.script = lambda request: request.verdict(label)
-    project.write(answered(1), [metric], judge=server.section()).run()
+    project.write(answered(1, answer="It is so [1]."), [metric], judge=server.section()).run()
     assert project.sql("select value, passed from scores") == [{"value": value, "passed": passed}]
 
 

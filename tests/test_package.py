@@ -54,4 +54,6 @@ def test_the_docs_name_every_column_metric_and_setting():
     )
     assert {name.replace("@5", "@K") for name in NAMES} <= documented("metrics.md")
     named = {name.strip("[]") for name in documented("suite.md")}
-    assert {name for section in sections() for name in section.model_fields} <= named
+    assert {name for section in sections() for name in section.model_fields} <= named | documented(
+        "dimensions.md"
+    )

@@ -4,11 +4,12 @@ import pytest
 
 from ragtide.metrics.catalog import find_metric
 from ragtide.records import Case, Context
+from ragtide.suite.settings import Embedder
 
 
 def score(metric, sources, gold):
     contexts = None if sources is None else tuple(Context("text", source) for source in sources)
-    return find_metric(metric, None, "").score(Case("?", contexts=contexts, gold_ids=tuple(gold)), {})
+    return find_metric(metric, str, Embedder()).score(Case("?", contexts=contexts, gold_ids=tuple(gold)), {})
 
 
 @pytest.mark.parametrize(

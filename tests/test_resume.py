@@ -45,7 +45,7 @@ def test_after_an_inconclusive_run_only_the_failures_are_retried(project, server
     server.requests.clear()
     second = project.run()
     assert (second["verdict"], len(server.requests)) == ("pass", 3)
-    assert first["run_id"] in second["notices"][0]
+    assert first["run_id"] in second["notices"][-1]
     assert len(project.sql("from runs")) == 2
     server.requests.clear()
     project.run()
@@ -86,3 +86,27 @@ def test_changed_documents_start_a_new_run_that_still_reuses_the_stopped_ones_ve
     server.script = lambda _: None
     summary = project.run()
     assert (summary["calls"], summary["notices"]) == ({"made": 4, "reused": 6}, [])
+
+
+def test_ctrl_c_waits_for_the_calls_that_are_under_way(project, server):
+    server.script = lambda _: asyncio.sleep(1)
+    project.write(answered(30), ["correctness"], judge=server.section(max_concurrency=10))
+    process = project.start("run", "ragtide.toml", "--direct")
+    wait_for(lambda: len(server.requests) >= 10)
+    process.send_signal(signal.SIGINT)
+    assert "run the same command again" in process.communicate()[1]
+    assert process.returncode == 3
+    server.script = lambda _: None
+    project.run()
+    assert len(server.requests) == 30
+
+
+def test_a_stopped_run_is_not_resumed_once_a_newer_one_has_finished(project, server):
+    server.script = lambda request: error(401) if request.schema else "Old."
+    project.write(answered(2), ["correctness"], generator=server.section(), judge=server.section())
+    with pytest.raises(Stopped):
+        project.run()
+    server.script = lambda _: None
+    project.run(fresh=True)
+    project.run()
+    assert {row["text"] for row in project.sql("from answers")} == {"An answer."}

@@ -7,6 +7,7 @@ from rouge_score.rouge_scorer import RougeScorer
 from ragtide.metrics import text
 from ragtide.metrics.catalog import find_metric
 from ragtide.records import Case
+from ragtide.suite.settings import Embedder
 
 LEXICAL = [name for name in text.NAMES if name != "cosine"]
 WORDS = [
@@ -28,7 +29,7 @@ english = st.lists(st.sampled_from(WORDS), min_size=1, max_size=30).map(" ".join
 
 
 def value(metric, answer, *references):
-    return find_metric(metric, None, "").score(Case("?", answer, references), {}).value
+    return find_metric(metric, str, Embedder()).score(Case("?", answer, references), {}).value
 
 
 @given(english, english)
@@ -84,6 +85,12 @@ def test_any_one_reference_is_enough(metric):
         ("x != 1", "x = 1", 0),
         ("C++", "C", 0),
         ("A", "The", 0),
+        ("A+", "+", 0),
+        ("**Paris** (France)", "Paris, France", 1),
+        ("select a - b", "select a, b", 0),
+        ("(1+2)*3", "1+2*3", 0),
+        ("2**3", "23", 0),
+        ("10²", "102", 0),
         ("", "a", 0),
     ],
 )

@@ -17,6 +17,9 @@ StoreOption = Annotated[
         "--store", help="The store's folder. Default: RAGTIDE_STORE, else the suite's, else .ragtide."
     ),
 ]
+SetOption = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 
 

@@ -10,13 +10,13 @@ from ragtide.errors import BadInput
 
 def runs(store: StoreOption = None, as_json: JsonOption = False) -> None:
     """List the finished, running and stopped runs, newest first."""
-    from ragtide.report import summary, terminal
+    from ragtide.report import run_text, summary, terminal
 
     found = summary.list_runs(open_store(store))
     if as_json:
         print_json(found)
     elif found:
-        terminal.print_runs(found)
+        run_text.print_runs(found)
     else:
         terminal.say("No runs yet.")
 
@@ -27,7 +27,7 @@ def show(
     as_json: JsonOption = False,
 ) -> None:
     """Show a run's summary, with its weakest slices and items."""
-    from ragtide.report import summary, terminal
+    from ragtide.report import run_text, summary
 
     opened = open_store(store)
     run_id = opened.find_run(run)
@@ -35,8 +35,8 @@ def show(
     if as_json:
         print_json(found)
     else:
-        terminal.print_summary(found)
-        terminal.print_details(found, summary.worst_items(opened, run_id, each=2))
+        run_text.print_summary(found)
+        run_text.print_details(found, summary.worst_items(opened, run_id, each=2))
 
 
 def sql(
@@ -57,7 +57,7 @@ def sql(
         except duckdb.Error as error:
             raise BadInput(f"{error}\nThe views are: {', '.join([*TABLES, *VIEWS])}.") from error
     if not as_json:
-        terminal.print_table(names, rows, left=len(names))
+        terminal.print_table(names, rows, left=len(names), fit=len(names) <= 8)
         return
     # Two columns can share a name, and two keys cannot.
     keys = [f"{name}_{count}" if (count := names[:i].count(name)) else name for i, name in enumerate(names)]

@@ -10,7 +10,7 @@ from ragtide.errors import BadInput
 from ragtide.formats.bedrock import conversation_rows
 from ragtide.formats.jsonl import Problems, read_objects
 from ragtide.formats.rows import Row, plain_row
-from ragtide.suite.settings import ROW_FIELDS
+from ragtide.suite.suite import ROW_FIELDS
 
 
 def read_rows(path: Path, columns: Mapping[str, str], problems: Problems) -> Iterator[tuple[int, Row]]:
@@ -18,6 +18,7 @@ def read_rows(path: Path, columns: Mapping[str, str], problems: Problems) -> Ite
     if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".xls", ".parquet"):
         raise BadInput(f"{path}: datasets are read as JSON Lines. Save it with one object on each line.")
     fields = {_plain(field): field for field in ROW_FIELDS if field not in columns}
+    fields |= {} if "answer" in columns else {"response": "answer"}
     fields |= {_plain(column): field for field, column in columns.items()}
     seen: dict[str, None] = {}
     for line, record in read_objects(path, problems):

@@ -2,6 +2,7 @@
 
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -24,6 +25,8 @@ class State(BaseModel):
     suite: str
     fingerprint: str
     """A hash of the settings, dataset and knowledge base: a run resumes only under the same one."""
+    judge: str
+    """The same for the judge's settings, which may still be corrected until it has given a verdict."""
     fresh: bool
     run_id: str = Field(default_factory=lambda: secrets.token_hex(6))
     started_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
@@ -70,6 +73,7 @@ def begin(store: Store, wanted: State) -> Iterator[Attempt]:
         yield attempt
         # An inconclusive run's journal stays, so that the next run retries only its failures.
         keep = store.verdict(attempt.state.run_id) == "inconclusive"
+        _retire_older(attempt)
     except BadInput:
         keep = any(attempt.journal)
         raise
@@ -81,6 +85,17 @@ def begin(store: Store, wanted: State) -> Iterator[Attempt]:
         lock.release()
         if not keep:
             shutil.rmtree(attempt.folder, ignore_errors=True)
+
+
+@contextmanager
+def rehearse(store: Store, wanted: State) -> Iterator[Attempt]:
+    """An attempt outside the store, for a dry run, with a copy of the journal that it would take over."""
+    with tempfile.TemporaryDirectory(prefix="ragtide-") as folder:
+        attempt = Attempt(store, Path(folder), wanted)
+        if earlier := next((found for found in attempts(store) if _continues(wanted, found)), None):
+            for call in earlier.journal:
+                attempt.journal.append(call)
+        yield attempt
 
 
 def attempts(store: Store) -> list[Attempt]:
@@ -120,20 +135,32 @@ def _start(store: Store, state: State) -> tuple[Attempt, FileLock]:
     return Attempt(store, folder, state), lock
 
 
+def _continues(wanted: State, attempt: Attempt) -> bool:
+    if attempt.state.fingerprint != wanted.fingerprint:
+        return False
+    if attempt.state.judge != wanted.judge and any(
+        c.stage == "judge" and not c.error for c in attempt.journal
+    ):
+        return False
+    if verdict := attempt.store.verdict(attempt.state.run_id):
+        return verdict == "inconclusive" and not wanted.fresh
+    return attempt.state.fresh or not wanted.fresh
+
+
 def _take_over(store: Store, wanted: State) -> tuple[Attempt, FileLock] | None:
     for attempt in attempts(store):
-        state = attempt.state
         # The short wait outlasts a `ragtide runs` that is testing the lock.
-        if state.fingerprint != wanted.fingerprint or not (lock := _lock(attempt.folder, timeout=0.2)):
-            continue
-        verdict = store.verdict(state.run_id)
-        attempt.continues = state.run_id
-        if verdict is None and (state.fresh or not wanted.fresh):
+        if _continues(wanted, attempt) and (lock := _lock(attempt.folder, timeout=0.2)):
+            state = attempt.state.model_copy(update={"judge": wanted.judge})
+            attempt.continues, attempt.state = state.run_id, wanted if store.verdict(state.run_id) else state
             return attempt, lock
-        if verdict == "inconclusive" and not wanted.fresh:
-            attempt.state = wanted
-            return attempt, lock
-        lock.release()
-        if verdict is not None:
-            shutil.rmtree(attempt.folder, ignore_errors=True)
     return None
+
+
+def _retire_older(finished: Attempt) -> None:
+    """Resumed later, an older attempt at the same run would publish its stale answers as the latest."""
+    new = finished.state
+    for attempt in attempts(finished.store):
+        same = (attempt.state.fingerprint, attempt.state.judge) == (new.fingerprint, new.judge)
+        if same and attempt.state.started_at < new.started_at and not is_running(attempt):
+            shutil.rmtree(attempt.folder, ignore_errors=True)

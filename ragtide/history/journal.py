@@ -15,6 +15,7 @@ class Call:
 
     run_id: str
     stage: str
+    model: str
     key: str
     item_id: str | None = None
     metric: str | None = None
@@ -24,6 +25,7 @@ class Call:
     latency: float | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    expected_tokens: tuple[int, int] = (0, 0)
 
     @property
     def status(self) -> str:

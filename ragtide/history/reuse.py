@@ -15,7 +15,7 @@ from ragtide.history.store import rows
 from ragtide.records import digest
 
 _EARLIER = """
-select run_id, 'judge' as stage, key, reply, error, finish_reason
+select run_id, 'judge' as stage, model, key, reply, error, finish_reason
 from calls join wanted using (key) join runs using (run_id)
 qualify row_number() over (partition by key order by status = 'ok' desc, finished_at desc) = 1
 """
@@ -41,6 +41,8 @@ class Embeddings:
         self._since = attempt.state.started_at.timestamp() if attempt.state.fresh else 0
 
     def get(self, texts: Sequence[str]) -> dict[str, NDArray[np.float32]]:
+        if not self._path.exists():
+            return {}
         query = "select vector from vectors where key = ? and at >= ?"
         with self._open() as database:
             found = (

@@ -6,8 +6,7 @@ _TEXT, _COUNT, _NUMBER, _FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_(
 _TEXTS = pa.list_(_TEXT)
 _TIME = pa.timestamp("us", "UTC")
 
-CONTEXT = pa.struct({"text": _TEXT, "source": _TEXT, "score": _NUMBER})
-CITATION = pa.struct({"claim": _TEXT, "text": _TEXT, "rank": _COUNT, "source": _TEXT})
+_CITATION = pa.struct({"claim": _TEXT, "text": _TEXT, "rank": _COUNT, "source": _TEXT})
 
 
 def _table(**columns: pa.DataType) -> pa.Schema:
@@ -28,6 +27,8 @@ TABLES = {
         calls_made=_COUNT,
         calls_reused=_COUNT,
         settings=_TEXT,
+        suite_file=_TEXT,
+        cost=_NUMBER,
         dataset_hash=_TEXT,
         note=_TEXT,
         notices=_TEXTS,
@@ -45,6 +46,7 @@ TABLES = {
         category=_TEXT,
         tags=pa.map_(_TEXT, _TEXT),
         stratum=_TEXT,
+        slice=_TEXT,
         weight=_NUMBER,
         content_hash=_TEXT,
     ),
@@ -53,7 +55,7 @@ TABLES = {
     "answers": _table(
         item_id=_TEXT,
         text=_TEXT,
-        citations=pa.list_(CITATION),
+        citations=pa.list_(_CITATION),
         status=_TEXT,
         error=_TEXT,
         finish_reason=_TEXT,
@@ -70,6 +72,7 @@ TABLES = {
         label=_TEXT,
         reason=_TEXT,
         parts=pa.list_(_NUMBER),
+        raw=_NUMBER,
         signature=_TEXT,
     ),
     "estimates": _table(
@@ -85,6 +88,7 @@ TABLES = {
         pending=_COUNT,
         mean_if_failed_0=_NUMBER,
         mean_if_failed_1=_NUMBER,
+        labels=pa.map_(_TEXT, _COUNT),
         threshold=_NUMBER,
         higher_is_better=_FLAG,
         signature=_TEXT,
@@ -95,6 +99,7 @@ TABLES = {
         calls=_COUNT,
         input_tokens=_COUNT,
         output_tokens=_COUNT,
+        cost=_NUMBER,
         latency_p50=_NUMBER,
         latency_p95=_NUMBER,
     ),
@@ -102,6 +107,8 @@ TABLES = {
         key=_TEXT,
         item_id=_TEXT,
         metric=_TEXT,
+        model=_TEXT,
+        cost=_NUMBER,
         status=_TEXT,
         reply=_TEXT,
         error=_TEXT,
@@ -111,6 +118,10 @@ TABLES = {
         output_tokens=_COUNT,
     ),
 }
+
+LIBRARY = pa.schema(
+    {"name": _TEXT, "definition": _TEXT, "version": _COUNT, "created_at": _TIME, "updated_at": _TIME}
+)
 
 VIEWS = {
     "trends": """

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import secrets
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from ragtide.suite.loading import find_store
 class Store:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._tables = root / "v1"
+        self.tables = root / "v1"
 
     def connect(
         self, tables: Collection[str] = (), *, suite: str | None = None, run_id: str | None = None
@@ -28,12 +29,12 @@ class Store:
             config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
         )
         connection.execute("set TimeZone = 'UTC'")
-        self._view(connection, "runs", sorted((self._tables / "runs").glob(f"{run_id or '*'}.parquet")))
+        self._view(connection, "runs", sorted((self.tables / "runs").glob(f"{run_id or '*'}.parquet")))
         named = connection.execute(
             "select unnest(files) from runs where suite = coalesce($1, suite)", [suite]
         ).fetchall()
         for table in set(tables or TABLES) - {"runs"}:
-            self._view(connection, table, [self._tables / f for (f,) in named if f.startswith(f"{table}/")])
+            self._view(connection, table, [self.tables / f for (f,) in named if f.startswith(f"{table}/")])
         for name, query in () if tables else VIEWS.items():
             connection.execute(f"create view {name} as {query}")
         return connection
@@ -64,22 +65,17 @@ class Store:
         """Move an attempt's tables into the store, and make the run visible in one step."""
         names = [f"{file.stem}/{run['run_id']}.{attempt}.parquet" for file in files]
         for file, name in zip(files, names, strict=True):
-            folder = (self._tables / name).parent
+            folder = (self.tables / name).parent
             folder.mkdir(parents=True, exist_ok=True)
             for abandoned in folder.glob(f"{run['run_id']}.*.parquet"):
                 abandoned.unlink()
             _flush(file)
-            file.replace(self._tables / name)
-        row = files[0].with_name(f"runs.{attempt}.parquet")
-        pq.write_table(pa.Table.from_pylist([{**run, "files": names}], TABLES["runs"]), row)
-        _flush(row)
-        marker = self._marker(run["run_id"])
-        marker.parent.mkdir(exist_ok=True)
-        # Written last, whole, and only if absent: readers take this file as proof that the others exist.
-        marker.hardlink_to(row)
+            file.replace(self.tables / name)
+        # Written last: readers take this file as proof that the others exist.
+        create(self._marker(run["run_id"]), pa.Table.from_pylist([{**run, "files": names}], TABLES["runs"]))
 
     def _marker(self, run_id: str) -> Path:
-        return self._tables / "runs" / f"{run_id}.parquet"
+        return self.tables / "runs" / f"{run_id}.parquet"
 
     def _view(self, connection: duckdb.DuckDBPyConnection, table: str, files: list[Path]) -> None:
         # The empty half supplies the columns that older files lack, and all of them in an empty store.
@@ -102,6 +98,18 @@ def open_history(store: str | Path | None = None) -> duckdb.DuckDBPyConnection:
 def rows(connection: duckdb.DuckDBPyConnection, query: str, *params: object) -> list[dict[str, Any]]:
     found: list[dict[str, Any]] = connection.sql(query, params=list(params)).to_arrow_table().to_pylist()
     return found
+
+
+def create(path: Path, table: pa.Table) -> None:
+    """Write a file whole, and only if it is absent. Raises FileExistsError otherwise."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{secrets.token_hex(8)}.draft")
+    try:
+        pq.write_table(table, draft)
+        _flush(draft)
+        path.hardlink_to(draft)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _flush(file: Path) -> None:

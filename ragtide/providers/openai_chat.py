@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from ragtide.errors import Rejected, Stopped, Transient
+from ragtide.errors import CallFailed, Rejected, Stopped, Transient
+from ragtide.language.words import length
 from ragtide.providers.openai_server import OpenAIServer, token_count
 from ragtide.records import Reply, Request, digest
 from ragtide.suite.settings import ChatModel
@@ -83,6 +84,14 @@ class OpenAIChat:
             advice = f"Set extra_body = {{ enable_thinking = false }} in [{section}]."
             raise Stopped(f"{self.server.name} needs a setting. {advice} {said}")
         raise error
+
+
+def check_read_whole(request: Request, reply: Reply) -> None:
+    """Ollama cuts a long prompt down to its context size, a power of two, and says so only in its log."""
+    tokens = reply.input_tokens or 0
+    filled = any(abs(tokens - 2**power) <= 4 for power in range(11, 18))
+    if filled and sum(length(message["content"]) for message in request.messages) > tokens:
+        raise CallFailed(f"the server read only {tokens:,} tokens of the prompt. Raise its context size.")
 
 
 def _reply(body: dict[str, Any]) -> Reply:

@@ -6,8 +6,10 @@ from typing import Any
 
 from ragtide.history.attempt import attempts, is_running
 from ragtide.history.store import Store, rows
+from ragtide.metrics.estimates import ANSWERABLE
 
 _ESTIMATE = "mean, low, high, pass_rate, scored, failed, not_applicable, pending"
+_OVERALL = "labels, higher_is_better, signature"
 _FAILURES = """
 select metric, reason, count(*) as count from scores where status = 'failed'
 group by metric, reason
@@ -27,20 +29,24 @@ def summarize(store: Store, run_id: str) -> dict[str, Any]:
     with store.connect(["estimates", "stages", "scores"], run_id=run_id) as connection:
         (run,) = rows(connection, "from runs")
         overall = rows(
-            connection,
-            f"select metric, {_ESTIMATE}, higher_is_better, signature from estimates where slice = 'all'",
+            connection, f"select metric, {_ESTIMATE}, {_OVERALL} from estimates where slice = 'all'"
         )
         slices = rows(connection, f"select slice, metric, {_ESTIMATE} from estimates where slice != 'all'")
         stages = rows(connection, "select * exclude (run_id) from stages")
         failures = rows(connection, _FAILURES)
+    metrics = {row.pop("metric"): row | {"labels": dict(row["labels"])} for row in overall}
+    for row in slices:
+        if row["slice"] == ANSWERABLE:
+            metrics[row["metric"]][ANSWERABLE] = row
     named = ("run_id", "suite", "verdict", "population", "conversations", "items", "trigger", "kb_version")
     return {name: run[name] for name in named} | {
         "started_at": run["started_at"].isoformat(),
         "finished_at": run["finished_at"].isoformat(),
         "store": str(store.root),
         "report": None,
-        "metrics": {row.pop("metric"): row for row in overall},
+        "metrics": metrics,
         "calls": {"made": run["calls_made"], "reused": run["calls_reused"]},
+        "cost": run["cost"],
         "stages": {row.pop("stage"): row for row in stages},
         "failures": failures,
         "notices": run["notices"],

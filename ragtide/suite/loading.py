@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from ragtide.errors import BadInput
 from ragtide.language.encoding import read_text
-from ragtide.suite.settings import Suite
+from ragtide.suite.suite import Suite
 
 DEFAULT_SUITE = Path("ragtide.toml")
 DEFAULT_STORE = ".ragtide"
@@ -20,14 +20,14 @@ def load_suite(
     path: Path, settings: Mapping[str, object] | None = None, store: str | Path | None = None
 ) -> Suite:
     """Read a suite file, or make the suite for a dataset. `settings` has dotted keys, and wins."""
-    if path.suffix.lower() == ".toml":
+    if is_suite_file(path):
         data, folder = read_toml(path), path.parent
         data.setdefault("store", DEFAULT_STORE)
     else:
         data, folder = {"dataset": path, "store": find_store(store)}, Path()
     data.setdefault("name", path.stem)
     for key, value in (settings or {}).items():
-        _assign(data, key, value)
+        assign(data, key, value)
     if chosen := _chosen_store(store):
         data["store"] = chosen
     try:
@@ -35,6 +35,10 @@ def load_suite(
     except ValidationError as error:
         # Not chained: pydantic's own text quotes the values, and one may be a key.
         raise BadInput(explain(path, error)) from None
+
+
+def is_suite_file(path: Path) -> bool:
+    return path.suffix.lower() == ".toml"
 
 
 def find_store(store: str | Path | None = None) -> Path:
@@ -69,7 +73,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 def explain(where: object, error: ValidationError) -> str:
     lines = []
     for problem in error.errors():
-        key = ".".join(map(str, problem["loc"]))
+        key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
         if problem["type"] == "missing":
             what = "this setting is missing. Add it" + (", or pass --metric." if key == "metrics" else ".")
         elif problem["type"] == "model_type":
@@ -91,7 +95,7 @@ def _local(store: str) -> Path:
     return Path(store).expanduser().resolve()
 
 
-def _assign(data: dict[str, Any], key: str, value: object) -> None:
+def assign(data: dict[str, Any], key: str, value: object) -> None:
     *sections, last = key.split(".")
     for section in sections:
         data = data.setdefault(section, {})

@@ -1,4 +1,4 @@
-"""The settings of a suite, section by section."""
+"""The sections of a suite."""
 
 import re
 from pathlib import Path
@@ -19,20 +19,6 @@ from yarl import URL
 
 from ragtide.errors import nearest
 from ragtide.language.template import check_variables, variables
-
-ROW_FIELDS = (
-    "id",
-    "question",
-    "reference",
-    "answer",
-    "contexts",
-    "gold_ids",
-    "category",
-    "answerable",
-    "conversation_id",
-)
-OPERATIONAL = {"max_concurrency", "timeout", "api_key_env"}
-"""Settings that change how a run goes but none of its results, so a stopped run resumes across them."""
 
 
 def _beside_suite(path: Path, info: ValidationInfo) -> Path:
@@ -85,7 +71,7 @@ class Retriever(Section):
     path: Location
     search: Literal["keyword", "semantic", "hybrid"] = "keyword"
     top_k: Annotated[Count, Field(le=100)] = 5
-    chunk_size: Annotated[Count, Field(ge=20)] = 1000
+    chunk_size: Annotated[Count, Field(ge=20, le=1_000_000)] = 1000
     chunk_overlap: Annotated[int, Field(ge=0)] | None = None
     use_history: bool = True
 
@@ -166,26 +152,11 @@ class Generator(ChatModel):
         return prompt
 
 
-class Suite(Section):
-    name: Annotated[str, Field(min_length=1)]
-    dataset: Location
-    store: Location
-    metrics: Annotated[Names, Field(min_length=1), AfterValidator(lambda names: list(dict.fromkeys(names)))]
-    columns: dict[str, str] = Field(default_factory=dict)
-    sample: Sample = Sample()
-    retriever: Retriever | None = None
-    generator: Generator | None = None
-    judge: Judge | None = None
-    embedder: Embedder = Embedder()
+class Price(Section):
+    """Per million tokens, in any one currency."""
 
-    @field_validator("columns")
-    @classmethod
-    def _columns(cls, columns: dict[str, str]) -> dict[str, str]:
-        if unknown := [key for key in columns if key not in ROW_FIELDS]:
-            raise ValueError(f'unknown key "{unknown[0]}". {nearest(unknown[0], ROW_FIELDS)}')
-        return columns
+    input: Annotated[float, Field(ge=0)]
+    output: Annotated[float, Field(ge=0)]
 
-    def results_settings(self) -> dict[str, Any]:
-        """The settings that decide a run's results."""
-        endpoints = dict.fromkeys(("generator", "judge", "embedder"), OPERATIONAL)
-        return self.model_dump(mode="json", exclude={"store": True, "dataset": True, **endpoints})
+    def of(self, input_tokens: int, output_tokens: int) -> float:
+        return (input_tokens * self.input + output_tokens * self.output) / 1e6

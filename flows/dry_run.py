@@ -1,0 +1,16 @@
+"""A run's checks and forecast, without a model or a Prefect server."""
+
+from pathlib import Path
+from typing import Any
+
+from ragtide.suite.suite import Suite
+from ragtide.tasks.forecast import forecast
+from ragtide.tasks.ingest import ingest
+from ragtide.tasks.run import open_run
+from ragtide.tasks.sample import sample
+
+
+def dry_run(path: Path, suite: Suite, limit: int | None = None, fresh: bool = False) -> dict[str, Any]:
+    with open_run(path, suite, limit, fresh, dry=True) as run:
+        items, drawn = sample(run, ingest(run))
+        return forecast(run, items, drawn)

@@ -1,0 +1,56 @@
+"""The store's library of dimensions. Each change commits the whole library anew, so no file is rewritten."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ragtide.history.schemas import LIBRARY
+from ragtide.history.store import Store, create
+
+
+@dataclass(frozen=True)
+class Entry:
+    definition: dict[str, Any]
+    version: int
+    created_at: datetime
+    updated_at: datetime
+
+
+def read_library(store: Store) -> dict[str, Entry]:
+    return _latest(store)[1]
+
+
+def change_library(store: Store, change: Callable[[dict[str, Entry]], None]) -> dict[str, Entry]:
+    """Apply `change` to the latest library, and again if someone else's change landed meanwhile."""
+    while True:
+        number, entries = _latest(store)
+        change(entries)
+        rows = [
+            vars(entry) | {"name": name, "definition": json.dumps(entry.definition, ensure_ascii=False)}
+            for name, entry in entries.items()
+        ]
+        try:
+            create(
+                store.tables / "dimensions" / f"{number + 1:08}.parquet", pa.Table.from_pylist(rows, LIBRARY)
+            )
+        except FileExistsError:
+            continue
+        return entries
+
+
+def _latest(store: Store) -> tuple[int, dict[str, Entry]]:
+    if not (path := max((store.tables / "dimensions").glob("[0-9]*.parquet"), default=None)):
+        return 0, {}
+    with pq.ParquetFile(path) as file:
+        rows = file.read().to_pylist()
+    return int(path.stem), {
+        row["name"]: Entry(
+            json.loads(row["definition"]), row["version"], row["created_at"], row["updated_at"]
+        )
+        for row in rows
+    }

@@ -1,0 +1,13 @@
+"""Labels, as a judge or a person may write them."""
+
+import unicodedata
+
+import regex
+
+_DECORATION = " \t\r\n.。!！*`\"'“”「」"
+
+
+def plain_label(label: str) -> str:
+    """A label without letter case, character width or decoration."""
+    folded = unicodedata.normalize("NFKC", label).casefold()
+    return regex.sub(r"[\s_]+|(?<=\p{L})-(?=\p{L})", " ", folded.strip(_DECORATION) or folded)

@@ -1,0 +1,176 @@
+"""Runs and dry runs, for a person at a terminal."""
+
+import re
+import shlex
+from typing import Any
+
+from ragtide.metrics.verdict import FAILURE_LIMIT, too_many_failures
+from ragtide.report.terminal import (
+    cost_text,
+    count_text,
+    interval_cells,
+    percent_text,
+    print_item,
+    print_table,
+    say,
+    seconds_text,
+)
+
+_STYLES = {"pass": "bold green", "inconclusive": "bold yellow"}
+_USAGE = {"calls": "calls", "input_tokens": "tokens in", "output_tokens": "tokens out"}
+
+
+def print_summary(summary: dict[str, Any]) -> None:
+    verdict, settings = summary["verdict"], summary["settings"]
+    say(f"{summary['suite']}, run {summary['run_id']}: {verdict}", _STYLES[verdict])
+    say(_scope(summary))
+    signatures = " ".join(row["signature"] for row in summary["metrics"].values())
+    if judges := dict.fromkeys(re.findall(r"\|judge:([^|]+)", signatures)):
+        say(f"Judged by {', '.join(judges)}.")
+    say()
+    metrics = summary["metrics"]
+    _print_metrics(metrics, settings["dimensions"])
+    _print_stages(summary["stages"])
+    say()
+    print_calls(summary)
+    if verdict == "inconclusive":
+        names = ", ".join(name for name, row in metrics.items() if too_many_failures(row))
+        say(f"Over {FAILURE_LIMIT:.0%} of the scores failed for {names}.", "yellow")
+        say("Run again to retry only those, keeping these answers, or with --fresh to start over.", "yellow")
+    else:
+        say("The verdict says that the run is complete; it does not grade the scores.", "dim")
+    say(f"Store: {summary['store']}")
+
+
+def print_calls(summary: dict[str, Any]) -> None:
+    """The judge's calls and the cost, then any notices and failures."""
+    calls = summary["calls"]
+    if calls["made"] or calls["reused"]:
+        say(f"Judge calls: {calls['made']:,} made, {calls['reused']:,} reused.")
+    _print_cost(summary["cost"], "Cost")
+    for notice in summary["notices"]:
+        say(notice)
+    for failure in summary["failures"]:
+        say(f"{failure['metric']}, {failure['count']:,} failed: {failure['reason']}", "yellow")
+
+
+def print_forecast(forecast: dict[str, Any]) -> None:
+    say(f"{forecast['suite']}, dry run: the suite and its dataset are in order. No model was called.", "bold")
+    say(_scope(forecast) + "\n")
+    rows = (
+        [name, *(count_text(row[key]) for key in _USAGE), cost_text(row["cost"])]
+        for name, row in forecast["stages"].items()
+    )
+    print_table(["stage", *_USAGE.values(), "cost"], rows)
+    say("\nJudge calls: {planned:,} to make, {reused:,} to reuse.".format(**forecast["calls"]))
+    say("Tokens are estimates, without retries or a model's hidden reasoning.")
+    cost, budget = forecast["cost"], forecast["settings"]["budget"]
+    _print_cost(cost, "Estimated cost")
+    if budget and cost > budget:
+        say(f"That is over the budget of {budget:g}, so the run would stop part of the way.", "yellow")
+    for notice in forecast["notices"]:
+        say(notice)
+
+
+def print_next_step(summary: dict[str, Any]) -> None:
+    say(f"Weakest slices and items: ragtide show {summary['run_id']} --store {shlex.quote(summary['store'])}")
+
+
+def print_details(summary: dict[str, Any], worst: list[dict[str, Any]]) -> None:
+    weakest = []
+    for name, metric in summary["metrics"].items():
+        sign = 1 if metric["higher_is_better"] else -1
+        own = [row for row in summary["slices"] if row["metric"] == name and row["low"] is not None]
+        below = [row for row in own if sign * (metric["mean"] - row["mean"]) > 1e-9]
+        weakest += sorted(below, key=lambda row: sign * row["mean"])[:3]
+    if weakest:
+        say("\nWeakest slices", "bold")
+        rows = (
+            [r["metric"], r["slice"].removeprefix("stratum="), *interval_cells(r), r["scored"]]
+            for r in weakest
+        )
+        print_table(["metric", "slice", "mean", "95% interval", "scored"], rows, left=2)
+    if worst:
+        say("\nWeakest items", "bold")
+    for row in worst:
+        print_item(f"{row['metric']} {row['value']:.2f}, item {row['item_id']}", row)
+
+
+def print_runs(runs: list[dict[str, Any]]) -> None:
+    def outcome(run: dict[str, Any]) -> str:
+        if progress := run.get("progress"):
+            return "{} in {stage}: {answers:,} answers, {verdicts:,} verdicts".format(
+                run["status"], **progress
+            )
+        return str(run["verdict"])
+
+    rows = (
+        [
+            run["run_id"],
+            run["suite"],
+            f"{run['started_at']:%Y-%m-%d %H:%M}",
+            outcome(run),
+            count_text(run.get("items")),
+        ]
+        for run in runs
+    )
+    print_table(["run", "suite", "started (UTC)", "outcome", "items"], rows, left=4)
+
+
+def _print_cost(cost: float | None, title: str) -> None:
+    if cost is None:
+        say(f"{title}: unknown. It needs each model's price in [prices], and token counts from its server.")
+    elif cost:
+        say(f"{title}: {cost_text(cost)}")
+
+
+def _print_metrics(metrics: dict[str, dict[str, Any]], dimensions: dict[str, Any]) -> None:
+    counts = {"scored": "scored", "failed": "failed", "not_applicable": "n/a"}
+    counts |= {"pending": "pending"} if any(row["pending"] for row in metrics.values()) else {}
+    shown = {}
+    for name, row in metrics.items():
+        shown[name if row["higher_is_better"] else f"{name} ↓"] = row
+        shown |= {"  if answerable ↓": row["answerable"]} if "answerable" in row else {}
+    print_table(
+        ["metric", "mean", "95% interval", "pass rate", *counts.values()],
+        (
+            [name, *interval_cells(row), percent_text(row["pass_rate"]), *(f"{row[key]:,}" for key in counts)]
+            for name, row in shown.items()
+        ),
+    )
+    if not all(row["higher_is_better"] for row in metrics.values()):
+        say("↓ lower is better")
+    for name, row in metrics.items():
+        if name in dimensions and row["labels"]:
+            say(f"{name}: " + ", ".join(f"{label} × {count:,}" for label, count in row["labels"].items()))
+
+
+def _print_stages(stages: dict[str, dict[str, Any]]) -> None:
+    rows = [
+        [
+            name,
+            seconds_text(row["seconds"]),
+            *(count_text(row[key]) for key in _USAGE),
+            cost_text(row["cost"]),
+            *(seconds_text(row[key]) for key in ("latency_p50", "latency_p95")),
+        ]
+        for name, row in stages.items()
+        if row["calls"] or row["latency_p50"] is not None
+    ]
+    if rows:
+        say()
+        print_table(["stage", "time", *_USAGE.values(), "cost", "p50", "p95"], rows)
+
+
+def _scope(summary: dict[str, Any]) -> str:
+    items, drawn, population = (summary[key] for key in ("items", "conversations", "population"))
+    if drawn == population:
+        return f"{items:,} items in {drawn:,} conversations: the whole dataset."
+    settings = summary["settings"]
+    steps = ["drop --limit"] if (settings["limit"] or population) < population else []
+    if settings["sample"]["size"] != "all" and settings["sample"]["size"] < population:
+        steps.append("add --set sample.size=all")
+    return (
+        f"Sampled {drawn:,} of {population:,} conversations ({items:,} items); means are weighted to the "
+        f"whole dataset.\nTo run everything, {' and '.join(steps)}."
+    )

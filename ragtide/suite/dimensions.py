@@ -1,0 +1,174 @@
+"""Users' own metrics: the five types of dimension, and the rules that each must keep."""
+
+import tomllib
+from importlib.resources import files
+from typing import Annotated, Any, Literal, Self
+
+import regex
+from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, field_validator, model_validator
+
+from ragtide.errors import nearest
+from ragtide.language.labels import plain_label
+from ragtide.language.template import check_variables, fill, variables
+from ragtide.suite.settings import Judge, Names, Section
+
+VARIABLES = ("prompt", "output", "completion", "contexts", "messages")
+PRESETS: dict[str, dict[str, Any]] = tomllib.loads(
+    (files("ragtide.suite") / "presets.toml").read_text("utf-8")
+)
+
+
+def _at_most(limit: int, what: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if len(text) > limit:
+            raise ValueError(
+                f"{what} has at most {limit:,} characters, and this has {len(text):,}. Shorten it."
+            )
+        return text
+
+    return AfterValidator(check)
+
+
+def _name(name: str) -> str:
+    if not name or name != name.strip() or not name.isprintable() or "," in name:
+        raise ValueError("a name cannot be empty, hold a comma, or begin or end with a space.")
+    return name
+
+
+def _template(template: str) -> str:
+    check_variables(template, VARIABLES)
+    return template
+
+
+def _has_variable(*templates: str) -> None:
+    if not any(map(variables, templates)):
+        named = ", ".join(f"${{{name}}}" for name in VARIABLES)
+        raise ValueError(f"at least one variable is needed, or every item would score alike. Use {named}.")
+
+
+Name = Annotated[str, _at_most(20, "a name"), AfterValidator(_name)]
+Template = Annotated[str, _at_most(20_000, "a prompt"), AfterValidator(_template)]
+
+
+class Definition(Section):
+    type: str
+    description: Annotated[str, _at_most(100, "a description")] = ""
+
+
+class _Labelled(Definition):
+    pass_labels: Names
+    fail_labels: Names
+
+    @model_validator(mode="after")
+    def _labels(self) -> Self:
+        if not (self.pass_labels and self.fail_labels):
+            raise ValueError("pass_labels and fail_labels each need at least one label.")
+        seen = set()
+        for label in self.pass_labels + self.fail_labels:
+            if not 0 < len(label.strip()) <= 20:
+                raise ValueError(f'a label has 1 to 20 characters, and "{label}" does not. Change it.')
+            if plain_label(label) in seen:
+                raise ValueError(
+                    f'the label "{label}" is there twice. Keep it once, in one of the two lists.'
+                )
+            seen.add(plain_label(label))
+        return self
+
+
+class Prompted(Definition):
+    preset: str | None = None
+    prompt: Template
+    judge: Annotated[Judge | None, BeforeValidator(lambda j: {"model": j} if isinstance(j, str) else j)] = (
+        None
+    )
+
+    @field_validator("prompt")
+    @classmethod
+    def _prompt(cls, prompt: str) -> str:
+        _has_variable(prompt)
+        return prompt
+
+
+class LlmLabel(Prompted, _Labelled):
+    pass
+
+
+class LlmScore(Prompted):
+    range: tuple[int, int] = (0, 5)
+    threshold: float = 3
+
+    @model_validator(mode="after")
+    def _scale(self) -> Self:
+        low, high = self.range
+        if not 0 <= low < high <= 500:
+            raise ValueError("range takes two whole numbers from 0 to 500, the lower first, as in [0, 5].")
+        if not low <= self.threshold <= high:
+            raise ValueError(
+                f"the threshold, {self.threshold:g}, is outside the range. Set one from {low} to {high}."
+            )
+        return self
+
+
+class StringMatch(Definition):
+    operator: Literal["equals", "not_equals", "contains", "starts_with", "ends_with", "regex"] = "equals"
+    left: Template = "${output}"
+    right: Template = "${completion}"
+    ignore_case: bool | None = None
+
+    @model_validator(mode="after")
+    def _sides(self) -> Self:
+        _has_variable(self.left, self.right)
+        if self.operator == "regex":
+            try:
+                regex.compile(fill(self.right, dict.fromkeys(VARIABLES, "x")))
+            except regex.error as error:
+                raise ValueError(f"right is not a valid regular expression: {error}.") from None
+        return self
+
+
+class Similarity(Definition):
+    algorithm: str
+    threshold: Annotated[float, Field(ge=0, le=1)] | None = None
+
+
+class HumanLabel(_Labelled):
+    pass
+
+
+TYPES: dict[str, type[Definition]] = {
+    "llm_label": LlmLabel,
+    "llm_score": LlmScore,
+    "string_match": StringMatch,
+    "similarity": Similarity,
+    "human_label": HumanLabel,
+}
+
+
+def define(data: object) -> Definition:
+    """A definition with its preset filled in. Without a prompt, that is the type's first preset."""
+    if not isinstance(data, dict):
+        raise ValueError("expected a section, with a type and its settings.")
+    preset = data.get("preset")
+    if preset is not None and str(preset) not in PRESETS:
+        raise ValueError(f'unknown preset "{preset}". {nearest(str(preset), PRESETS)}')
+    kind = str(data.get("type", PRESETS[preset]["type"] if preset else ""))
+    if kind not in TYPES:
+        raise ValueError(
+            (f'unknown type "{kind}". ' if kind else "the type is missing. ") + nearest(kind, TYPES)
+        )
+    suited = [name for name, values in PRESETS.items() if values["type"] == kind]
+    if preset and preset not in suited:
+        advice = f"Choose from: {', '.join(suited)}." if suited else "Remove it."
+        raise ValueError(f'the preset "{preset}" is not for the type {kind}. {advice}')
+    if not preset and suited and "prompt" not in data:
+        preset = suited[0]
+    return TYPES[kind].model_validate({**PRESETS[preset], **data, "preset": preset} if preset else data)
+
+
+def warnings(name: str, definition: Definition) -> list[str]:
+    if isinstance(definition, LlmScore) and definition.range[1] > 10:
+        return [f'Warning: "{name}" has a range above 10, on which judges score less consistently.']
+    return []
+
+
+Dimension = Annotated[SerializeAsAny[Definition], BeforeValidator(define)]

@@ -1,0 +1,67 @@
+"""What a run has spent, and the budget that stops it."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from ragtide.errors import Stopped
+from ragtide.history.attempt import Attempt
+from ragtide.history.journal import Call
+from ragtide.metrics.cost import cost
+from ragtide.suite.suite import Suite
+
+
+def call_cost(suite: Suite, call: Call) -> float | None:
+    """The embedded judge is free, and so is a call that got no reply."""
+    if call.model == "local" or call.reply is None:
+        return 0.0
+    return cost(suite.prices.get(call.model), call.input_tokens, call.output_tokens)
+
+
+class Budget:
+    """Holds back each call's likely cost while it is under way, so that calls in bulk do not overshoot."""
+
+    def __init__(self, suite: Suite, attempt: Attempt) -> None:
+        self._suite = suite
+        self._spent = self._held = 0.0
+        self._open = 0
+        self._overrun: dict[str, float] = {}
+        """By model, the most that a call has cost as a multiple of its estimate."""
+        for call in attempt.journal if suite.budget else ():
+            if call.run_id == attempt.state.run_id:
+                self.charge(call)
+
+    @asynccontextmanager
+    async def hold(self, model: str, tokens: tuple[int, int]) -> AsyncIterator[None]:
+        budget, price = self._suite.budget, self._suite.prices.get(model)
+        if budget is None or price is None:
+            yield
+            return
+        while True:
+            likely = price.of(*tokens) * self._overrun.get(model, 1)
+            fits = self._spent + self._held + likely <= budget + 1e-12
+            # A model's first call goes alone: until it returns, the estimate may be far too low.
+            if fits and (model in self._overrun or not self._open):
+                break
+            if not self._open:
+                raise Stopped(
+                    f"The budget of {budget:g} is used up: {self._spent:.4g} is spent, and the next call "
+                    f"would cost about {likely:.2g}. Raise `budget` in the suite."
+                )
+            await asyncio.sleep(0.01)
+        self._held += likely
+        self._open += 1
+        try:
+            yield
+        finally:
+            self._held -= likely
+            self._open -= 1
+
+    def charge(self, call: Call) -> None:
+        if call.reply is None or not (price := self._suite.prices.get(call.model)):
+            return
+        estimate, known = price.of(*call.expected_tokens), call_cost(self._suite, call)
+        # Where the server reports no usage, the estimate has to do.
+        paid = estimate if known is None else known
+        self._spent += paid
+        self._overrun[call.model] = max(self._overrun.get(call.model, 0), paid / (estimate or 1))

@@ -1,0 +1,128 @@
+"""What a calibration adds to a run: reading people's labels, and comparing the scores with them."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from ragtide.errors import BadInput
+from ragtide.formats.jsonl import Problems
+from ragtide.history.store import rows
+from ragtide.language.labels import plain_label
+from ragtide.metrics.agreement import agreement
+from ragtide.metrics.judged_dimensions import PromptedMetric
+from ragtide.metrics.metric import AnyMetric
+from ragtide.metrics.rule_dimensions import Pending
+from ragtide.tasks.run import Run, stage
+
+_WORDS = {
+    **dict.fromkeys(("true", "yes", "是"), 1.0),
+    **dict.fromkeys(("false", "no", "否"), 0.0),
+}
+_SCORED = """
+select item_id, question, reference, answers.text as answer, scores.status, value, parts, reason
+from scores join items using (item_id) left join answers using (item_id) order by item_id
+"""
+_WORST = 10
+
+
+class Labels(NamedTuple):
+    values: dict[str, float]
+    """In 0..1, by item."""
+    line: float
+    """From here up, a label is a yes."""
+
+
+@stage
+def labelled(run: Run, dataset: Path) -> tuple[Path, Labels]:
+    """The conversations that hold a label, and the labels."""
+    (metric,), path = run.metrics, run.suite.dataset
+    if isinstance(metric, Pending):
+        raise BadInput(f'"{metric.name}" is labelled by people, so it has no judge to calibrate.')
+    frame = pl.read_parquet(dataset, glob=False, hive_partitioning=False)
+    given = {}
+    for item_id, line, tags in frame.select("item_id", "line", "tags").iter_rows():
+        if (
+            text := {key.strip().casefold(): value for key, value in json.loads(tags).items()}.get(
+                "label", ""
+            ).strip()
+        ):
+            given[item_id] = line, plain_label(text) if not text[-1].isdigit() else text
+    if not given:
+        raise BadInput(f'{path}: no row has a "label". Add what people said of each row, from 0 to 1.')
+    texts = [text for _, text in given.values()]
+    problems, words = Problems(path), _words(metric, texts)
+    labels = {}
+    for item_id, (line, text) in given.items():
+        value = words.get(text, _number(text))
+        if value is None or not 0 <= value <= 1:
+            problems.add(line, f'the label "{text}" is not from 0 to 1, nor one of: {", ".join(words)}.')
+        else:
+            labels[item_id] = value
+    problems.raise_any()
+    kept = run.attempt.folder / "labelled.parquet"
+    frame.filter(pl.col("item_id").is_in(list(labels)).any().over("conversation_id")).write_parquet(kept)
+    return kept, Labels(labels, metric.threshold if _on_own_range(metric, texts) else 0.5)
+
+
+def compare(run: Run, summary: dict[str, Any], people: Labels) -> dict[str, Any]:
+    (metric,), labels = run.metrics, people.values
+    with run.attempt.store.connect(["scores", "items", "answers"], run_id=summary["run_id"]) as connection:
+        found: list[dict[str, Any]] = [
+            row | {"label": labels[row["item_id"]]}
+            for row in rows(connection, _SCORED)
+            if row["item_id"] in labels
+        ]
+    counts = Counter(row.pop("status") for row in found)
+    scored = [row for row in found if row["value"] is not None]
+    for row in scored:
+        row["value"] = metric.decisive(row["value"], row.pop("parts"))
+    given, values, questions = ([row[key] for row in scored] for key in ("label", "value", "question"))
+    wrong = [
+        row
+        for row in scored
+        if (round(row["label"], 9) >= people.line) != (round(row["value"], 9) >= metric.threshold)
+    ]
+    return {
+        **{
+            key: summary[key]
+            for key in ("run_id", "verdict", "calls", "cost", "store", "failures", "notices")
+        },
+        "metric": metric.name,
+        "signature": metric.signature,
+        "threshold": metric.threshold,
+        "items": len(found),
+        **{status: counts[status] for status in ("scored", "failed", "not_applicable")},
+        **agreement(given, values, questions, (people.line, metric.threshold), run.suite.sample.seed),
+        "disagreements": sorted(wrong, key=lambda row: -abs(row["label"] - row["value"]))[:_WORST],
+    }
+
+
+def _words(metric: AnyMetric, given: list[str]) -> dict[str, float]:
+    """What a label may be, beside a number from 0 to 1."""
+    good = float(metric.higher_is_better)
+    words = _WORDS | {"pass": good, "fail": 1 - good}
+    if not isinstance(metric, PromptedMetric):
+        return words
+    if not metric.numeric:
+        return words | {plain_label(label): value for label, value in metric.values.items()}
+    if _on_own_range(metric, given):
+        return words | metric.values | {f"{label}.0": value for label, value in metric.values.items()}
+    return words
+
+
+def _on_own_range(metric: AnyMetric, given: list[str]) -> bool:
+    return (
+        isinstance(metric, PromptedMetric)
+        and metric.numeric
+        and any((_number(text) or 0) > 1 for text in given)
+    )
+
+
+def _number(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
