@@ -12,7 +12,8 @@ from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext
 
 from ragtide.errors import BadInput
-from ragtide.formats.documents import Folder, file_hash
+from ragtide.files import file_hash
+from ragtide.formats.documents import Folder
 from ragtide.history.attempt import Attempt, State, begin, rehearse
 from ragtide.history.store import Store
 from ragtide.library import with_library

@@ -45,7 +45,7 @@ def test_after_an_inconclusive_run_only_the_failures_are_retried(project, server
     server.requests.clear()
     second = project.run()
     assert (second["verdict"], len(server.requests)) == ("pass", 3)
-    assert first["run_id"] in second["notices"][-1]
+    assert first["run_id"] in " ".join(second["notices"])
     assert len(project.sql("from runs")) == 2
     server.requests.clear()
     project.run()

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 from ragtide.errors import BadInput
+from ragtide.files import Place
 from ragtide.formats.bedrock import conversation_rows
 from ragtide.formats.jsonl import Problems, read_objects
 from ragtide.formats.rows import Row, plain_row
 from ragtide.suite.suite import ROW_FIELDS
 
 
-def read_rows(path: Path, columns: Mapping[str, str], problems: Problems) -> Iterator[tuple[int, Row]]:
+def read_rows(path: Place, columns: Mapping[str, str], problems: Problems) -> Iterator[tuple[int, Row]]:
     """Each row with its line. Rows that share a line are the turns of one conversation."""
     if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".xls", ".parquet"):
         raise BadInput(f"{path}: datasets are read as JSON Lines. Save it with one object on each line.")

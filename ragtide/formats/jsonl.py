@@ -3,10 +3,10 @@
 import json
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from ragtide.errors import BadInput
+from ragtide.files import Place
 from ragtide.language.encoding import read_text
 
 _SHOWN = 100
@@ -19,7 +19,7 @@ _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambd
 class Problems:
     """What is wrong with one file, to be raised together."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Place) -> None:
         self._path = path
         self._found: list[tuple[int, str]] = []
 
@@ -35,7 +35,7 @@ class Problems:
         raise BadInput("\n".join(lines))
 
 
-def read_objects(path: Path, problems: Problems) -> Iterator[tuple[int, dict[str, Any]]]:
+def read_objects(path: Place, problems: Problems) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each line's number and object. Numbers inside it are text."""
     for number, match in enumerate(_LINE.finditer(read_text(path)), start=1):
         if not (line := match[1].strip().removeprefix("\ufeff")):

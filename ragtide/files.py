@@ -1,0 +1,95 @@
+"""Users' files and folders, on disk or on S3."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from upath import UPath
+
+from ragtide.errors import BadInput, RagtideError
+
+Place = Path | UPath
+
+
+def locate(text: str | Place, beside: Path = Path()) -> Place:
+    """An absolute path or an S3 address. Raises ValueError for any other kind of address."""
+    text = str(text)
+    if text.lower().startswith("s3://"):
+        if not text[5:].strip("/"):
+            raise ValueError("expected s3://BUCKET/PATH.")
+        # With a listing cache, what other machines write would stay invisible.
+        return UPath(f"s3://{text[5:].rstrip('/')}", use_listings_cache=False, client_kwargs=_region())
+    if "://" in text:
+        raise ValueError("expected a path on this machine, or s3://BUCKET/PATH.")
+    return (beside / Path(text).expanduser()).resolve()
+
+
+def place(text: str | Place) -> Place:
+    """A place named on the command line."""
+    try:
+        return locate(text)
+    except ValueError as error:
+        raise BadInput(f"{text}: {error}") from None
+
+
+def _region() -> dict[str, str]:
+    return {"region_name": region} if (region := os.environ.get("AWS_REGION")) else {}
+
+
+@contextmanager
+def reaching(where: Place, failure: type[RagtideError] = BadInput) -> Iterator[None]:
+    """Turn a failure to read or write into a plain message."""
+    try:
+        yield
+    except Exception as error:
+        if not (isinstance(error, OSError) or type(error).__module__.startswith(("botocore", "aiobotocore"))):
+            raise
+        what = getattr(error, "strerror", None) or str(error)
+        if isinstance(where, Path):
+            raise failure(f"{where}: {what}. Check the path, its permissions and the free space.") from error
+        what = "No such bucket or object" if isinstance(error, FileNotFoundError) else what.rstrip(".")
+        raise failure(
+            f"{where}: {what}. Check the address, the AWS credentials and their permissions."
+        ) from error
+
+
+def read_bytes(path: Place) -> bytes:
+    with reaching(path):
+        return path.read_bytes()
+
+
+def write_bytes(path: Place, content: bytes) -> None:
+    with reaching(path):
+        # On S3, making a folder would try to make the bucket.
+        if isinstance(path, Path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+
+
+def file_hash(path: Place) -> str:
+    digest = hashlib.sha256()
+    with reaching(path), path.open("rb") as file:
+        while block := file.read(2**22):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def files_under(root: Place) -> dict[str, tuple[Place, str | None]]:
+    """Each file by its relative path, with its ETag on S3. A root that is a file gives itself."""
+    with reaching(root):
+        if isinstance(root, Path):
+            base = root if root.is_dir() else root.parent
+            found = sorted(root.rglob("*")) if root.is_dir() else [root]
+            return {path.relative_to(base).as_posix(): (path, None) for path in found if path.is_file()}
+        prefix = root.path.rstrip("/")
+        listed = sorted(root.fs.find(prefix, detail=True).items())
+    names = {key: key.removeprefix(f"{prefix}/") for key, _ in listed if key.startswith(f"{prefix}/")}
+    if not names:
+        return {root.name: (root, info.get("ETag")) for key, info in listed if key == prefix}
+    return {
+        names[key]: (root / names[key], info.get("ETag"))
+        for key, info in listed
+        if key in names and key[-1] != "/"
+    }

@@ -1,0 +1,93 @@
+"""Passages and citations in the shapes that files and services give them. Each raises ValueError on another."""
+
+import json
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from ragtide.records import Citation, Context
+
+_TEXT_KEYS = ("text", "content", "page_content")
+_SOURCE_KEYS = ("source", "doc_id", "id")
+
+
+def plain_contexts(value: object) -> list[Context]:
+    """From a text, or a list of texts or of objects with a text. Blank ones without a source are dropped."""
+    found = (_plain_context(entry) for entry in (value if isinstance(value, list) else [value]))
+    return [context for context in found if context.text.strip() or context.source]
+
+
+def _plain_context(entry: object) -> Context:
+    if not isinstance(entry, dict):
+        return Context(as_text(entry) or "")
+    keys = {key.lower(): value for key, value in entry.items()}
+    body = next((keys[key] for key in _TEXT_KEYS if key in keys), None)
+    if body is None:
+        raise ValueError('must hold texts, or objects with "text" and, for ranking metrics, "source".')
+    # Beside a source in its metadata, a passage's id is that of the chunk.
+    keys = (keys["metadata"] if isinstance(keys.get("metadata"), dict) else {}) | keys
+    source = next((keys[key] for key in _SOURCE_KEYS if keys.get(key) is not None), None)
+    return Context(as_text(body) or "", (as_text(source) or "").strip() or None, _score(keys.get("score")))
+
+
+def bedrock_context(result: Any) -> Context:
+    """From a retrieval result or a cited reference. An image has a source and no text."""
+    places = [place for place in (at(result, dict, "location") or {}).values() if isinstance(place, dict)]
+    sources = [
+        *(place.get(key) for place in places for key in ("uri", "url", "id", "query")),
+        at(result, str, "metadata", "x-amz-bedrock-kb-source-uri"),
+        at(result, str, "name"),
+        at(result, str, "documentId"),
+    ]
+    cells = [
+        f"{at(cell, str, 'columnName')}: {at(cell, str, 'columnValue') or ''}"
+        for cell in at(result, list, "content", "row") or []
+    ]
+    texts = [
+        at(result, str, "content", "text"),
+        "\n".join(cells),
+        at(result, str, "content", "audio", "transcription"),
+        at(result, str, "content", "video", "summary"),
+    ]
+    return Context(
+        next(filter(None, texts), ""), as_text(next(filter(None, sources), None)), _score(result.get("score"))
+    )
+
+
+def bedrock_citations(citations: list[Any], contexts: Sequence[Context]) -> list[Citation]:
+    """Spans are ignored, as they often miss their text."""
+    ranks = {context.text: rank for rank, context in reversed(list(enumerate(contexts, start=1)))}
+    return [
+        Citation(claim, cited.text, ranks.get(cited.text), cited.source)
+        for citation in citations
+        for claim in [at(citation, str, "generatedResponsePart", "textResponsePart", "text") or ""]
+        for cited in map(bedrock_context, at(citation, list, "retrievedReferences") or [])
+    ]
+
+
+def as_text(value: object) -> str | None:
+    if isinstance(value, bool | int | float):
+        return json.dumps(value)
+    if value is not None and not isinstance(value, str):
+        raise ValueError(f"must be text, not {'a list' if isinstance(value, list) else 'an object'}.")
+    return value
+
+
+def at(value: Any, kind: type, *path: str) -> Any:
+    """The value under a path of keys, or None if one of them is absent."""
+    for key in path:
+        if not isinstance(value, dict):
+            raise ValueError(f'expected an object that holds "{key}". Check it against Bedrock\'s format.')
+        if (value := value.get(key)) is None:
+            return None
+    if not isinstance(value, kind):
+        shape = {"str": "text", "list": "a list", "dict": "an object"}[kind.__name__]
+        raise ValueError(f'"{".".join(path)}" must be {shape}.')
+    return value
+
+
+def _score(value: Any) -> float | None:
+    try:
+        return float(value) if value is not None and math.isfinite(float(value)) else None
+    except (TypeError, ValueError):
+        raise ValueError(f'has a score of "{value}", which is not a number.') from None
