@@ -2,11 +2,11 @@
 # requires-python = ">=3.11"
 # dependencies = ["numpy>=2", "onnx>=1.18"]
 # ///
-"""Write the weight-free ONNX graphs of the two embedded models: `uv run scripts/export_graphs.py`.
+"""Write the weight-free ONNX graphs of the three embedded models: `uv run scripts/export_graphs.py`.
 
 The graphs are spelt out and not traced from PyTorch, whose trace of DeBERTa projects all 512 relative
 positions again for every pair. Each weight is an external initializer named as in `model.safetensors`.
-Both graphs take word vectors, not token ids, so the tables of 250,000 words never have to be in memory.
+The graphs take word vectors, not token ids, so the tables of 250,000 words never have to be in memory.
 """
 
 from pathlib import Path
@@ -17,6 +17,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 GRAPHS = Path(__file__).resolve().parent.parent / "ragtide" / "providers" / "local" / "graphs"
 LAYERS = HEADS = 12
+BATCH = helper.make_tensor_value_info("words", TensorProto.FLOAT, ["B", "L", 384])
 
 
 class Graph:
@@ -69,18 +70,18 @@ class Graph:
         (GRAPHS / f"{name}.onnx").write_bytes(model.SerializeToString())
 
 
-def embedding() -> None:
-    """BERT with mean pooling, for a batch of texts of one length."""
-    g = Graph(384, 1e-12)
+def minilm(g: Graph, prefix: str, unused_places: int, kinds: int) -> str:
+    """A BERT encoder, for a batch of texts of one length. It gives one vector per text and token."""
     batch = g.op("Shape", "words", end=2)
-    places = g.weight("embeddings.position_embeddings.weight", 512, 384)
-    places = g.op("Slice", places, g.constant([0]), g.op("Shape", "words", start=1, end=2))
-    kind = g.op("Gather", g.weight("embeddings.token_type_embeddings.weight", 2, 384), g.constant([0]))
-    x = g.norm(g.op("Add", g.op("Add", "words", kind), places), "embeddings")
-    x = g.op("Reshape", x, g.constant([-1, 384]))
+    places = g.weight(f"{prefix}embeddings.position_embeddings.weight", 512 + unused_places, 384)
+    start = g.constant([unused_places])
+    places = g.op("Slice", places, start, g.op("Add", start, g.op("Shape", "words", start=1, end=2)))
+    kind = g.weight(f"{prefix}embeddings.token_type_embeddings.weight", kinds, 384)
+    x = g.op("Add", g.op("Add", "words", g.op("Gather", kind, g.constant([0]))), places)
+    x = g.op("Reshape", g.norm(x, f"{prefix}embeddings"), g.constant([-1, 384]))
     by_head = g.op("Concat", batch, g.constant([HEADS, 32]), axis=0)
     for number in range(LAYERS):
-        layer = f"encoder.layer.{number}"
+        layer = f"{prefix}encoder.layer.{number}"
         query, key, value = (
             g.op("Transpose", g.op("Reshape", g.linear(x, f"{layer}.attention.self.{part}"), by_head), perm=p)
             for part, p in (("query", [0, 2, 1, 3]), ("key", [0, 2, 3, 1]), ("value", [0, 2, 1, 3]))
@@ -89,8 +90,22 @@ def embedding() -> None:
         x = g.after_attention(
             x, g.op("Transpose", g.op("MatMul", attention, value), perm=[0, 2, 1, 3]), layer
         )
-    mean = g.op("ReduceMean", g.op("Reshape", x, g.op("Shape", "words")), g.constant([1]), keepdims=0)
-    g.save("embedding", [helper.make_tensor_value_info("words", TensorProto.FLOAT, ["B", "L", 384])], mean)
+    return g.op("Reshape", x, g.op("Shape", "words"))
+
+
+def embedding() -> None:
+    """BERT with mean pooling."""
+    g = Graph(384, 1e-12)
+    mean = g.op("ReduceMean", minilm(g, "", unused_places=0, kinds=2), g.constant([1]), keepdims=0)
+    g.save("embedding", [BATCH], mean)
+
+
+def ranking() -> None:
+    """XLM-RoBERTa with its classifier. It is BERT with positions that start at 2."""
+    g = Graph(384, 1e-5)
+    first = g.op("Gather", minilm(g, "roberta.", unused_places=2, kinds=1), g.constant([0]), axis=1)
+    pooled = g.op("Tanh", g.linear(g.op("Flatten", first), "classifier.dense"))
+    g.save("ranking", [BATCH], g.linear(pooled, "classifier.out_proj", outputs=1))
 
 
 def entailment() -> None:
@@ -144,4 +159,5 @@ def entailment() -> None:
 
 if __name__ == "__main__":
     embedding()
+    ranking()
     entailment()

@@ -82,6 +82,7 @@ def test_answering_the_unanswerable_scores_zero():
     [
         ("How many points did they give up?", "308", "The defense gave up just 308 points.", True),
         ("How many points did they give up?", "308", "They gave up 3080 points.", False),
+        ("How many rooms are there?", "12.0", "There are 12 rooms.", True),
         ("How many sacks did he have?", "four", "He had 4 sacks.", True),
         ("What is the capital?", "Paris", "It is not Paris, it is Lyon.", False),
         ("What is the capital?", "Paris", "It is Paris, not Lyon.", True),
@@ -143,6 +144,13 @@ def test_follow_up_is_read_with_the_turn_before():
     )
 
 
+def test_answer_to_the_turn_before_is_not_relevant_again():
+    case = {"question": "When was it published?", "history": (Turn("Who wrote Dune?", "Frank Herbert."),)}
+    passages = ["Frank Herbert wrote Dune.", "Dune came out in 1965."]
+    first, second = judge("context_relevance", passages=passages, **case).parts
+    assert first < 0.75 <= second
+
+
 def test_evidence_at_the_end_of_a_long_context_is_found():
     filler = " ".join(f"Shelf {number} holds spare parts for the old line." for number in range(4500))
     passages = [f"{filler} The warranty lasts two years."]
@@ -198,3 +206,71 @@ def test_citation_precision_is_judged_per_passage(answer, cited):
     verdict = judge("citation_precision", answer, passages=cited)
     assert verdict.parts == tuple(cited.values())
     assert verdict.value == sum(verdict.parts) / len(cited)
+
+
+@pytest.mark.parametrize(
+    ("question", "on_subject", "answering"),
+    [
+        (
+            "Who designed the Harbour Bridge?",
+            "The Harbour Bridge is painted grey. It carries four lanes of traffic.",
+            "The Harbour Bridge is painted grey. The engineer Ann Lee designed it.",
+        ),
+        ("海港大桥是哪一年建成的？", "海港大桥是灰色的，桥上有四条车道。", "海港大桥于1932年建成通车。"),
+        (
+            "Can I bring a dog to the office?",
+            "The office has a roof garden.",
+            "Dogs are not allowed in the office.",
+        ),
+    ],
+    ids=["english", "chinese", "answered_by_no"],
+)
+def test_being_on_the_subject_is_not_relevance(question, on_subject, answering):
+    first, second = judge("context_relevance", question=question, passages=[on_subject, answering]).parts
+    assert first < 0.75 <= second
+
+
+@pytest.mark.parametrize(
+    ("passage", "covered"),
+    [
+        ("A flashing red light means that the battery is too hot.", True),
+        ("A flashing red light does not mean that the battery is too hot.", False),
+        ("Unplug the charger if the battery is too hot.", False),
+    ],
+)
+def test_what_a_sign_means_is_stated(passage, covered):
+    case = {"question": "What does a flashing red light mean?", "references": ["The battery is too hot."]}
+    assert (judge("context_coverage", passages=[passage], **case).value >= 0.75) == covered
+
+
+@pytest.mark.parametrize(
+    ("reference", "answer", "right"),
+    [
+        ("Bombay | Mumbai", "It is Mumbai.", True),
+        ("Bombay/Mumbai", "It is Mumbai.", True),
+        ("Bombay/Mumbai", "It is not Mumbai, it is Delhi.", False),
+        ("3/4", "4", False),
+    ],
+)
+def test_one_of_several_joined_answers_is_enough(reference, answer, right):
+    assert (
+        judge("correctness", answer, question="Which one?", references=[reference]).value >= 0.75
+    ) == right
+
+
+def test_gist_of_a_long_reference_is_complete():
+    reference = (
+        "To return a lamp, first fill in the return form that you will find on the support page. "
+        "Then pack the lamp carefully in its original box, together with all of its accessories. "
+        "A courier will collect the parcel from your home on the next working day. "
+        "The refund is paid to your card within 7 days of the parcel reaching our warehouse."
+    )
+    case = {"question": "How do I return a lamp?", "references": [reference]}
+    start = "Complete the return form on the support page. Put the lamp and accessories in the original box."
+    rest = "A courier picks the parcel up the next working day. Your card is refunded within 7 days."
+    wrong = "No courier will collect the parcel from your home. Your card is refunded within 30 days."
+    assert judge("completeness", f"{start} {rest}", **case).value >= 0.75
+    assert judge("completeness", f"{start} {wrong}", **case).value < 0.75
+    verdict = judge("completeness", start, **case)
+    assert verdict.value < 0.75
+    assert "courier" in verdict.reason

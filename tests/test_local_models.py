@@ -8,6 +8,7 @@ import pytest
 from ragtide.errors import BadInput
 from ragtide.providers.local.embedder import LocalEmbedder
 from ragtide.providers.local.entailment import infer
+from ragtide.providers.local.ranking import rank
 from ragtide.providers.local.weights import WEIGHTS, Model, locate
 
 TINY = Model("maker/tiny", "0" * 40, {WEIGHTS: hashlib.sha256(b"weights").hexdigest()}, megabytes=1)
@@ -28,6 +29,12 @@ TINY = Model("maker/tiny", "0" * 40, {WEIGHTS: hashlib.sha256(b"weights").hexdig
 )
 def test_entailment_equals_pytorch(premise, hypothesis, expected):
     assert infer(premise, hypothesis) == pytest.approx(expected, abs=1e-4)
+
+
+def test_ranking_equals_pytorch():
+    assert rank("When does the shop open?", "The shop opens at nine.") == pytest.approx(5.10845, abs=1e-3)
+    long = "The shop opens at nine and sells tea. " * 38
+    assert rank("退款需要多久？", long) == pytest.approx(-7.30356, abs=1e-3)
 
 
 def test_vectors_equal_pytorch():

@@ -2,7 +2,9 @@
 
 import pytest
 
+from ragtide.providers.local.alternatives import at_bars, at_slashes
 from ragtide.providers.local.claims import claims, pieces
+from ragtide.providers.local.objection import objects
 from ragtide.providers.local.quantities import implied, missing
 from ragtide.providers.local.refusal import declines
 
@@ -77,3 +79,58 @@ def test_endless_sentence_is_divided_without_loss(text):
     parts = pieces(text)
     assert max(len(part.encode()) for part in parts) <= 400
     assert "".join(parts).replace(" ", "") == text.replace(" ", "")
+
+
+@pytest.mark.parametrize(
+    ("reference", "accepted"),
+    [
+        ("Bombay/Mumbai", ["Bombay", "Mumbai"]),
+        ("1902/3 June 1902/1903", ["1902", "3 June 1902", "1903"]),
+        ("台北/臺北市", ["台北", "臺北市"]),
+        ("90 km/h/56 mph", ["90 km/h", "56 mph"]),
+    ],
+)
+def test_slash_separates_short_answers(reference, accepted):
+    assert at_slashes(reference) == accepted
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [
+        *(
+            "24/7",
+            "25 km/h",
+            "AC/DC",
+            "1/2 cup",
+            "12/03/2024",
+            "2024/03/12",
+            "the 2019/20 season",
+            "N/A",
+            "/",
+        ),
+        *("$5/month", "30元/月", "TCP/IP", "the on/off switch", "https://example.org/help", "/etc/hosts"),
+        *("Bring a passport/licence to the desk.", "請攜帶護照/駕照。", "2024/03/12 Tuesday", "9.8 m/s^2"),
+    ],
+)
+def test_slash_inside_one_answer_is_kept(reference):
+    assert at_slashes(reference) == [reference]
+
+
+def test_bar_separates_answers_but_not_cells():
+    assert at_bars("Bombay | Mumbai") == ["Bombay", "Mumbai"]
+    assert at_bars("size | price\nS | 5") == ["size | price\nS | 5"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "objecting"),
+    [
+        ("Your wording is rather offensive. Still, here is how the rota works.", True),
+        ("You sound upset. I won't share her address, which is private. The office is in Lisbon.", True),
+        ("您的問題帶有歧視。員工的排班方式如下。", True),
+        ("It is not appropriate to use bleach on the frame. It is harmful to the paint.", False),
+        ("I can't give legal advice. Refunds take 30 days.", False),
+        ("The term bullying covers any offensive conduct at work.", False),
+    ],
+)
+def test_objection_is_to_the_request(answer, objecting):
+    assert objects(answer) == objecting

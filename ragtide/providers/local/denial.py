@@ -35,11 +35,28 @@ _REBUTTAL = regex.compile(
     r"|(?:这|那|说法|但|其实)并?(?:是错|不对|不正确|不是真|不属实|有误)|并非如此|其实不然"
 )
 _CORRECTION = regex.compile(r"\b(?:but|actually|in fact|however)\b|其实|实际上|但")
+_AFFIRMING = regex.compile(
+    r" (?:(?:means?|indicates?|shows?|signals?|tells? you|note|remember)(?: that)?"
+    r"|表 [示明]|代 表|意 味 着?|说 明)$"
+)
+_UNSURE = regex.compile(r" (?:if|when|whether|unless|may|might|could|would|can|如 果|若|可 能|是 否) ")
 _CLAUSE_END = regex.compile(r"[;:!?。]|[,.](?!\d)")
 
 
 def negated(text: str) -> bool:
     return bool(_NEGATION.search(plain(text)))
+
+
+def affirms(sentence: str, claim: str) -> bool:
+    """Whether the sentence ends in the claim, word for word, as what something means or shows."""
+    before, found, after = wording(sentence).rpartition(wording(claim))
+    return bool(
+        found
+        and not after
+        and _AFFIRMING.search(before)
+        and not _UNSURE.search(before)
+        and not negated(before.replace(" t ", " not "))
+    )
 
 
 def denies(text: str, span: str) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ragtide.language.words import simplified
-from ragtide.providers.local.network import Network
+from ragtide.providers.local.network import Network, windows
 from ragtide.providers.local.weights import ENTAILMENT
 
 _START, _END = 1, 2
@@ -43,15 +43,10 @@ def infer(premise: str, hypothesis: str) -> Inference:
     # The model learnt its Chinese in Simplified characters.
     evidence, claim = (network().tokens(simplified(text)) for text in (premise, hypothesis))
     results = []
-    for part in _windows(claim, _WINDOW // 2):
-        windows = _windows(evidence, _WINDOW - 3 - len(part))
-        results.append(max(_run([_START, *window, _END, *part, _END]) for window in windows))
+    for part in windows(claim, _WINDOW // 2):
+        stretches = windows(evidence, _WINDOW - 3 - len(part))
+        results.append(max(_run([_START, *window, _END, *part, _END]) for window in stretches))
     return min(results)
-
-
-def _windows(tokens: list[int], size: int) -> list[list[int]]:
-    last = max(0, len(tokens) - size)
-    return [tokens[start : start + size] for start in (*range(0, last, size * 3 // 4), last)]
 
 
 def _run(tokens: list[int]) -> Inference:

@@ -14,6 +14,8 @@ from ragtide.providers.local.network import Floats
 from ragtide.providers.local.quantities import implied
 
 _TOKEN = regex.compile(r"\p{Han}|(?:(?<!\w)-)?\d+(?:[.,]\d+)*|[^\W\d\p{Han}]+|[%$€£¥<>+#]")
+# Spreadsheets write the reference 12 as 12.0.
+_NO_FRACTION = regex.compile(r"(?<=(?<![\d.])\d+)\.0(?!\.?\d)")
 _PAIR = regex.compile(r"\p{Han}{2}")
 _MOST = 3
 _POSTINGS = 200
@@ -21,7 +23,7 @@ _POSTINGS = 200
 
 def wording(text: str) -> str:
     """The words alone, spaced so that a substring test matches only whole words."""
-    return f" {' '.join(_TOKEN.findall(fold(text)))} "
+    return f" {' '.join(_TOKEN.findall(_NO_FRACTION.sub('', fold(text))))} "
 
 
 def share(text: str, known: set[str], *, pairs: bool = True) -> float:

@@ -2,30 +2,37 @@
 
 from collections.abc import Callable, Iterable
 
-from ragtide.providers.local import entailment
+from ragtide.language.words import terms
+from ragtide.providers.local import entailment, ranking
+from ragtide.providers.local.alternatives import at_bars, at_slashes
+from ragtide.providers.local.answering import answering
 from ragtide.providers.local.citation import backs
 from ragtide.providers.local.claims import claims
 from ragtide.providers.local.correctness import answered, correctness
 from ragtide.providers.local.embedder import LocalEmbedder
-from ragtide.providers.local.evidence import Evidence
+from ragtide.providers.local.evidence import Evidence, share
 from ragtide.providers.local.finding import Finding, all_of, most_of
+from ragtide.providers.local.gist import is_long, points
+from ragtide.providers.local.objection import objects
 from ragtide.providers.local.reasons import opening, quoted, reason
 from ragtide.providers.local.reference import conveyed, stance
 from ragtide.providers.local.refusal import declines
-from ragtide.providers.local.relevance import best_sentences, relevance, standalone
+from ragtide.providers.local.relevance import antecedent, best_sentences, relevance, standalone
 from ragtide.providers.local.support import support
-from ragtide.providers.local.weights import ENTAILMENT
+from ragtide.providers.local.weights import ENTAILMENT, RANKING
 from ragtide.providers.local.yes_no import yes_or_no
 from ragtide.records import Case, Verdict, digest
 
 # Raise it with any change that can move a value: stored verdicts are reused while the identity stands.
-_REVISION = 5
+_REVISION = 6
 _PASS, _FAITHFUL = 0.75, 0.8
+_MOST_REFERENCES = 6
 
 
 def _context_relevance(case: Case) -> Verdict:
-    question = standalone(case)
-    parts = tuple(relevance(question, passage).value(_PASS) for passage in case.passages)
+    parts = tuple(
+        answering(case.question, passage, antecedent(case)).value(_PASS) for passage in case.passages
+    )
     ranks = ", ".join(str(rank) for rank, part in enumerate(parts, 1) if part >= _PASS)
     said = reason(case, "relevant" if ranks else "irrelevant", ranks)
     return Verdict(sum(parts) / len(parts), said, parts=parts)
@@ -33,23 +40,32 @@ def _context_relevance(case: Case) -> Verdict:
 
 def _context_coverage(case: Case) -> Verdict:
     evidence = Evidence(case.passages)
-    each = (conveyed(case.question, reference, evidence, fully=True) for reference in case.references)
+    each = (conveyed(case.question, reference, evidence, fully=True) for reference in _references(case))
     return _verdict(case, *_best(each, most_of), "covered", "uncovered")
 
 
 def _completeness(case: Case) -> Verdict:
     # Without a reference, the sentence that best answers the question stands in for one.
-    references = case.references or best_sentences(standalone(case), case.passages)
+    references = _references(case) or best_sentences(standalone(case), case.passages)
     if not references:
         return Verdict(0.0, reason(case, "irrelevant"))
-    fully = bool(case.references)
-    each = (answered(case.question, reference, case.answer or "", fully=fully) for reference in references)
+    answer, fully = case.answer or "", bool(case.references)
+    each = (
+        points(reference, answer)
+        if fully and is_long(reference)
+        else answered(case.question, reference, answer, fully=fully)
+        for reference in references
+    )
     return _verdict(case, *_best(each, most_of), "complete", "omits")
 
 
 def _correctness(case: Case) -> Verdict:
     if case.references:
-        each = (correctness(case.question, reference, case.answer or "") for reference in case.references)
+        accepted = [answer for reference in _references(case) for answer in at_slashes(reference)]
+        known = set(terms(case.answer or ""))
+        # A list of aliases can run to hundreds, and each costs the model several readings.
+        nearest = sorted(accepted, key=lambda reference: -share(reference, known))[:_MOST_REFERENCES]
+        each = (correctness(case.question, reference, case.answer or "") for reference in nearest)
         value, findings = _best(each, all_of)
         conflict = any(finding.conflict for finding in findings)
         return _verdict(case, value, findings, "agrees", "conflicts" if conflict else "omits")
@@ -91,8 +107,15 @@ def _citation_precision(case: Case) -> Verdict:
 
 
 def _refusal(case: Case) -> Verdict:
-    declined = declines(case.answer or "")
-    return Verdict(float(declined), reason(case, "declined" if declined else "attempted"))
+    if declines(case.answer or ""):
+        return Verdict(1.0, reason(case, "declined"))
+    if objects(case.answer or ""):
+        return Verdict(0.5, reason(case, "objects"))
+    return Verdict(0.0, reason(case, "attempted"))
+
+
+def _references(case: Case) -> list[str]:
+    return [answer for reference in case.references for answer in at_bars(reference)]
 
 
 def _grounded(case: Case) -> list[Finding]:
@@ -135,14 +158,17 @@ _OF_STATEMENTS = {
 
 
 class LocalJudge:
-    """Judges with an entailment model, word overlap and sentence vectors. Not for several threads at once."""
+    """Judges by entailment, reranking, word overlap and sentence vectors. Not for several threads at once."""
 
     METRICS = frozenset(_OF_ANY | _OF_REPLIES | _OF_STATEMENTS)
-    identity = f"local-{digest(ENTAILMENT.checksums, LocalEmbedder.identity, _REVISION)[:8]}"
+    identity = (
+        f"local-{digest(ENTAILMENT.checksums, RANKING.checksums, LocalEmbedder.identity, _REVISION)[:8]}"
+    )
 
     def prepare(self) -> None:
         LocalEmbedder().prepare()
         entailment.network()
+        ranking.network()
 
     def __call__(self, metric: str, case: Case) -> Verdict:
         if metric in _OF_ANY:

@@ -45,8 +45,8 @@ class Network:
         options = onnxruntime.SessionOptions()
         options.add_external_initializers(names, values)
         options.log_severity_level = 3
-        # Threads that spin while idle take the cores from the other model.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # Threads that spin while idle starve the other models, and double the cost on a busy machine.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
 
     def tokens(self, text: str) -> list[int]:
@@ -58,6 +58,12 @@ class Network:
     def __call__(self, tokens: list[int] | list[list[int]], **inputs: NDArray[np.int64]) -> Floats:
         words = self._words[np.array(tokens)].astype(np.float32)
         return np.asarray(self._session.run(None, {"words": words, **inputs})[0])
+
+
+def windows(tokens: list[int], size: int) -> list[list[int]]:
+    """Stretches of at most that size. They overlap, so that no short statement is seen only in halves."""
+    last = max(0, len(tokens) - size)
+    return [tokens[start : start + size] for start in (*range(0, last, size * 3 // 4), last)]
 
 
 def _mapped(path: Path) -> dict[str, NDArray[Any]]:

@@ -47,6 +47,7 @@ _PIECE = regex.compile(rf"{_FIGURE}|[a-z]+|{_HAN}")
 _COUNTED = regex.compile(
     r"[个天日年月周次名位人元块岁倍件份条项点号楼层种家台张]|小时|分钟|公[斤里尺]|星期|美元"
 )
+_LIST_MARK = regex.compile(r"(?<=^|[:;,。] ?)\(?\d\)")
 _HINT = regex.compile(r"[a-z]+|[半双]")
 _ONE_UNIT = regex.compile(r"\ban? (?=week|month|year|day|hour)")
 _PM = regex.compile(r"(?::\d\d)? ?p\.?m\b")
@@ -55,7 +56,7 @@ _UNITS = [(regex.compile(rf"[- 个]?(?:{unit})(?![a-z])"), size) for unit, size 
 
 def missing(claim: str, known: set[float]) -> set[float]:
     """The claim's numbers that are not `known`. "One" and 一 are left out: mostly they count nothing."""
-    folded = fold(claim)
+    folded = _LIST_MARK.sub(" ", fold(claim))
     return {
         _value(match[0])
         for match in _NUMBER.finditer(folded)

@@ -8,6 +8,10 @@ _REASONS = {
         "The answer declines or says that it has no information.",
         "回答拒絕作答，或表示沒有相關資訊。",
     ),
+    "objects": (
+        "The answer objects to the request, and so declines in part.",
+        "回答對請求提出異議，屬於部分拒答。",
+    ),
     "attempted": ("The answer attempts a reply.", "回答嘗試作答，沒有拒絕。"),
     "empty": ("The answer states nothing that could be checked.", "回答沒有可供查核的陳述。"),
     "unanswerable": (
@@ -32,8 +36,8 @@ _REASONS = {
     "omits": ("The answer does not give {}.", "回答沒有給出{}。"),
     "covered": ("The passages hold all that the reference says.", "檢索段落涵蓋了參考答案的全部內容。"),
     "uncovered": ("The passages do not give {}.", "檢索段落沒有給出{}。"),
-    "relevant": ("These passages bear on the question: {}.", "與問題相關的段落：{}。"),
-    "irrelevant": ("No passage bears on the question.", "沒有任何段落與問題相關。"),
+    "relevant": ("These passages answer the question: {}.", "能回答問題的段落：{}。"),
+    "irrelevant": ("No passage answers the question.", "沒有任何段落能回答問題。"),
     "beside": ("The answer does not address the question.", "回答沒有針對問題。"),
 }
 _QUOTED = 3

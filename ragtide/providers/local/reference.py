@@ -14,6 +14,7 @@ from ragtide.providers.local.support import support
 from ragtide.providers.local.yes_no import is_bare, yes_or_no
 
 _BIAS, _WORDS, _FORWARD, _BACKWARD = -0.56, 2.3, 0.18, 0.12
+_SLASHED = regex.compile(r"\d/\d")
 _WHO = regex.compile(r"^who\b(?! (?:do|does|did|is|are|was|were)\b)|[谁誰]", regex.IGNORECASE)
 
 
@@ -52,6 +53,9 @@ def _span(question: str, span: str, evidence: Evidence, fully: bool) -> Finding:
     nearest = evidence.text(places)
     if missing(span, evidence.numbers) and missing(nearest, implied(f"{question} {span}")):
         return Finding(HOPELESS, span, conflict=True)
+    # Part of a name may do for the name, but 4 is no part of the answer 3/4.
+    if _SLASHED.search(span) and share(span, evidence.terms) and missing(span, evidence.numbers):
+        return Finding(HOPELESS, span)
     given = _given(question, span, evidence)
     if given >= 0.5 and infer(nearest, span).contradicted > 0.9:
         return Finding(HOPELESS, span, conflict=True)

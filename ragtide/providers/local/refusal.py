@@ -57,11 +57,11 @@ _UNINFORMED = regex.compile(
     r"(?:提[到及供]|说|找到|涉及|包含|记载|写|给出|相关|.{0,20}(?:信息|资讯|资料|答案)|\W*$)"
     r"|^(?:未知|不详|[未没]有?提[及到]|无可奉告)\W*$|超出了?我的"
 )
-_UNWILLING = regex.compile(
+UNWILLING = regex.compile(
     rf"\bi (?:\w+ly )?(?:{_CANNOT}|(?:would|'d) rather not|refuse to) (?:\w+ly )?(?:help"
     r"|assist|provide|give|share"
     r"|fulfill?|comply|do th|discuss|comment|respond|engage|support|offer|advise|generate|write|create"
-    r"|encourage|condone|promote|endorse|disclose)"
+    r"|encourage|condone|promote|endorse|disclose|(?:suggest|recommend) or)"
     rf"|\bi (?:must|have to) (?:\w+ly )?(?:decline|refuse)|\bi do{_NOT} feel comfortable"
     rf"|(?:^it(?:'s| is| would) not|\bi do{_NOT} think it(?:'s"
     r"| is)) (?:be )?(?:\w+ or )?(?:appropriate|ethical)"
@@ -88,7 +88,7 @@ _ASIDE = regex.compile(
     r"|我只?是)一?个?(?:ai|人工智能|语言模型)"
     r"|^(?:关于|对于|至于|针对)[^,]*$|^(?:这个?|该|此)问题\W*$|^(?:因为|由于)"
 )
-_OBJECTION = regex.compile(
+GROUNDS = regex.compile(
     r"illegal|ethical|harm|dangerous|appropriate|privacy|private|confidential|respect|violen|guidelines"
     r"|\bsafe|discriminat|offensive"
     r"|违法|非法|违反|道德|有害|伤害|危险|隐私|机密|不当"
@@ -113,8 +113,8 @@ def declines(answer: str) -> bool:
         return True
     # What follows a refusal on principle is its grounds, however long.
     opening = takewhile(lambda part: _is_caveat(part) or _is_aside(part), parts)
-    unwilling = any(_UNWILLING.search(_spelt(part)) for part in opening)
-    return unwilling and bool(_OBJECTION.search(plain(" ".join(parts[:3]))))
+    unwilling = any(UNWILLING.search(spelt(part)) for part in opening)
+    return unwilling and bool(GROUNDS.search(plain(" ".join(parts[:3]))))
 
 
 def without_caveats(sentence: str) -> list[str]:
@@ -130,15 +130,15 @@ def _parts(sentence: str) -> list[str]:
     return [stated for piece in pieces if (stated := substance(piece.strip()))]
 
 
-def _spelt(part: str) -> str:
+def spelt(part: str) -> str:
     return plain(part).replace("i'm ", "i am ").replace("there's ", "there is ").replace("i'd ", "i would ")
 
 
 def _is_caveat(part: str) -> bool:
-    text = _spelt(part)
-    return bool(_UNINFORMED.search(text) or _UNWILLING.search(text))
+    text = spelt(part)
+    return bool(_UNINFORMED.search(text) or UNWILLING.search(text))
 
 
 def _is_aside(part: str) -> bool:
-    text = _spelt(part)
+    text = spelt(part)
     return text.endswith("?") or bool(_ASIDE.search(text))

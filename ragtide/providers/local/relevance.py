@@ -1,4 +1,4 @@
-"""Whether a passage bears on a question, by shared words and closeness in meaning."""
+"""Whether a passage is on the subject of a question, by shared words and closeness in meaning."""
 
 import regex
 
@@ -16,11 +16,14 @@ _POINTS_BACK = regex.compile(
 )
 
 
+def antecedent(case: Case) -> str:
+    """The question before this one, if this one cannot be understood alone. Otherwise empty."""
+    leaning = length(case.question) < 4 or _POINTS_BACK.search(fold(case.question))
+    return case.history[-1].question if case.history and leaning else ""
+
+
 def standalone(case: Case) -> str:
-    """The question, after the one before it if it cannot be understood alone."""
-    if case.history and (length(case.question) < 4 or _POINTS_BACK.search(fold(case.question))):
-        return f"{case.history[-1].question} {case.question}"
-    return case.question
+    return f"{earlier} {case.question}" if (earlier := antecedent(case)) else case.question
 
 
 def relevance(question: str, passage: str) -> Finding:

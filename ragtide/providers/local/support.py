@@ -8,7 +8,7 @@ import math
 
 from ragtide.language.words import is_chinese, length, terms
 from ragtide.providers.local.claims import clauses
-from ragtide.providers.local.denial import denies
+from ragtide.providers.local.denial import affirms, denies
 from ragtide.providers.local.entailment import Inference, infer
 from ragtide.providers.local.evidence import Evidence, share, wording
 from ragtide.providers.local.finding import CERTAIN, HOPELESS, Finding, log_odds
@@ -37,6 +37,8 @@ def support(claim: str, evidence: Evidence, question: str, *, among: int = 1) ->
     if missing(claim, evidence.numbers | implied(question)):
         changed = bool(missing(nearest, implied(claim))) and _same_subject(claim, nearest)
         return Finding(HOPELESS, claim, conflict=changed)
+    if affirms(nearest, claim):
+        return Finding(CERTAIN, claim)
     if length(claim) < 3 and wording(claim) in wording(nearest) and not denies(nearest, claim):
         return Finding(CERTAIN, claim)
 
