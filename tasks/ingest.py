@@ -1,7 +1,8 @@
 """Stage 1: the dataset as a checked frame, with an id for every item and conversation."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,9 @@ from typing import Any
 import polars as pl
 
 from ragtide.errors import BadInput
-from ragtide.formats.dataset import read_rows
-from ragtide.formats.jsonl import Problems
+from ragtide.formats.dataset import Dataset
+from ragtide.metrics.metric import Need
+from ragtide.progress import notice
 from ragtide.records import digest
 from ragtide.tasks.check import check_inputs
 from ragtide.tasks.run import Run, stage
@@ -35,32 +37,68 @@ _SCHEMA: dict[str, pl.DataType] = {
 
 @stage
 def ingest(run: Run) -> Path:
-    path, problems = run.suite.dataset, Problems(run.suite.dataset)
-    records = _records(run, problems)
+    path = run.suite.dataset
+    sources = cache(partial(_sources, run))
+    file = Dataset(path, run.suite.columns, partial(_lone_answer, run), lambda text: text in sources())
+    if file.reading:
+        notice(said := f"Columns of {path.name}: {file.reading}.")
+        if file.renamed:
+            run.note(said)
+    problems, records = file.problems, _records(file)
     batches = [pl.DataFrame(schema=_SCHEMA)]
     while batch := list(islice(records, 10_000)):
         batches.append(pl.DataFrame(batch, schema=_SCHEMA))
     dataset = _identified(pl.concat(batches))
     repeats = dataset.select("line", "item_id", first=pl.col("line").first().over("item_id"))
     for line, item_id, first in repeats.filter(~pl.col("item_id").is_first_distinct()).iter_rows():
-        problems.add(line, f'the id "{item_id}" is already on line {first}. Give each row its own id.')
+        where = f"{problems.unit} {first}"
+        problems.add(line, f'the id "{item_id}" is already on {where}. Give each row its own id.')
     problems.raise_any()
     if dataset.is_empty():
-        raise BadInput(f'{path}: there are no questions. Add one a line, as in {{"question": "..."}}.')
+        raise BadInput(f'{path}: there are no questions. Add rows with a "question".')
     check_inputs(run.suite, run.metrics, dataset)
     target = run.attempt.folder / "dataset.parquet"
     dataset.write_parquet(target)
     return target
 
 
-def _records(run: Run, problems: Problems) -> Iterator[dict[str, Any]]:
+def _lone_answer(run: Run, fields: Collection[str]) -> str | None:
+    """Why a lone answer column may be the reference; None where it can only be the system's answer."""
+    suite = run.suite
+    readers = [metric for metric in run.metrics if metric.reads("reference")]
+    if readers and suite.generator:
+        return f'The [generator] writes its own answers, and "{readers[0].name}" reads a reference.'
+
+    def has(need: Need) -> bool:
+        if need in ("contexts", "sources", "citations"):
+            return "contexts" in fields or suite.retriever is not None
+        return need == "answer" or need in fields
+
+    for metric in readers:
+        if metric.lacks(has):
+            return f'Without it no row has a reference, which "{metric.name}" needs.'
+    return None
+
+
+def _sources(run: Run) -> set[str]:
+    """The folder's sources, so that a gold id with a comma in it is not taken for two."""
+    return {document.source for document in run.folder.read()[0]} if run.folder else set()
+
+
+def _records(file: Dataset) -> Iterator[dict[str, Any]]:
     """Each row, with `asked`: a hash of its conversation's questions so far."""
     so_far: dict[str, str] = {}
+    turns: dict[str, int] = {}
     last_line, asked = 0, ""
-    for line, row in read_rows(run.suite.dataset, run.suite.columns, problems):
+    for line, row in file.rows():
         before = asked if line == last_line else so_far.get(row.conversation_id or "", "")
-        last_line, asked = line, digest(before, row.question)[:16]
+        # A spreadsheet loses the spaces around a question, which must not give it another id.
+        last_line, asked = line, digest(before, row.question.strip().replace("\r\n", "\n"))[:16]
         if row.conversation_id:
+            if (turn := row.tags.get("turn", "")[:9]).isdecimal():
+                if int(turn) < turns.get(row.conversation_id, 0):
+                    file.problems.add(line, f"turn {turn} comes after a later one. Sort the rows by turn.")
+                turns[row.conversation_id] = int(turn)
             so_far[row.conversation_id] = asked
         yield {
             **{name: getattr(row, name) for name in row.__slots__},

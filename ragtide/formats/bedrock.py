@@ -1,15 +1,39 @@
-"""Bedrock's `conversationTurns` lines: one conversation each, with or without the system's output."""
+"""Bedrock's lines: a conversation in `conversationTurns`, or one flat prompt of a model evaluation."""
 
+from collections.abc import Mapping
 from typing import Any
 
+from ragtide.formats.cells import literal
 from ragtide.formats.rows import Row, as_tags, name
 from ragtide.passages import at, bedrock_citations, bedrock_context
 
 
-def conversation_rows(line: dict[str, Any]) -> list[Row]:
+def unwrapped(record: dict[str, Any]) -> dict[str, Any]:
+    """A model evaluation's output record as the input that it holds. Any other stays as it is."""
+    if not isinstance(given := record.get("inputRecord"), dict):
+        return record
+    rest = {key: value for key, value in record.items() if value not in (None, [])}
+    return given | {key: rest[key] for key in rest if key not in ("inputRecord", "automatedEvaluationResult")}
+
+
+def model_response(responses: object) -> object:
+    if not isinstance(responses, list):
+        return responses
+    if len(responses) > 1:
+        raise ValueError(f"holds {len(responses)} responses, but a run scores one system. Keep one.")
+    if responses and not (isinstance(responses[0], dict) and "response" in responses[0]):
+        raise ValueError('must be [{"response": "..."}].')
+    return responses[0]["response"] if responses else None
+
+
+def conversation_rows(line: dict[str, Any], columns: Mapping[str, str] | None = None) -> list[Row]:
     """The line's turns. Raises an ExceptionGroup of all that is wrong."""
     extra = dict(line)
     turns = extra.pop("conversationTurns")
+    turns = literal(turns) if isinstance(turns, str) else turns
+    for field in ("id", "conversation_id", "category"):
+        if columns and field in columns:
+            extra[field] = line.get(columns[field])
     if not isinstance(turns, list) or not turns:
         raise ValueError('"conversationTurns" must be a list with at least one turn.')
     category = name(extra.pop("category", None))

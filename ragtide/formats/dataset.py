@@ -1,61 +1,101 @@
-"""A dataset file as rows."""
+"""A dataset file of any format as rows."""
 
-import re
-from collections.abc import Iterator, Mapping
-from functools import lru_cache
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
 
-from ragtide.errors import BadInput
-from ragtide.files import Place
-from ragtide.formats.bedrock import conversation_rows
-from ragtide.formats.jsonl import Problems, read_objects
-from ragtide.formats.rows import Row, plain_row
-from ragtide.suite.suite import ROW_FIELDS
+from ragtide.files import Place, reaching
+from ragtide.formats import limits
+from ragtide.formats.bedrock import conversation_rows, unwrapped
+from ragtide.formats.columns import LoneAnswer, read_columns
+from ragtide.formats.delimited import read_delimited
+from ragtide.formats.excel import read_excel
+from ragtide.formats.fields import Fields
+from ragtide.formats.json_file import json_records
+from ragtide.formats.jsonl import Problems
+from ragtide.formats.parquet import parquet_records
+from ragtide.formats.rows import Row
+from ragtide.formats.source import Record, Records, Source
+from ragtide.language.encoding import read_text
 
 
-def read_rows(path: Place, columns: Mapping[str, str], problems: Problems) -> Iterator[tuple[int, Row]]:
-    """Each row with its line. Rows that share a line are the turns of one conversation."""
-    if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".xls", ".parquet"):
-        raise BadInput(f"{path}: datasets are read as JSON Lines. Save it with one object on each line.")
-    fields = {_plain(field): field for field in ROW_FIELDS if field not in columns}
-    fields |= {} if "answer" in columns else {"response": "answer"}
-    fields |= {_plain(column): field for field, column in columns.items()}
-    seen: dict[str, None] = {}
-    for line, record in read_objects(path, problems):
-        try:
-            if "conversationTurns" in record:
-                rows = conversation_rows(record)
-            elif all(value in (None, "", []) for value in record.values()):
-                continue
-            else:
-                seen |= dict.fromkeys(record)
-                rows = [_row(record, fields)]
-        except* ValueError as group:
+class Dataset:
+    """Opening one settles how its columns are read. What is wrong with single rows goes to `problems`."""
+
+    def __init__(
+        self,
+        path: Place,
+        columns: Mapping[str, str],
+        lone_answer: LoneAnswer = lambda _: None,
+        is_source: Callable[[str], bool] = lambda _: False,
+    ) -> None:
+        self.problems = Problems(path)
+        self._path, self._columns = path, columns
+        self._source = source = _open(path, columns, self.problems)
+        self._fields = None
+        said = []
+        if any("conversationTurns" in shape for shape in source.shapes):
+            said.append("conversationTurns, as Bedrock lays them out")
+        self.renamed = bool(source.remarks)
+        """Whether anything was read otherwise than the plain layout has it."""
+        if shapes := [shape for shape in source.shapes if "conversationTurns" not in shape]:
+            reading = read_columns(path, shapes, columns, lone_answer)
+            self._fields = Fields(reading, source.typed, is_source)
+            self.renamed |= reading.renamed
+            said.append(str(reading))
+        self.reading = "; ".join([*said, *source.remarks])
+
+    def rows(self) -> Iterator[tuple[int, Row]]:
+        """Each row with its line, row or record number. Rows that share one are turns of a conversation."""
+        for count, (line, record) in enumerate(self._source.records, start=1):
+            limits.hold(self._path, count, limits.ROWS, "rows")
             rows = []
-            for error in group.exceptions:
-                problems.add(line, error)
-        for row in rows:
-            yield line, row
-    found = {fields.get(_plain(column)) for column in seen}
-    for field in ("question", *columns):
-        if seen and field not in found:
-            raise BadInput(
-                f'{path}: there is no "{columns.get(field, field)}" column, only {", ".join(seen)}. '
-                f'Rename one, or name it in the suite:\n[columns]\n{field} = "..."'
-            )
+            try:
+                if "conversationTurns" in record:
+                    rows = conversation_rows(record, self._columns)
+                elif self._fields:
+                    rows = [self._fields.row(record)]
+            except* ValueError as group:
+                for error in group.exceptions:
+                    self.problems.add(line, error)
+            for row in rows:
+                yield line, row
 
 
-@lru_cache(maxsize=1024)
-def _plain(column: str) -> str:
-    return re.sub(r"[\s_-]", "", column.casefold())
+def _open(path: Place, columns: Mapping[str, str], problems: Problems) -> Source:
+    with reaching(path):
+        limits.hold(path, path.stat().st_size, limits.BYTES, "bytes")
+    suffix = path.suffix.lower()
+    if suffix in (".xlsx", ".xlsm", ".xls"):
+        problems.unit = "row"
+        return read_excel(path, columns)
+    if suffix in (".parquet", ".pq"):
+        problems.unit = "row"
+        return _gathered(path, parquet_records(path), problems, [])
+    text = read_text(path)
+    braced = text[:1000].lstrip().startswith(("{", "["))
+    if suffix in (".csv", ".tsv") or not (braced or suffix in (".json", ".jsonl", ".ndjson")):
+        return read_delimited(path, text, columns, problems)
+    remarks: list[str] = []
+    return _gathered(path, json_records(path, text, columns, problems, remarks), problems, remarks)
 
 
-def _row(record: dict[str, Any], fields: Mapping[str, str]) -> Row:
-    values: dict[str, Any] = {}
-    tags = {}
-    for column, value in record.items():
-        if (field := fields.get(_plain(column))) is None:
-            tags[column] = value
-        elif value is not None and values.setdefault(field, value) != value:
-            raise ValueError(f'two columns mean "{field}". Remove or rename "{column}".')
-    return plain_row(values, tags)
+def _gathered(path: Place, records: Records, problems: Problems, remarks: list[str]) -> Source:
+    """Goes through the records twice, as the last one may be the first to have a reference."""
+
+    def filled(problems: Problems) -> Iterator[tuple[int, Record]]:
+        for line, record in records(problems):
+            if "conversationTurns" in record or not all(map(_blank, record.values())):
+                yield line, unwrapped(record)
+
+    shapes: dict[tuple[str, ...], None] = {}
+    names: set[str] = set()
+    for count, (_, record) in enumerate(filled(Problems(path)), start=1):
+        limits.hold(path, count, limits.ROWS, "rows")
+        if (shape := tuple(record)) not in shapes:
+            shapes[shape] = None
+            names.update(shape)
+            limits.hold(path, len(names), limits.COLUMNS, "columns")
+    return Source(shapes, filled(problems), remarks=remarks)
+
+
+def _blank(value: object) -> bool:
+    return not value.strip() if isinstance(value, str) else value in (None, [])

@@ -7,13 +7,13 @@ from typing import Any
 
 from ragtide.errors import BadInput
 from ragtide.files import Place
+from ragtide.formats import limits
 from ragtide.language.encoding import read_text
 
 _SHOWN = 100
-_LINE = re.compile(r"([^\r\n]*)(?:\r*\n|\r|\Z)")
+# Not splitlines, which also breaks at U+2028 and form feeds inside a text.
+LINE = re.compile(r"([^\r\n]*)(?:\r{0,2}\n|\r|\Z)")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-# Numbers stay as typed: an id of 1.10 is not 1.1. NaN is how pandas writes an empty cell.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)
 
 
 class Problems:
@@ -22,37 +22,85 @@ class Problems:
     def __init__(self, path: Place) -> None:
         self._path = path
         self._found: list[tuple[int, str]] = []
+        self._count = 0
+        self.unit = "line"
 
     def add(self, line: int, what: object) -> None:
+        self._count += 1
         self._found.append((line, str(what)))
+        if len(self._found) > 100 * _SHOWN:
+            self._found = sorted(self._found)[:_SHOWN]
 
     def raise_any(self) -> None:
         if not self._found:
             return
-        lines = [f"{self._path}, line {line}: {what}" for line, what in sorted(self._found)[:_SHOWN]]
-        if len(self._found) > _SHOWN:
-            lines.append(f"{self._path}: and {len(self._found) - _SHOWN:,} more problems.")
+        lines = [f"{self._path}, {self.unit} {line}: {what}" for line, what in sorted(self._found)[:_SHOWN]]
+        if self._count > _SHOWN:
+            lines.append(f"{self._path}: and {self._count - _SHOWN:,} more problems.")
         raise BadInput("\n".join(lines))
 
 
 def read_objects(path: Place, problems: Problems) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each line's number and object. Numbers inside it are text."""
-    for number, match in enumerate(_LINE.finditer(read_text(path)), start=1):
+    return objects(read_text(path), problems)
+
+
+def objects(text: str, problems: Problems) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, match in enumerate(LINE.finditer(text), start=1):
         if not (line := match[1].strip().removeprefix("\ufeff")):
             continue
         try:
-            value = _DECODER.decode(line)
-            if _SURROGATE.search(line):
-                json.dumps(value, ensure_ascii=False).encode()
+            if len(line) > limits.CHARACTERS:
+                raise ValueError(limits.TOO_LONG)
+            value, end = decode(line)
+            if end < len(line):
+                raise json.JSONDecodeError("Extra data", line, end)
         except json.JSONDecodeError as error:
-            what = f"{error.msg.removesuffix(' at')} at column {error.colno}"
-            problems.add(number, f"this is not valid JSON ({what}). Write one whole object on each line.")
-        except UnicodeEncodeError:
-            problems.add(number, r"a \u escape holds half of a character. Remove or complete it.")
-        except RecursionError:
-            problems.add(number, "this is nested too deeply to read. Flatten it.")
+            problems.add(number, f"{invalid(error)} Write one whole object on each line.")
+        except ValueError as error:
+            problems.add(number, error)
         else:
             if isinstance(value, dict):
                 yield number, value
             else:
                 problems.add(number, "expected an object, {...}. Write one object on each line.")
+
+
+def decode(text: str, start: int = 0) -> tuple[Any, int]:
+    """The JSON value that begins at `start`, and where it ends. Raises ValueError."""
+    try:
+        value, end = _DECODER.raw_decode(text, start)
+    except RecursionError:
+        raise ValueError(limits.TOO_DEEP) from None
+    if text.count("[", start, end) + text.count("{", start, end) > limits.DEPTH and limits.too_deep(value):
+        raise ValueError(limits.TOO_DEEP)
+    if _SURROGATE.search(text, start, end):
+        whole(value)
+    return value, end
+
+
+def whole(value: object) -> None:
+    """Half of a character cannot be stored."""
+    try:
+        json.dumps(value, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise ValueError(r"a \u escape holds half of a character. Remove or complete it.") from None
+
+
+def invalid(error: json.JSONDecodeError) -> str:
+    return f"this is not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})."
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        for key, value in pairs:
+            if found[key] != value:
+                raise ValueError(f'"{key}" is given twice in one object. Remove one.')
+    return found
+
+
+# Numbers stay as typed: an id of 1.10 is not 1.1. NaN is how pandas writes an empty cell.
+_DECODER = json.JSONDecoder(
+    parse_int=str, parse_float=str, parse_constant=lambda _: None, object_pairs_hook=_object, strict=False
+)

@@ -1,7 +1,7 @@
 """The plain dataset row: one turn, with its values checked."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,8 +10,8 @@ from ragtide.passages import as_text, plain_contexts
 from ragtide.records import Citation, Context
 
 _TRUTH = {
-    **dict.fromkeys(("true", "yes", "y", "1", "1.0", "是"), True),
-    **dict.fromkeys(("false", "no", "n", "0", "0.0", "否"), False),
+    **dict.fromkeys(("true", "yes", "y", "1", "1.0", "t", "是", "可", "可以", "能"), True),
+    **dict.fromkeys(("false", "no", "n", "0", "0.0", "f", "否", "不可", "不可以", "不能"), False),
 }
 
 
@@ -62,7 +62,7 @@ def name(value: object) -> str | None:
 def _question(value: object) -> str:
     question = as_text(value)
     if not question or not question.strip():
-        raise ValueError("is missing or empty. Add it, or remove the line.")
+        raise ValueError("is missing or empty. Add it, or remove the row.")
     return question
 
 
@@ -78,7 +78,7 @@ def _answerable(value: object) -> bool:
     return _TRUTH[word.lower()]
 
 
-_READERS = {
+_READERS: dict[str, Callable[[Any], object]] = {
     "question": _question,
     "id": name,
     "conversation_id": name,

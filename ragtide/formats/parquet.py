@@ -1,0 +1,52 @@
+"""Parquet, with its values in the form that JSON's have."""
+
+import datetime
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ragtide.errors import BadInput
+from ragtide.files import Place, read_bytes
+from ragtide.formats import limits
+from ragtide.formats.source import Record, Records
+
+
+def parquet_records(path: Place) -> Records:
+    content = read_bytes(path)
+    return lambda _: _records(path, content)
+
+
+def _records(path: Place, content: bytes) -> Iterator[tuple[int, Record]]:
+    number = size = 0
+    try:
+        file = pq.ParquetFile(pa.BufferReader(content))
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        limits.hold(path, file.metadata.num_rows, limits.ROWS, "rows")
+        limits.hold(path, sum(group.total_byte_size for group in groups), limits.BYTES, "bytes when unpacked")
+        if len(set(names := file.schema_arrow.names)) < len(names):
+            raise BadInput(f"{path}: two columns have the same name. Rename or remove one.")
+        for batch in file.iter_batches(batch_size=256):
+            # A text that repeats is stored once, so the file's own figure can be far too low.
+            limits.hold(path, size := size + batch.nbytes, limits.BYTES, "bytes when unpacked")
+            for record in batch.to_pylist(maps_as_pydicts="lossy"):
+                yield (number := number + 1), _plain(record)
+    except (pa.ArrowException, OSError, ValueError, OverflowError, RecursionError) as error:
+        raise BadInput(f"{path}: this is not readable as parquet ({error}). Write it again.") from error
+
+
+def _plain(value: Any) -> Any:
+    if value is None or isinstance(value, str | bool):
+        return value
+    if isinstance(value, dict):
+        return {str(key): _plain(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(entry) for entry in value]
+    if isinstance(value, float):
+        # pandas writes an empty cell as NaN, and the whole numbers beside it as 1.0.
+        return None if math.isnan(value) else repr(value).removesuffix(".0")
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime.datetime) else str(value)
