@@ -271,6 +271,7 @@ def test_gist_of_a_long_reference_is_complete():
     wrong = "No courier will collect the parcel from your home. Your card is refunded within 30 days."
     assert judge("completeness", f"{start} {rest}", **case).value >= 0.75
     assert judge("completeness", f"{start} {wrong}", **case).value < 0.75
+    assert judge("completeness", reference.replace("7 days", "9 days"), **case).value < 0.75
     verdict = judge("completeness", start, **case)
     assert verdict.value < 0.75
     assert "courier" in verdict.reason

@@ -74,6 +74,11 @@ def test_courtesies_and_pointers_are_no_claims():
     assert claims(answer) == ["returns take 30 days."]
 
 
+def test_remarks_on_the_answer_itself_are_no_claims():
+    answer = "Here is my answer. The second passage says that returns take 30 days. It does not explain why."
+    assert claims(answer) == ["returns take 30 days."]
+
+
 @pytest.mark.parametrize("text", ["word " * 1000, "字" * 1000], ids=["english", "chinese"])
 def test_endless_sentence_is_divided_without_loss(text):
     parts = pieces(text)

@@ -6,7 +6,8 @@ from ragtide.language.words import fold
 
 SOURCE = (
     r"(?:(?:the|these|those|this|my|our|your|any of the) )?"
-    r"(?:(?:provided|given|available|retrieved|supplied|above|attached|current|reference|three) )*"
+    r"(?:(?:provided|given|available|retrieved|supplied|above|attached|current|reference|three"
+    r"|first|second|third|last) )*"
     r"(?:(?:documents?|documentation|docs|passages?|contexts?|sources?|texts?|handbook|manual"
     r"|articles?|excerpts?"
     r"|materials?|information|knowledge base|search results?)\b(?: \d+(?:(?:,| and|, and| &) \d+)*)?)"
@@ -47,7 +48,8 @@ _COURTESY = regex.compile(
 _ANNOUNCEMENT = regex.compile(
     r"(?:here(?:'s| is| are)|below (?:is|are)|the following (?:is|are))\b.*:|(?:以下|下面)是.*:"
     r"|.*(?:as follows|the following(?: \w+)?|these steps|如下|以下几?\w{0,4}):|(?:step"
-    r"|passage) \d+[.:]?|answer:"
+    r"|passage) \d+[.:]?|answer:|here(?:'s| is| are) (?:an?|my|the) (?:\w+ )?(?:answers?|response)\b"
+    r'(?: to (?:the|your) question(?: "[^"]*")?)?\W*'
 )
 _POINTER = regex.compile(
     rf"""(?:\b(?:based (?:solely )?on|according to|as (?:\w+ )?in) {SOURCE}(?: in {SOURCE})?\s*[,:]?"""
@@ -55,7 +57,8 @@ _POINTER = regex.compile(
     rf"|^{SOURCE} (?:also )?(?:states?|says?|mentions?|suggests?|notes?|explains?|indicates?)(?: that|:|,)"
     r"|\b(?:in |from )?(?:passage|document|source)s? \d+(?:(?:,| and|, and) \d+)*\b[:,]?|^\(?\d{1,2}\)"
     r"|^(?:in summary|in conclusion|in short|overall|therefore|additionally|however|also|finally|so),"
-    r"|^(?:step \d+|answer)[.:]|^the (?:correct )?answer is:?|\*\*"
+    r"|^(?:step \d+|answer|note)[.:]|^the (?:correct )?answer is:?|\*\*"
+    r'|\bthe answer to (?:the|your) (?:\w+ )?question(?: "[^"]*")? is(?: that\b|:)?'
     r"|^(?:根[据據]|依[据據照]?)[您你]?所?(?:提供|[给給]定|上述|以上|[参參]考|[现現]有)?的?"
     r"(?:[资資][料讯訊]|文[件档檔本章]|上下文|信息|手[册冊]|[内內]容|材料)(?:[显顯]示"
     r"|可知)?[，,：:]?|^答案?[是：:])\s*",

@@ -1,6 +1,6 @@
 """How much of a long reference an answer gives. Nobody repeats such a text in every detail."""
 
-from ragtide.language.words import is_chinese, length
+from ragtide.language.words import is_chinese, length, terms
 from ragtide.providers.local.claims import claims
 from ragtide.providers.local.denial import denies
 from ragtide.providers.local.entailment import infer
@@ -10,7 +10,8 @@ from ragtide.providers.local.meaning import closeness
 from ragtide.providers.local.quantities import implied, missing
 
 _LONG = 40  # words
-_LINE, _STEEPNESS = 0.5, 5.0
+_LINE, _STEEPNESS = 0.4, 5.0
+_NEAR_COPY = 0.7
 
 
 def is_long(reference: str) -> bool:
@@ -18,7 +19,7 @@ def is_long(reference: str) -> bool:
 
 
 def points(reference: str, answer: str) -> list[Finding]:
-    """One finding for each claim of the reference, whose gist is enough. None is a conflict of the whole."""
+    """One finding for each claim of the reference, whose gist is enough."""
     evidence = Evidence([answer])
     return [_point(claim, evidence) for claim in claims(reference) or [reference]]
 
@@ -33,7 +34,11 @@ def _point(claim: str, evidence: Evidence) -> Finding:
     # Two languages share no words, and their vectors stand in at the usual discount.
     words = share(claim, evidence.terms) if is_chinese(claim) == is_chinese(nearest) else meaning - 0.2
     margin = _STEEPNESS * ((words + meaning) / 2 - _LINE)
+    if margin < 0:
+        return Finding(margin, claim)
     changed = missing(claim, evidence.numbers) and missing(nearest, implied(claim))
-    if margin >= 0 and (changed or infer(nearest, claim).contradicted > 0.5):
-        return Finding(HOPELESS, claim)
+    # The model sees contradictions between sentences that merely differ, so only a near-copy can conflict.
+    copied = min(share(claim, set(terms(nearest))), share(nearest, set(terms(claim)))) >= _NEAR_COPY
+    if changed or infer(nearest, claim).contradicted > (0.5 if copied else 0.9):
+        return Finding(HOPELESS, claim, conflict=copied)
     return Finding(margin, claim)

@@ -24,7 +24,7 @@ from ragtide.providers.local.yes_no import yes_or_no
 from ragtide.records import Case, Verdict, digest
 
 # Raise it with any change that can move a value: stored verdicts are reused while the identity stands.
-_REVISION = 6
+_REVISION = 7
 _PASS, _FAITHFUL = 0.75, 0.8
 _MOST_REFERENCES = 6
 
