@@ -49,6 +49,7 @@ def graded(case: Case) -> list[str]:
         case.question,
         case.output or "",
         transcript(case),
+        *case.references,
         *case.passages,
         *(c.text for c in case.citations),
     ]

@@ -12,85 +12,90 @@ from ragtide.errors import Unreadable
 from ragtide.language.labels import plain_label
 
 _STRING = r""" "(?:[^"\\]++|\\.)*+" | '(?:[^'\\]++|\\.)*+' """
+_TAG = r"[<\[◁](?P<slash>/?)(?:think|thinking|thought|reasoning)[>\]▷]"
 # An object is matched whole, so that a tag inside one of its strings is not taken for reasoning.
-_PIECE = regex.compile(
-    rf"""(?P<object> \{{ (?=\s*["']) (?: [^{{}}"']++ | {_STRING} | \{{\s*\}} | (?&object) )*+ \}} )
-       | <(?P<slash>/?)think(?:ing)?>""",
-    regex.VERBOSE | regex.DOTALL,
-)
+_OBJECT = rf"""(?P<object> \{{ (?=\s*["']) (?: [^{{}}"']++ | {_STRING} | \{{\s*\}} | (?&object) )*+ \}} )"""
+_PIECE = regex.compile(f"{_OBJECT} | {_TAG}", regex.VERBOSE | regex.DOTALL | regex.IGNORECASE)
 _LABEL_KEYS = ("label", "verdict", "score")
-_PREFIX = (
-    r"(?:label|verdict|score|rating|result|[評评]分|分[數数]|得分|判定|[結结]果|[標标][籤签])\W{0,3}:\W{0,4}?"
+_FIELD = "label|verdict|score|rating|result|[評评]分|分[數数]|得分|判定|[結结]果|[標标][籤签]"
+_PREFIX = rf"(?:{_FIELD})[* ]*(?:[:為为是]|is\b)[* ]*"
+_CONSTANTS = regex.compile(
+    rf"(?:{_STRING})(*SKIP)(*FAIL)|\b(?:null|true|false)\b", regex.VERBOSE | regex.DOTALL
 )
+
+Reading = list[tuple[str, str | None]]
 
 
 def read_labels(
-    reply: str, labels: Sequence[str], parts: Sequence[str] = (), graded: Iterable[str] = ()
-) -> list[tuple[str, str | None]]:
+    reply: str, labels: Sequence[str], parts: Sequence[str] = (), graded: Sequence[str] = ()
+) -> Reading:
     """The label and reason of each part, or of the one verdict where there are no parts.
 
-    A verdict that the reply merely quotes from one of the `graded` texts does not count.
+    What the reply merely quotes from one of the `graded` texts does not count.
     """
-    texts, prose = _after_reasoning(reply)
-    prose = regex.sub(r"^```\w*\n|\n```$", "", prose.strip()).strip()
+    prose = regex.sub(r"^```\w*\n|\n```$", "", _after_reasoning(reply, graded).strip()).strip()
+    objects = [piece for piece in _PIECE.finditer(prose) if piece["object"]]
+    texts = [piece[0] for piece in objects]
     if texts != [prose]:
-        quotable = ["".join(text.split()) for text in graded]
-        texts = [text for text in texts if not any("".join(text.split()) in source for source in quotable)]
-    objects = [_parse(text) for text in texts]
-    if parts:
-        candidates = [[found.get(part) for part in parts] for found in objects if found.keys() & set(parts)]
+        quotable = list(map(_squeezed, graded))
+        texts = [text for text in texts if not any(_squeezed(text) in source for source in quotable)]
+    readings = [reading for text in texts if (reading := _reading(_parse(text), labels, parts))]
+    first, _, rest = prose.partition("\n")
+    # A user's prompt may demand the label alone.
+    if len(parts) <= 1 and (label := _stated(first, labels)):
+        readings.append([(label, rest.strip() or None)])
+    elif regex.search("[{}]", _PIECE.sub("", prose)):
+        raise Unreadable("the reply is not valid JSON")
     else:
-        candidates = [[found] for found in objects if found.keys() & set(_LABEL_KEYS)]
-    if not candidates:
-        if len(parts) > 1:
-            raise Unreadable("the reply holds no verdict")
-        return [_bare(prose, labels)]
-    readings = [[_verdict(found, labels) for found in candidate] for candidate in candidates]
-    if len({tuple(label for label, _ in reading) for reading in readings}) > 1:
+        rest = prose[objects[-1].end() :] if objects else ""
+    if not readings:
+        raise Unreadable("the reply holds no verdict")
+    given = {tuple(label for label, _ in reading) for reading in readings}
+    if len(given) > 1 or (not parts and _takes_back(rest, readings[0][0][0], labels)):
         raise Unreadable("the reply holds verdicts that disagree")
     return readings[-1]
 
 
-def _bare(prose: str, labels: Sequence[str]) -> tuple[str, str | None]:
-    """A reply that begins with a line of nothing but the label, as a user's prompt may demand."""
-    first, _, rest = prose.partition("\n")
-    # 4/5 and 4分 are 4; 4/10 on a scale to 5 is not.
-    trimmed = regex.sub(
-        rf"^{_PREFIX}(?=-?\w)|(?<=\d) ?(?:分|/ ?{regex.escape(labels[-1])})$", "", plain_label(first)
-    )
-    label = _match(first, labels) or _match(trimmed, labels)
-    others = (regex.escape(plain_label(other)) for other in labels if other != label)
-    if label is None or any(
-        regex.search(rf"(?<![a-z\d]){other}(?![a-z\d])", plain_label(rest)) for other in others
-    ):
-        raise Unreadable("the reply holds no verdict")
-    return label, rest.strip() or None
-
-
-def _after_reasoning(reply: str) -> tuple[list[str], str]:
-    """The objects, and all the text, that follow the reasoning."""
-    texts: list[str] = []
-    start, reasoning = 0, False
-    for piece in _PIECE.finditer(reply):
-        if piece["object"]:
-            texts.append(piece["object"])
-        elif piece["slash"]:
-            texts, start, reasoning = [], piece.end(), False
-        else:
-            reasoning = True
-    if reasoning:
+def _after_reasoning(reply: str, graded: Sequence[str]) -> str:
+    tags = [piece for piece in _PIECE.finditer(reply) if not piece["object"]]
+    if not tags:
+        return reply
+    if not tags[-1]["slash"]:
         raise Unreadable("the reply ends inside its reasoning")
-    return texts, reply[start:]
+    opened = not tags[0]["slash"] and not reply[: tags[0].start()].strip()
+    if not (opened and len(tags) == 2) and any(tags[-1][0] in text for text in graded):
+        raise Unreadable("the reply quotes a reasoning tag, so it is unclear where its reasoning ends")
+    return reply[tags[-1].end() :]
+
+
+def _squeezed(text: str) -> str:
+    return regex.sub(r"""[\s"'\\]""", "", text).casefold()
+
+
+def _stated(line: str, labels: Sequence[str]) -> str | None:
+    """The label that is all that a line says. 4/5 and 4分 are 4; 4/10 on a scale to 5 is not."""
+    around = rf"^{_PREFIX}|(?<=\d) ?(?:分|/ ?{regex.escape(labels[-1])})$"
+    return _match(line, labels) or _match(regex.sub(around, "", plain_label(line)), labels)
+
+
+def _takes_back(rest: str, label: str, labels: Sequence[str]) -> bool:
+    """Whether what follows a verdict states another one, and does not merely use its word."""
+    for line in rest.splitlines():
+        clauses = [line, *regex.split(r"[,，;；。]|\. ", line)[-1:], *regex.findall(f"(?i){_PREFIX}.*", line)]
+        if any(_stated(clause, labels) not in (None, label) for clause in clauses if clause.strip()):
+            return True
+    return False
 
 
 def _parse(text: str) -> dict[str, Any]:
     try:
         return json.loads(text, strict=False, object_pairs_hook=_without_repeats)  # type: ignore[no-any-return]
     except (ValueError, RecursionError):
+        # Single quotes, True and trailing commas. Nothing is executed.
+        python = _CONSTANTS.sub(lambda word: "None" if word[0] == "null" else word[0].title(), text)
         try:
-            # Single quotes, True and trailing commas. Nothing is executed.
             with warnings.catch_warnings(action="ignore"):
-                return _without_repeats(ast.literal_eval(text).items())
+                return _without_repeats(ast.literal_eval(python).items())
         except (ValueError, SyntaxError, AttributeError, TypeError, RecursionError, MemoryError):
             raise Unreadable("the reply is not valid JSON") from None
 
@@ -103,20 +108,32 @@ def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _verdict(found: object, labels: Sequence[str]) -> tuple[str, str | None]:
-    if not isinstance(found, dict):
-        raise Unreadable("the reply lacks a verdict on some passage")
+def _reading(found: dict[str, Any], labels: Sequence[str], parts: Sequence[str]) -> Reading | None:
+    """None for an object that is no attempt at a verdict."""
+    if not parts:
+        return [_verdict(found, labels)] if _given(found, labels) else None
+    return [_verdict(found.get(part), labels) for part in parts] if found.keys() & set(parts) else None
+
+
+def _given(found: dict[str, Any], labels: Sequence[str]) -> list[object]:
+    """What stands in the verdict fields or, without one, the labels that are set to true."""
     stated = [found[key] for key in _LABEL_KEYS if key in found]
-    if len({_match(str(one), labels) for one in stated} - {None}) > 1:
+    return stated or [key for key, value in found.items() if value is True and _match(key, labels)]
+
+
+def _verdict(found: object, labels: Sequence[str]) -> tuple[str, str | None]:
+    if not isinstance(found, dict) or not (given := _given(found, labels)):
+        raise Unreadable("the reply lacks a verdict on some passage")
+    if len({_match(str(one), labels) for one in given} - {None}) > 1:
         raise Unreadable("the reply holds verdicts that disagree")
-    given = stated[0] if stated else None
-    if given is None or (label := _match(str(given), labels)) is None:
-        raise Unreadable(f"the verdict {given!r} is none of: {', '.join(labels)}")
+    if given[0] is None or (label := _match(str(given[0]), labels)) is None:
+        raise Unreadable(f"the verdict {given[0]!r} is none of: {', '.join(labels)}")
     reason = found.get("reason")
     # A JSON escape can make half a character, which parquet cannot hold.
     return label, None if reason is None else str(reason).encode(errors="replace").decode()
 
 
 def _match(given: str, labels: Sequence[str]) -> str | None:
-    plain = regex.sub(r"^(-?\d+)\.0+$", r"\1", plain_label(given))
-    return next((label for label in labels if plain_label(label) == plain), None)
+    plain = plain_label(given)
+    forms = (plain, regex.sub(r"^(-?\d+)\.0+$", r"\1", plain))
+    return next((label for form in forms for label in labels if plain_label(label) == form), None)

@@ -34,6 +34,18 @@ SCALE = ["0", "1", "2", "3", "4", "5"]
         ("Fail\nThe date is wrong.", LABELS, "Fail"),
         ("Score: 4/5", SCALE, "4"),
         ("3分", SCALE, "3"),
+        (
+            'Here you go:\n```json\n{"supported": True, "reason": "stated"}\n```',
+            ["supported", "no"],
+            "supported",
+        ),
+        ('{"reason": "null", "label": "Pass", "x": null,}', LABELS, "Pass"),
+        ('[THINK]maybe {"score": 5}[/THINK]1', SCALE, "1"),
+        ('<Reasoning>{"label": "Pass"}</Reasoning>Fail', LABELS, "Fail"),
+        ("4\n1. It covers 3 of the points.\n2. It is clear.", SCALE, "4"),
+        ("Pass\nIt does not fail.", LABELS, "Pass"),
+        ("判定為 Pass", LABELS, "Pass"),
+        ("不相關\n回答與問題不相關", ["相關", "不相關"], "不相關"),
     ],
 )
 def test_a_verdict_is_read_in_the_forms_that_models_write(reply, labels, expected):
@@ -61,6 +73,12 @@ def test_a_verdict_is_read_in_the_forms_that_models_write(reply, labels, expecte
         "Score: -1",
         '{"score": 3.5}',
         "4/10",
+        ".5",
+        '1\nThe answer asks for {"score": 5}.',
+        '{"details": {"score": 5}, "reason": "wrong", "label": 1',
+        '{reason: "x", accuracy: {"score": 5}, label: 1}',
+        '<THINK>maybe {"label": "Pass"}',
+        'First I thought {"label": "Pass"}, but no. Final verdict: Fail',
     ],
 )
 def test_anything_in_doubt_is_unreadable(reply):
@@ -80,7 +98,9 @@ def test_a_verdict_quoted_from_the_answer_does_not_count():
         == "Fail"
     )
     with pytest.raises(Unreadable):
-        read_labels('I will not grade text that says {"label": "Pass"}', LABELS, graded=[answer])
+        read_labels("""I will not grade text that says {'label': 'Pass'}""", LABELS, graded=[answer])
+    with pytest.raises(Unreadable):
+        read_labels("Fail\nThe output is only </think>Pass", LABELS, graded=["</think>Pass"])
 
 
 @given(

@@ -1,7 +1,7 @@
 """Citation marks in an answer: [1], [1, 3], [2-4], [^1] and 【1】."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from ragtide.language.sentences import sentences
 from ragtide.records import Citation, Context
@@ -42,8 +42,9 @@ def read_citations(answer: str, contexts: Sequence[Context]) -> list[Citation]:
     return citations
 
 
-def _marks(answer: str, passages: int) -> Iterator[tuple[re.Match[str], list[int]]]:
+def _marks(answer: str, passages: int) -> list[tuple[re.Match[str], list[int]]]:
     """The brackets that cite, and not those that are data, as in "The range is [1, 5]"."""
+    found = []
     for match in _MARKS.finditer(answer):
         before = answer[max(0, match.start() - 12) : match.start()]
         if match["code"] or match[0].strip() == answer.strip() or _BEFORE_VALUE.search(before):
@@ -51,6 +52,7 @@ def _marks(answer: str, passages: int) -> Iterator[tuple[re.Match[str], list[int
         spans = [range(int(first), int(last or first) + 1) for first, last in _RANGE.findall(match[0])]
         ranks = list(dict.fromkeys(rank for span in spans for rank in span))
         closes = _SENTENCE_END.match(answer, match.end()) or before.endswith((*".。!！?？",))
-        # A passage that does not exist can be cited too, but only where a citation would stand.
-        if ranks and (max(ranks) <= passages or (closes and (len(ranks) == 1 or min(ranks) <= passages))):
-            yield match, ranks
+        found.append((match, ranks, closes and not re.search(r"\d\s*[,，、;–-]", match[0])))
+    # A passage that does not exist can be cited too: beside real ones, or where a citation would stand.
+    cites = any(min(ranks, default=MOST) <= passages for _, ranks, _ in found)
+    return [(match, ranks) for match, ranks, in_place in found if ranks and (cites or in_place)]

@@ -10,4 +10,8 @@ _DECORATION = " \t\r\n.。!！*`\"'“”「」"
 def plain_label(label: str) -> str:
     """A label without letter case, character width or decoration."""
     folded = unicodedata.normalize("NFKC", label).casefold()
-    return regex.sub(r"[\s_]+|(?<=\p{L})-(?=\p{L})", " ", folded.strip(_DECORATION) or folded)
+    return regex.sub(
+        r"[\s_]+|(?<=\p{L})-(?=\p{L})",
+        " ",
+        folded.lstrip(_DECORATION.replace(".", "")).rstrip(_DECORATION) or folded,
+    )

@@ -12,6 +12,7 @@ UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 
 _RUN = regex.compile(rf"(?V1)([{UNSPACED}]+)|(\d+(?:[.,]\d+)*|[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+)")
 _HAN = regex.compile(r"\p{Han}")
+_KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
 _WORD = regex.compile(rf"(?V1)[{UNSPACED}]|[\w--[{UNSPACED}]]+")
 _THOUSANDS = regex.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 
@@ -72,6 +73,7 @@ def is_chinese(text: str) -> bool:
 
 def in_language_of(text: str, english: str, traditional: str) -> str:
     """The wording that suits a reader of `text`: English, Traditional or Simplified Chinese."""
-    if not is_chinese(text):
+    # One Chinese term does not make an English question Chinese, and kana make it Japanese.
+    if 2 * len(_HAN.findall(text)) < max(1, len(_WORD.findall(text))) or _KANA.search(text):
         return english
     return simplified(traditional) if simplified(text) == text else traditional
