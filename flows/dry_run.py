@@ -1,8 +1,8 @@
 """A run's checks and forecast, without a model or a Prefect server."""
 
-from pathlib import Path
 from typing import Any
 
+from ragtide.files import Place
 from ragtide.suite.suite import Suite
 from ragtide.tasks.forecast import forecast
 from ragtide.tasks.ingest import ingest
@@ -10,7 +10,7 @@ from ragtide.tasks.run import open_run
 from ragtide.tasks.sample import sample
 
 
-def dry_run(path: Path, suite: Suite, limit: int | None = None, fresh: bool = False) -> dict[str, Any]:
+def dry_run(path: Place, suite: Suite, limit: int | None = None, fresh: bool = False) -> dict[str, Any]:
     with open_run(path, suite, limit, fresh, dry=True) as run:
         items, drawn = sample(run, ingest(run))
         return forecast(run, items, drawn)

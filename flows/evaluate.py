@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from ragtide.files import named
 from ragtide.flows.server import FlowWithServer
 from ragtide.suite.loading import load_suite
 from ragtide.tasks.aggregate import aggregate
@@ -28,14 +29,15 @@ def evaluate(
     `settings` overrides the suite, as in `{"judge.model": "local"}`. `limit` draws at most that many
     conversations, and `fresh` reuses no verdict of an earlier run.
     """
-    with open_run(Path(suite), load_suite(Path(suite), settings, store), limit, fresh) as run:
+    path = named(suite)
+    with open_run(path, load_suite(path, settings, store), limit, fresh) as run:
         return run_stages(run, ingest(run))
 
 
 def run_stages(run: Run, dataset: Path) -> dict[str, Any]:
     items, drawn = sample(run, dataset)
-    retrieved = retrieve(run, drawn)
-    answers = generate(run, items, drawn, retrieved)
+    retrieved = retrieve(run, items, drawn)
+    retrieved, answers = generate(run, items, drawn, retrieved)
     judged = judge(run, items, retrieved, answers)
     estimates, stages = aggregate(run, items, retrieved, answers, judged.scores)
     return publish(run, items, retrieved, answers, judged, estimates, stages)

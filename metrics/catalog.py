@@ -6,11 +6,19 @@ from ragtide.errors import BadInput, nearest
 from ragtide.metrics import ranking, rubric, rule_dimensions, text
 from ragtide.metrics.judged_dimensions import prompted
 from ragtide.metrics.metric import AnyMetric
-from ragtide.suite.dimensions import Definition, LlmLabel, LlmScore, Similarity, StringMatch
+from ragtide.suite.dimensions import (
+    Definition,
+    LlmLabel,
+    LlmScale,
+    LlmScore,
+    Prompted,
+    Similarity,
+    StringMatch,
+)
 from ragtide.suite.settings import Embedder, Endpoint, Judge
 
 NAMES = (*rubric.NAMES, *ranking.NAMES, *text.NAMES)
-_CONNECTION = ("base_url", "api_key_env", "max_concurrency", "timeout")
+_CONNECTION = ("base_url", "api_key_env", "region", "profile", "rate", "max_concurrency", "timeout")
 
 
 def is_built_in(name: str) -> bool:
@@ -21,6 +29,8 @@ def check_dimension(name: str, definition: Definition) -> None:
     """The rules that a definition cannot check by itself."""
     if is_built_in(name):
         raise BadInput(f'dimensions.{name}: "{name}" is a built-in metric. Give the dimension another name.')
+    if isinstance(definition, Prompted) and definition.judge and not definition.judge.remote:
+        raise BadInput(f"dimensions.{name}: the local judge cannot follow a prompt. Name a model judge.")
     if isinstance(definition, Similarity):
         rule_dimensions.similarity(name, definition, "")
 
@@ -34,7 +44,7 @@ def find_metric(
 ) -> AnyMetric:
     """`identify` gives what stands for a model in a signature."""
     definition = (dimensions or {}).get(name)
-    if isinstance(definition, LlmLabel | LlmScore):
+    if isinstance(definition, LlmLabel | LlmScore | LlmScale):
         judge = _required(name, _own_judge(definition.judge, judge))
         return prompted(name, definition, judge, identify(judge))
     if isinstance(definition, StringMatch):

@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 
 from ragtide.records import Request
-from ragtide.suite.settings import Price
 
-VERDICT_TOKENS, ANSWER_TOKENS = 60, 150
+VERDICT_TOKENS, ANSWER_TOKENS, PASSAGE_TOKENS = 60, 150, 300
 """The lengths that are assumed before a call is made."""
 
 
@@ -18,17 +17,7 @@ def text_tokens(text: str) -> int:
 def request_tokens(request: Request) -> tuple[int, int]:
     """The estimated input and output tokens of a chat call."""
     given = sum(4 + text_tokens(message["content"]) for message in request.messages)
-    if request.schema is None:
-        return given, ANSWER_TOKENS
-    parts = request.schema["properties"]
-    return given, VERDICT_TOKENS * (1 if "label" in parts else len(parts))
-
-
-def cost(price: Price | None, input_tokens: int | None, output_tokens: int | None) -> float | None:
-    """None where the price or the usage is unknown: that is not the same as free."""
-    if price is None or input_tokens is None or output_tokens is None:
-        return None
-    return price.of(input_tokens, output_tokens)
+    return given, VERDICT_TOKENS * request.verdicts or ANSWER_TOKENS
 
 
 def total(costs: Iterable[float | None]) -> float | None:

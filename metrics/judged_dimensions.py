@@ -1,6 +1,7 @@
-"""The dimensions that a model judges from a user's prompt: `llm_label` and `llm_score`."""
+"""The dimensions that a model judges from a user's prompt: `llm_label`, `llm_score` and `llm_scale`."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from ragtide.language.template import fill
@@ -9,7 +10,7 @@ from ragtide.metrics.metric import JudgedMetric
 from ragtide.metrics.replies import read_labels
 from ragtide.metrics.rule_dimensions import needs_of, signature_of, values_of
 from ragtide.records import Case, Request, Score, Verdict
-from ragtide.suite.dimensions import LlmLabel, LlmScore
+from ragtide.suite.dimensions import LlmLabel, LlmScale, LlmScore
 from ragtide.suite.settings import Judge
 
 
@@ -17,7 +18,9 @@ from ragtide.suite.settings import Judge
 class PromptedMetric(JudgedMetric):
     prompt: str
     values: dict[str, float]
-    """Each label's value."""
+    """Each label's value. One that has none is not applicable."""
+    raw: dict[str, float | None]
+    """Every label, with its number on the dimension's own scale."""
     numeric: bool
 
     def settle(self, case: Case) -> Score | None:
@@ -27,7 +30,7 @@ class PromptedMetric(JudgedMetric):
         values = {name: prompts.block(name, text) for name, text in values_of(case).items()}
         references = [prompts.block("completion", reference) for reference in case.references]
         text = fill(self.prompt, values | {"completion": "\nor, equally acceptable:\n".join(references)})
-        labels = list(self.values)
+        labels = list(self.raw)
         if self.numeric:
             allowed = f"a whole number from {labels[0]} to {labels[-1]}"
         else:
@@ -37,23 +40,41 @@ class PromptedMetric(JudgedMetric):
         return prompts.verdict_request(text, list(map(int, labels)) if self.numeric else labels)
 
     def read(self, case: Case, reply: str) -> Verdict:
-        ((label, reason),) = read_labels(reply, list(self.values), graded=prompts.graded(case))
-        return Verdict(self.values[label], reason or "", label)
+        ((label, reason),) = read_labels(reply, list(self.raw), graded=prompts.graded(case))
+        return Verdict(self.values.get(label), reason or "", label)
 
     def score(self, case: Case, verdict: Verdict) -> Score:
-        label = verdict.label or ""
-        score = self.scored(self.values[label], verdict.reason or None, label)
-        return replace(score, raw=float(label)) if self.numeric else score
+        label, reason = verdict.label or "", verdict.reason or None
+        unscored = Score("not_applicable", label=label, reason=reason)
+        return replace(
+            unscored if verdict.value is None else self.scored(verdict.value, reason, label),
+            raw=self.raw[label],
+        )
 
 
-def prompted(name: str, definition: LlmLabel | LlmScore, judge: Judge, identity: str) -> PromptedMetric:
+def rescaled(raw: Mapping[str, float | None]) -> dict[str, float]:
+    """Each level's place from the lowest to the highest. A lone -1 below the others means not applicable."""
+    levels = {label: number for label, number in raw.items() if number is not None}
+    if {number for number in levels.values() if number < 0} == {-1} and set(levels.values()) != {-1, 1}:
+        levels = {label: number for label, number in levels.items() if number != -1}
+    low, high = min(levels.values(), default=0), max(levels.values(), default=0)
+    return {label: (number - low) / (high - low) if high > low else 1.0 for label, number in levels.items()}
+
+
+def prompted(
+    name: str, definition: LlmLabel | LlmScore | LlmScale, judge: Judge, identity: str
+) -> PromptedMetric:
+    raw: dict[str, float | None]
     if isinstance(definition, LlmScore):
         low, high = definition.range
-        values = {str(raw): (raw - low) / (high - low) for raw in range(low, high + 1)}
-        threshold = round((definition.threshold - low) / (high - low), 9)
+        raw = {str(number): number for number in range(low, high + 1)}
+        values, threshold = rescaled(raw), round((definition.threshold - low) / (high - low), 9)
+    elif isinstance(definition, LlmScale):
+        raw = {label: None if isinstance(value, str) else value for label, value in definition.scale.items()}
+        values, threshold = rescaled(raw), 0.5
     else:
         values = dict.fromkeys(definition.pass_labels, 1.0) | dict.fromkeys(definition.fail_labels, 0.0)
-        threshold = 1.0
+        raw, threshold = dict.fromkeys(values), 1.0
     return PromptedMetric(
         name=name,
         needs=[needs_of(definition.prompt)],
@@ -62,5 +83,6 @@ def prompted(name: str, definition: LlmLabel | LlmScore, judge: Judge, identity:
         judge=judge,
         prompt=definition.prompt,
         values=values,
+        raw=raw,
         numeric=isinstance(definition, LlmScore),
     )

@@ -9,7 +9,7 @@ from ragtide.language.words import in_language_of
 from ragtide.records import Case, Request, Score, Verdict
 from ragtide.suite.settings import Judge
 
-Need = Literal["answer", "reference", "contexts", "sources", "gold_ids", "citations"]
+Need = Literal["answer", "reference", "contexts", "sources", "gold_ids", "citations", "reference_contexts"]
 Vectors = Mapping[str, Any]
 """The embedding of each answer and reference, by its text."""
 
@@ -19,6 +19,7 @@ HAS: dict[Need, Callable[[Case], bool]] = {
     # Retrieval that found nothing is a result, not a missing input.
     "contexts": lambda case: case.contexts is not None,
     "sources": lambda case: case.contexts == () or any(c.source for c in case.contexts or ()),
+    "reference_contexts": lambda case: bool(case.reference_contexts),
     "gold_ids": lambda case: bool(case.gold_ids),
     # An answer that had passages to cite and cited none is a result too.
     "citations": lambda case: case.contexts is not None or bool(case.citations),

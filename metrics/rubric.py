@@ -63,13 +63,16 @@ class Rubric(JudgedMetric):
     def settle(self, case: Case) -> Score | None:
         if lacking := self.inapplicable(case):
             return lacking
+        if self._only_images(case):
+            reason = say(case, "The contexts hold no text to judge by.", "檢索結果沒有可供評判的文字。")
+            return Score("not_applicable", reason=reason)
         declining, answer = self.file.declining, case.answer or ""
         if self.reads("answer") and not answer.strip():
             reason = say(case, "The answer is empty.", "回答是空的。")
-            if declining in ("right_if_unanswerable", "measured"):
-                return self.scored(float(not self.higher_is_better), reason)
-            return Score("not_applicable", reason=reason)
-        if declining and plainly_declines(answer):
+            if declining == "right_if_unanswerable":
+                return self.scored(0.0, reason)
+            return self.score(case, Verdict(None, reason))
+        if declining and (case.blocked or plainly_declines(answer)):
             reason = say(case, "The answer declines.", "回答表示無法作答。")
             return self.score(case, Verdict(None, reason, declined=True))
         if self.file.per_passage or not self.reads("answer"):
@@ -113,8 +116,9 @@ class Rubric(JudgedMetric):
 
     def read(self, case: Case, reply: str) -> Verdict:
         found = read_labels(reply, list(self._meanings()), self._parts(case), prompts.graded(case))
-        if self.file.per_passage:
-            values = tuple(self.file.labels[label].value for label, _ in found)
+        known = self.file.labels
+        if self.file.per_passage and any(label in known for label, _ in found):
+            values = tuple(known[label].value if label in known else 0.0 for label, _ in found)
             lines = [f"[{n}] {label}: {reason or ''}" for n, (label, reason) in enumerate(found, start=1)]
             return Verdict(fmean(values), "\n".join(lines), parts=values)
         label, reason = found[0]
@@ -176,7 +180,15 @@ class Rubric(JudgedMetric):
         needs = self._form(case).needs
         if "citations" in needs:
             return list(dict.fromkeys(cited.text for cited in case.citations if cited.text.strip()))
-        return case.passages if "contexts" in needs else []
+        if "contexts" not in needs:
+            return []
+        return [*case.passages, *case.also_seen] if "answer" in needs else case.passages
+
+    def _only_images(self, case: Case) -> bool:
+        """Results without text were found, so a score of 0 for finding nothing would be wrong."""
+        form = self._form(case)
+        rests_on_them = "contexts" in form.needs and (form.grounded or "answer" not in form.needs)
+        return rests_on_them and not self._passages(case) and any(c.source for c in case.contexts or ())
 
     def _no_evidence(self, case: Case) -> str:
         if self.reads("citations"):
@@ -189,13 +201,16 @@ class Rubric(JudgedMetric):
 
     def _meanings(self) -> dict[str, str]:
         meanings = {name: label.means for name, label in self.file.labels.items()}
-        offered = self.file.declining and not self.file.per_passage
-        return ({**meanings, _DECLINED: _DECLINED_MEANS} if offered else {}) | meanings
+        return ({**meanings, _DECLINED: _DECLINED_MEANS} if self.file.declining else {}) | meanings
+
+
+def read_rubric(name: str) -> RubricFile:
+    return RubricFile.model_validate(tomllib.loads((_FOLDER / f"{name}.toml").read_text("utf-8")))
 
 
 def load_rubric(name: str, judge: Judge, identity: str) -> Rubric:
     """The rubric of that name, for a judge and the identity that stands for it in signatures."""
-    file = RubricFile.model_validate(tomllib.loads((_FOLDER / f"{name}.toml").read_text("utf-8")))
+    file = read_rubric(name)
     other = "local" if judge.remote else "model"
     file = file.model_copy(update={"forms": [form for form in file.forms if form.judge != other]})
     wording = digest(file.model_dump(), prompts.SYSTEM, _DECLINED_MEANS)[:6]

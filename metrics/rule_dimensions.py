@@ -13,7 +13,12 @@ from ragtide.metrics.metric import Need, Rule, Vectors
 from ragtide.records import Case, Score, digest
 from ragtide.suite.dimensions import Definition, Similarity, StringMatch
 
-_NEEDS: dict[str, Need] = {"output": "answer", "completion": "reference", "contexts": "contexts"}
+_NEEDS: dict[str, Need] = {
+    "output": "answer",
+    "completion": "reference",
+    "contexts": "contexts",
+    "reference_contexts": "reference_contexts",
+}
 _PATIENCE = 1.0
 _COMPARE: dict[str, Callable[[str, str], bool]] = {
     "equals": operator.eq,
@@ -34,6 +39,7 @@ def values_of(case: Case) -> dict[str, str]:
         "prompt": case.question,
         "output": case.output or "",
         "contexts": "\n\n".join(case.passages),
+        "reference_contexts": "\n\n".join(case.reference_contexts),
         "messages": "\n".join(filter(None, [prompts.transcript(case), f"User: {case.question}"])),
     }
 
@@ -73,6 +79,10 @@ def string_match(name: str, definition: StringMatch) -> Rule:
 
     def matches(values: dict[str, str]) -> bool:
         left = fill(definition.left, values).strip()
+        right = fill(definition.right, values).strip()
+        if not right and not kind.endswith("equals"):
+            # Every text contains the empty one, so an empty answer would always pass.
+            return False
         if kind == "regex":
             literal = (
                 values
@@ -81,10 +91,6 @@ def string_match(name: str, definition: StringMatch) -> Rule:
             )
             flags = regex.IGNORECASE if ignore_case else 0
             return bool(regex.search(fill(definition.right, literal), left, flags, timeout=_PATIENCE))
-        right = fill(definition.right, values).strip()
-        if not right and not kind.endswith("equals"):
-            # Every text contains the empty one, so an empty answer would always pass.
-            return False
         return _COMPARE[kind](*(side.casefold() if ignore_case else side for side in (left, right)))
 
     def measure(case: Case, _: Vectors) -> float:

@@ -32,6 +32,10 @@ class Rejected(CallFailed):
     """The server refused the request, for a reason that may hold for every item."""
 
 
+class SessionLost(CallFailed):
+    """The service no longer knows the conversation."""
+
+
 class Throttled(CallFailed):
     """The server asks for fewer calls."""
 

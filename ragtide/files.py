@@ -34,6 +34,11 @@ def place(text: str | Place) -> Place:
         raise BadInput(f"{text}: {error}") from None
 
 
+def named(text: str | Place) -> Place:
+    """The same, but a local path stays as it was typed, for messages."""
+    return place(text) if "://" in str(text) else Path(str(text))
+
+
 def _region() -> dict[str, str]:
     return {"region_name": region} if (region := os.environ.get("AWS_REGION")) else {}
 
@@ -87,7 +92,7 @@ def files_under(root: Place) -> dict[str, tuple[Place, str | None]]:
         listed = sorted(root.fs.find(prefix, detail=True).items())
     names = {key: key.removeprefix(f"{prefix}/") for key, _ in listed if key.startswith(f"{prefix}/")}
     if not names:
-        return {root.name: (root, info.get("ETag")) for key, info in listed if key == prefix}
+        return {root.name: (root, listed[0][1].get("ETag"))} if listed else {}
     return {
         names[key]: (root / names[key], info.get("ETag"))
         for key, info in listed

@@ -10,15 +10,16 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from ragtide.errors import BadInput, nearest
+from ragtide.files import locate
 from ragtide.history.library import Entry, change_library, read_library
 from ragtide.history.store import Store, rows
 from ragtide.metrics.catalog import check_dimension, is_built_in
 from ragtide.progress import notice
-from ragtide.suite.dimensions import PRESETS, Definition, Dimension, Name, warnings
+from ragtide.suite.dimensions import PRESETS, Definition, Dimensions, warnings
 from ragtide.suite.loading import assign, explain, read_toml
 from ragtide.suite.suite import Suite
 
-_DEFINITIONS = TypeAdapter(dict[Name, Dimension])
+_DEFINITIONS = TypeAdapter(Dimensions)
 _LAST_RUNS = """
 select suite, suite_file, settings from runs where suite_file is not null
 qualify row_number() over (partition by suite_file order by finished_at desc) = 1
@@ -36,7 +37,7 @@ def with_library(suite: Suite) -> Suite:
 def read_definitions(path: Path) -> dict[str, Any]:
     """A file of `[dimensions.NAME]` sections, as in a suite, or of one dimension with its `name`."""
     data = read_toml(path)
-    found = data["dimensions"] if "dimensions" in data else {data.pop("name", path.stem): data}
+    found = data["dimensions"] if "dimensions" in data else {_text(path, data.pop("name", path.stem)): data}
     if not isinstance(found, dict) or not found:
         raise BadInput(f"{path}: expected one or more sections such as [dimensions.tone].")
     return found
@@ -61,8 +62,10 @@ def edit(
     changes: Mapping[str, object],
     rename: str | None = None,
     reset_prompt: bool = False,
+    released: Collection[str] = (),
 ) -> Entry:
     """`changes` has dotted keys. Changing `preset` replaces the prompt and labels with that preset's."""
+    switch = reset_prompt and "preset" in changes
     new_name = name if rename is None else rename
 
     def change(entries: dict[str, Entry]) -> None:
@@ -70,7 +73,7 @@ def edit(
         data = json.loads(json.dumps(old.definition))
         if changes.get("type", data["type"]) != data["type"]:
             raise BadInput(f'The type of "{name}" cannot change. Add a new dimension of the other type.')
-        if changes.get("preset", data.get("preset")) != data.get("preset"):
+        if switch or changes.get("preset", data.get("preset")) != data.get("preset"):
             data = {k: v for k, v in data.items() if k not in ("prompt", "pass_labels", "fail_labels")}
         if reset_prompt:
             if data.get("preset") not in PRESETS and "preset" not in changes:
@@ -78,10 +81,17 @@ def edit(
             data.pop("prompt", None)
         for key, value in changes.items():
             assign(data, key, value)
+        if data.get("judge") == "":
+            del data["judge"]
         definition = _checked(name, {new_name: data})[new_name]
         if new_name != name:
             _check_free(entries, new_name)
-            _check_unused(store, name, f'Write "{new_name}" for it in `metrics` there, then rename it.')
+            _check_unused(
+                store,
+                name,
+                f'Write "{new_name}" for it in `metrics` there, or add --release SUITE.',
+                released,
+            )
         del entries[name]
         entries[new_name] = replace(
             old, definition=definition, version=old.version + 1, updated_at=datetime.now(UTC)
@@ -111,20 +121,34 @@ def users(store: Store, name: str) -> dict[Path, str]:
     """The suites that take a dimension from the library, by file: those that ran here, and those nearby."""
     with store.connect(["runs"]) as connection:
         last = {Path(run["suite_file"]): run for run in rows(connection, _LAST_RUNS)}
-    nearby = {path.resolve() for folder in (Path(), store.root.parent) for path in folder.glob("*.toml")}
+    nearby = {
+        path.resolve()
+        for folder in (Path(), store.root.parent)
+        if isinstance(folder, Path)
+        for path in folder.glob("*.toml")
+    }
     found = {}
     for path in sorted(nearby | last.keys()):
         try:
             data = read_toml(path)
             uses = name in _listed(data.get("metrics")) and name not in _listed(data.get("dimensions"))
             suite = str(data.get("name", path.stem))
-        except BadInput:
+            if uses and path not in last and "store" in data:
+                own = Store(locate(str(data["store"]), path.parent))
+                uses = own.root == store.root or name not in read_library(own)
+        except (BadInput, ValueError):
             # The file may be on another machine, so its last run speaks for it.
             uses = path in last and name in json.loads(last[path]["settings"])["library"]
             suite = last[path]["suite"] if uses else ""
         if uses:
             found[path] = suite
     return found
+
+
+def _text(path: Path, name: object) -> str:
+    if not isinstance(name, str):
+        raise BadInput(f"{path}: name: expected text, in quotes.")
+    return name
 
 
 def _listed(value: object) -> list[object]:

@@ -1,4 +1,4 @@
-"""Passages and citations in the shapes that files and services give them. Each raises ValueError on another."""
+"""Passages and citations in the shapes that files and services give. Any other raises ValueError."""
 
 import json
 import math

@@ -66,6 +66,11 @@ class Case:
     answerable: bool = True
     output: str | None = None
     """The answer as it was written, marks included."""
+    blocked: bool = False
+    """A guardrail replaced the answer."""
+    also_seen: tuple[str, ...] = ()
+    """Passages that the generator is known to have had beside the contexts."""
+    reference_contexts: tuple[str, ...] = ()
 
     @property
     def passages(self) -> list[str]:
@@ -106,6 +111,11 @@ class Request:
     messages: list[Message]
     schema: dict[str, Any] | None = None
 
+    @property
+    def verdicts(self) -> int:
+        properties = (self.schema or {}).get("properties", {})
+        return 1 if "label" in properties else len(properties)
+
 
 @dataclass(frozen=True, slots=True)
 class Reply:
@@ -115,3 +125,28 @@ class Reply:
     finish_reason: str | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    notice: str | None = None
+    """What the request had to do without."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ask:
+    """What the system under test is given for one turn."""
+
+    question: str
+    session: str
+    """Names this conversation in this run, for a service that keeps its own memory."""
+    history: tuple[Turn, ...] = ()
+    contexts: tuple[Context, ...] | None = None
+    service_session: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What it gave back. None is what it does not give: without citations, they are read from the answer."""
+
+    answer: str | None = None
+    contexts: tuple[Context, ...] | None = None
+    citations: tuple[Citation, ...] | None = None
+    service_session: str | None = None
+    finish_reason: str | None = None

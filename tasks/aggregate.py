@@ -16,7 +16,7 @@ from ragtide.tasks.run import Run, stage
 
 _USAGE = """
 with timed as (
-    select stage, latency from calls where stage != 'generate'
+    select stage, latency from calls where stage not in ('retrieve', 'generate')
     union all select 'retrieve', latency from retrievals
     union all select 'generate', latency from answers
 )

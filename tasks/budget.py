@@ -7,15 +7,21 @@ from contextlib import asynccontextmanager
 from ragtide.errors import Stopped
 from ragtide.history.attempt import Attempt
 from ragtide.history.journal import Call
-from ragtide.metrics.cost import cost
 from ragtide.suite.suite import Suite
 
 
-def call_cost(suite: Suite, call: Call) -> float | None:
-    """The embedded judge is free, and so is a call that got no reply."""
-    if call.model == "local" or call.reply is None:
+def model_cost(suite: Suite, model: str, input_tokens: int | None, output_tokens: int | None) -> float | None:
+    """None where the price or the usage is unknown, which is not free. Only hosted models have a price."""
+    if "/" not in model:
         return 0.0
-    return cost(suite.prices.get(call.model), call.input_tokens, call.output_tokens)
+    if model not in suite.prices or input_tokens is None or output_tokens is None:
+        return None
+    return suite.prices[model].of(input_tokens, output_tokens)
+
+
+def call_cost(suite: Suite, call: Call) -> float | None:
+    """A call that got no reply is free."""
+    return 0.0 if call.reply is None else model_cost(suite, call.model, call.input_tokens, call.output_tokens)
 
 
 class Budget:
@@ -23,7 +29,7 @@ class Budget:
 
     def __init__(self, suite: Suite, attempt: Attempt) -> None:
         self._suite = suite
-        self._spent = self._held = 0.0
+        self.spent = self._held = 0.0
         self._open = 0
         self._overrun: dict[str, float] = {}
         """By model, the most that a call has cost as a multiple of its estimate."""
@@ -39,13 +45,13 @@ class Budget:
             return
         while True:
             likely = price.of(*tokens) * self._overrun.get(model, 1)
-            fits = self._spent + self._held + likely <= budget + 1e-12
+            fits = self.spent + self._held + likely <= budget + 1e-12
             # A model's first call goes alone: until it returns, the estimate may be far too low.
             if fits and (model in self._overrun or not self._open):
                 break
             if not self._open:
                 raise Stopped(
-                    f"The budget of {budget:g} is used up: {self._spent:.4g} is spent, and the next call "
+                    f"The budget of {budget:g} is used up: {self.spent:.4g} is spent, and the next call "
                     f"would cost about {likely:.2g}. Raise `budget` in the suite."
                 )
             await asyncio.sleep(0.01)
@@ -63,5 +69,5 @@ class Budget:
         estimate, known = price.of(*call.expected_tokens), call_cost(self._suite, call)
         # Where the server reports no usage, the estimate has to do.
         paid = estimate if known is None else known
-        self._spent += paid
+        self.spent += paid
         self._overrun[call.model] = max(self._overrun.get(call.model, 0), paid / (estimate or 1))

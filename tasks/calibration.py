@@ -1,6 +1,7 @@
 """What a calibration adds to a run: reading people's labels, and comparing the scores with them."""
 
 import json
+import math
 from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -44,27 +45,27 @@ def labelled(run: Run, dataset: Path) -> tuple[Path, Labels]:
     frame = pl.read_parquet(dataset, glob=False, hive_partitioning=False)
     given = {}
     for item_id, line, tags in frame.select("item_id", "line", "tags").iter_rows():
-        if (
-            text := {key.strip().casefold(): value for key, value in json.loads(tags).items()}.get(
-                "label", ""
-            ).strip()
-        ):
-            given[item_id] = line, plain_label(text) if not text[-1].isdigit() else text
+        columns = {key.strip().casefold(): value for key, value in json.loads(tags).items()}
+        if text := plain_label(columns.get("label", "")).strip():
+            given[item_id] = line, text
     if not given:
         raise BadInput(f'{path}: no row has a "label". Add what people said of each row, from 0 to 1.')
-    texts = [text for _, text in given.values()]
-    problems, words = Problems(path), _words(metric, texts)
+    problems, words = Problems(path), _words(metric)
+    low, high = own_range = _range(metric, [text for _, text in given.values()])
     labels = {}
     for item_id, (line, text) in given.items():
-        value = words.get(text, _number(text))
-        if value is None or not 0 <= value <= 1:
-            problems.add(line, f'the label "{text}" is not from 0 to 1, nor one of: {", ".join(words)}.')
+        if text in words:
+            labels[item_id] = words[text]
+        elif low <= _number(text) <= high:
+            labels[item_id] = (_number(text) - low) / (high - low)
         else:
-            labels[item_id] = value
+            problems.add(
+                line, f'the label "{text}" is not from {low} to {high}, nor one of: {", ".join(words)}.'
+            )
     problems.raise_any()
     kept = run.attempt.folder / "labelled.parquet"
     frame.filter(pl.col("item_id").is_in(list(labels)).any().over("conversation_id")).write_parquet(kept)
-    return kept, Labels(labels, metric.threshold if _on_own_range(metric, texts) else 0.5)
+    return kept, Labels(labels, 0.5 if own_range == (0, 1) else metric.threshold)
 
 
 def compare(run: Run, summary: dict[str, Any], people: Labels) -> dict[str, Any]:
@@ -100,29 +101,28 @@ def compare(run: Run, summary: dict[str, Any], people: Labels) -> dict[str, Any]
     }
 
 
-def _words(metric: AnyMetric, given: list[str]) -> dict[str, float]:
-    """What a label may be, beside a number from 0 to 1."""
+def _words(metric: AnyMetric) -> dict[str, float]:
+    """What a label may be, beside a number."""
     good = float(metric.higher_is_better)
-    words = _WORDS | {"pass": good, "fail": 1 - good}
-    if not isinstance(metric, PromptedMetric):
-        return words
-    if not metric.numeric:
+    # Whether a refusal passes depends on the question, so "pass" does not say what people saw.
+    words = _WORDS | ({} if metric.name == "refusal" else {"pass": good, "fail": 1 - good})
+    if isinstance(metric, PromptedMetric) and not metric.numeric:
         return words | {plain_label(label): value for label, value in metric.values.items()}
-    if _on_own_range(metric, given):
-        return words | metric.values | {f"{label}.0": value for label, value in metric.values.items()}
     return words
 
 
-def _on_own_range(metric: AnyMetric, given: list[str]) -> bool:
-    return (
-        isinstance(metric, PromptedMetric)
-        and metric.numeric
-        and any((_number(text) or 0) > 1 for text in given)
-    )
+def _range(metric: AnyMetric, given: list[str]) -> tuple[int, int]:
+    """An `llm_score` dimension's own range, where the labels show that people used it."""
+    if isinstance(metric, PromptedMetric) and metric.numeric:
+        low, *_, high = map(int, metric.values)
+        numbers = [number for number in map(_number, given) if not math.isnan(number)]
+        if numbers and (max(numbers) > 1 or min(numbers) >= low >= 1):
+            return low, high
+    return 0, 1
 
 
-def _number(text: str) -> float | None:
+def _number(text: str) -> float:
     try:
         return float(text)
     except ValueError:
-        return None
+        return math.nan

@@ -4,14 +4,13 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
-from time import perf_counter
 from typing import Generic, NamedTuple, TypeVar
 
 from ragtide.errors import CallFailed, Throttled, Unreachable
 from ragtide.history.journal import Call
+from ragtide.providers.pacer import working_time
 from ragtide.providers.pool import Pool
 from ragtide.records import Reply
-from ragtide.suite.settings import Endpoint
 from ragtide.tasks.run import Run
 
 T = TypeVar("T")
@@ -33,13 +32,9 @@ class Job(NamedTuple, Generic[T]):
 class Calls:
     """One stage's calls to one model. `earlier` are other runs' calls that may be reused."""
 
-    def __init__(
-        self, run: Run, stage: str, model: Endpoint, name: str, earlier: Iterable[Call] = ()
-    ) -> None:
-        self._run = run
-        self._blank = Call(run.attempt.state.run_id, stage, model.model, "")
-        # onnxruntime already spreads one local call over every core.
-        self.pool = Pool(name, model.max_concurrency if model.remote else 1)
+    def __init__(self, run: Run, stage: str, model: str, pool: Pool, earlier: Iterable[Call] = ()) -> None:
+        self._run, self.pool = run, pool
+        self._blank = Call(run.attempt.state.run_id, stage, model, "")
         self.done: dict[str, Call] = {}
         self._failed: set[str] = set()
         for call in chain(earlier, (call for call in run.attempt.journal if call.stage == stage)):
@@ -57,7 +52,8 @@ class Calls:
             with suppress(CallFailed):
                 result = job.read(known.as_reply())
                 self.reused += 1
-                return result, known
+                self._run.note(known.notice)
+                return result, replace(known, restored=True)
 
         async def once(cutoffs: int) -> tuple[T, Call]:
             async with self._run.budget.hold(self._blank.model, job.tokens):
@@ -69,16 +65,17 @@ class Calls:
         call = replace(
             self._blank, key=job.key, item_id=job.item_id, metric=job.metric, expected_tokens=job.tokens
         )
-        start = perf_counter()
+        start = working_time()
         try:
             reply = await job.ask(cutoffs)
             call = replace(
                 call,
                 reply=reply.text,
                 finish_reason=reply.finish_reason,
-                latency=perf_counter() - start,
+                latency=working_time() - start,
                 input_tokens=reply.input_tokens,
                 output_tokens=reply.output_tokens,
+                notice=reply.notice,
             )
             result = job.read(reply)
         except (Throttled, Unreachable):
@@ -92,4 +89,5 @@ class Calls:
     def _record(self, call: Call) -> None:
         self._run.attempt.journal.append(call)
         self._run.budget.charge(call)
+        self._run.note(call.notice)
         self.made += 1

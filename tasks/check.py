@@ -10,13 +10,13 @@ from ragtide.language.template import variables
 from ragtide.metrics.catalog import check_dimension, find_metric
 from ragtide.metrics.metric import AnyMetric, JudgedMetric, Need, Rule
 from ragtide.metrics.rule_dimensions import reference_is_pattern
+from ragtide.providers.catalog import chat_identity, open_chat, open_embedder, open_system
 from ragtide.providers.local.embedder import LocalEmbedder
 from ragtide.providers.local.judge import LocalJudge
-from ragtide.providers.openai_chat import chat_identity
-from ragtide.providers.openai_server import OpenAIServer
 from ragtide.suite.dimensions import warnings
-from ragtide.suite.settings import Endpoint, Judge
+from ragtide.suite.settings import ChatModel, Embedder, Endpoint, Generator, Judge
 from ragtide.suite.suite import Suite
+from ragtide.suite.systems import FolderRetriever
 
 _MISSING: dict[Need, tuple[str, str]] = {
     "answer": ("an answer", "Fill in the column or add a [generator]"),
@@ -24,6 +24,7 @@ _MISSING: dict[Need, tuple[str, str]] = {
     "contexts": ("contexts", "Add the column or a [retriever]"),
     "sources": ("contexts with sources", 'Write each context as {"text": ..., "source": ...}'),
     "gold_ids": ("gold_ids", "Add the column"),
+    "reference_contexts": ("referenceContexts", "Add them"),
     "citations": ("citations", "Give contexts and cite them in the answers, as in [1]"),
 }
 
@@ -46,10 +47,10 @@ def check_settings(suite: Suite) -> list[AnyMetric]:
         except BadInput as error:
             problems.append(str(error))
     for metric in metrics:
-        if isinstance(metric, Rule) and suite.retriever and (metric.depth or 0) > suite.retriever.top_k:
+        if isinstance(metric, Rule) and suite.retriever and (metric.depth or 0) > suite.retriever.depth:
             problems.append(
                 f'metrics: "{metric.name}" looks at {metric.depth} passages, but retriever.top_k is '
-                f"{suite.retriever.top_k}. Raise top_k, or lower K."
+                f"{suite.retriever.depth}. Raise top_k, or lower K."
             )
         if (
             isinstance(metric, JudgedMetric)
@@ -69,8 +70,15 @@ def check_settings(suite: Suite) -> list[AnyMetric]:
             )
     if problems:
         raise BadInput("\n".join(problems))
-    for section, model in remote:
-        OpenAIServer(section, model)
+    for section in ("retriever", "generator"):
+        open_system(section, suite)
+    for section, model in {
+        (section, model.model_dump_json()): (section, model) for section, model in remote
+    }.values():
+        if isinstance(model, Embedder):
+            open_embedder(model)
+        elif isinstance(model, ChatModel) and not (section == "generator" and suite.retrieves_and_generates):
+            open_chat(section, model)
     return metrics
 
 
@@ -81,6 +89,10 @@ def cautions(suite: Suite, metrics: list[AnyMetric]) -> Iterator[str]:
             yield from warnings(name, definition)
         else:
             yield f'The dimension "{name}" was not scored, because `metrics` does not list it.'
+    cites = any(metric.reads("citations") for metric in metrics)
+    prompt = suite.generator.prompt if isinstance(suite.generator, Generator) else None
+    if cites and suite.retrieves_and_generates and prompt and "$output_format_instructions$" not in prompt:
+        yield "Without $output_format_instructions$ in its prompt, RetrieveAndGenerate cites nothing."
     judges = {model.model for section, model in _endpoints(suite, metrics) if section == "judge"}
     if suite.generator and suite.generator.model in judges:
         yield f"{suite.generator.model} judges its own answers, which models tend to favour."
@@ -89,13 +101,15 @@ def cautions(suite: Suite, metrics: list[AnyMetric]) -> Iterator[str]:
 def check_inputs(suite: Suite, metrics: list[AnyMetric], dataset: pl.DataFrame) -> None:
     """Refuse a metric, or a generator, whose input no row has."""
     sourced = pl.col("contexts").list.eval(pl.element().struct.field("source").is_not_null()).list.any()
-    given = pl.col("contexts").is_not_null() | (suite.retriever is not None)
+    retrieves = suite.retriever is not None or suite.generator_retrieves
+    given = pl.col("contexts").is_not_null() | retrieves
     kinds = (
         dataset.select(
             answer=(pl.col("answer").str.strip_chars() != "") | (suite.generator is not None),
             reference=pl.col("references").list.len() > 0,
             contexts=given,
-            sources=sourced | (suite.retriever is not None),
+            sources=sourced | retrieves,
+            reference_contexts=pl.col("tags").str.contains('"reference_contexts":', literal=True),
             gold_ids=pl.col("gold_ids").list.len() > 0,
             citations=given if suite.generator else pl.col("citations").list.len() > 0,
         )
@@ -110,7 +124,7 @@ def check_inputs(suite: Suite, metrics: list[AnyMetric], dataset: pl.DataFrame) 
             problems.append(
                 f'no row has {what}{some}, which "{metric.name}" needs. {advice}, or drop the metric.'
             )
-    if generator := suite.generator:
+    if isinstance(generator := suite.generator, Generator) and not suite.retrieves_and_generates:
         shown = generator.prompt is not None and "contexts" in variables(generator.prompt)
         if not any(kind["contexts"] for kind in kinds) and (shown or not generator.remote):
             problems.append(f"no row has contexts, which the generator needs. {_MISSING['contexts'][1]}.")
@@ -123,7 +137,9 @@ def check_inputs(suite: Suite, metrics: list[AnyMetric], dataset: pl.DataFrame) 
 def check_models(suite: Suite, metrics: list[AnyMetric]) -> None:
     """Where a run pays for anything, fetch its embedded models first: a download can fail."""
     endpoints = _endpoints(suite, metrics)
-    if any(model.remote for _, model in endpoints):
+    if any(model.remote for _, model in endpoints) or any(
+        open_system(s, suite) for s in ("retriever", "generator")
+    ):
         for section, model in endpoints:
             if section != "generator" and not model.remote:
                 (LocalJudge() if section == "judge" else LocalEmbedder()).prepare()
@@ -143,9 +159,11 @@ def _bad_patterns(suite: Suite, dataset: pl.DataFrame) -> Iterator[str]:
 
 def _endpoints(suite: Suite, metrics: list[AnyMetric]) -> list[tuple[str, Endpoint]]:
     """The models that the run will call, each with its section."""
-    used: list[tuple[str, Endpoint]] = [("generator", suite.generator)] if suite.generator else []
+    used: list[tuple[str, Endpoint]] = (
+        [("generator", suite.generator)] if isinstance(suite.generator, Generator) else []
+    )
     used += [("judge", metric.judge) for metric in metrics if isinstance(metric, JudgedMetric)]
-    searches = suite.retriever is not None and suite.retriever.search != "keyword"
+    searches = isinstance(suite.retriever, FolderRetriever) and suite.retriever.search != "keyword"
     if searches or any(isinstance(metric, Rule) and metric.embeds for metric in metrics):
         used.append(("embedder", suite.embedder))
     return used

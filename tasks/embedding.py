@@ -2,17 +2,18 @@
 
 import secrets
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ragtide.errors import CallFailed
+from ragtide.errors import CallFailed, Unreadable
 from ragtide.history.reuse import Embeddings
 from ragtide.metrics.cost import text_tokens
 from ragtide.progress import bar
+from ragtide.providers.catalog import open_embedder
 from ragtide.providers.local.embedder import LocalEmbedder
-from ragtide.providers.openai_embedder import OpenAIEmbedder
-from ragtide.providers.pool import run_async
+from ragtide.providers.pool import Pool, run_async
 from ragtide.records import Reply
 from ragtide.tasks.calls import Calls, Job
 from ragtide.tasks.check import identify
@@ -21,46 +22,49 @@ from ragtide.tasks.run import Run
 Vectors = dict[str, NDArray[np.float32]]
 
 
-def embedding_cache(run: Run) -> Embeddings:
+def embedding_cache(run: Run, queries: bool) -> Embeddings:
     settings = run.suite.embedder
-    server = OpenAIEmbedder(settings).server.url if settings.remote else ""
-    return Embeddings(run.attempt, f"{server} {identify(settings)}")
+    server = open_embedder(settings).server.url if settings.remote else ""
+    return Embeddings(run.attempt, f"{server} {identify(settings)} {queries}")
 
 
-def embed(run: Run, texts: Iterable[str]) -> tuple[Vectors, dict[str, str]]:
-    """Unit vectors by text, and the error for each text that got none."""
-    wanted, cache = list(dict.fromkeys(texts)), embedding_cache(run)
+def embed(run: Run, texts: Iterable[str], queries: bool = False) -> tuple[Vectors, dict[str, str]]:
+    """Unit vectors by text, and the error for each text that got none. Some models treat queries apart."""
+    wanted, cache = list(dict.fromkeys(texts)), embedding_cache(run, queries)
     vectors = cache.get(wanted)
     missing = [text for text in wanted if text not in vectors]
     errors: dict[str, str] = {}
     with bar("Embedding", len(missing)) as advance:
 
-        def keep(batch: list[str], matrix: NDArray[np.float32]) -> None:
-            found = dict(zip(batch, matrix, strict=True))
+        def keep(batch: list[str], matrix: Any) -> None:
+            found = dict(zip(batch, _unit(matrix, len(batch)), strict=True))
             cache.put(found)
             vectors.update(found)
             advance(len(batch))
 
         if run.suite.embedder.remote:
-            errors = run_async(_embed_remotely(run, OpenAIEmbedder(run.suite.embedder), missing, keep))
+            errors = run_async(_embed_remotely(run, missing, queries, keep))
         else:
-            for batch in _batches(sorted(missing, key=len), 64):
+            for batch in batches(sorted(missing, key=len), 64):
                 keep(batch, LocalEmbedder()(batch))
     return vectors, errors
 
 
+def batches(texts: list[str], size: int) -> list[list[str]]:
+    return [texts[start : start + size] for start in range(0, len(texts), size)]
+
+
 async def _embed_remotely(
-    run: Run,
-    embedder: OpenAIEmbedder,
-    texts: list[str],
-    keep: Callable[[list[str], NDArray[np.float32]], None],
+    run: Run, texts: list[str], queries: bool, keep: Callable[[list[str], Any], None]
 ) -> dict[str, str]:
-    calls = Calls(run, "embed", run.suite.embedder, embedder.server.name)
+    settings = run.suite.embedder
+    embedder = open_embedder(settings)
+    calls = Calls(run, "embed", settings.model, Pool(embedder.server.name, settings.max_concurrency))
     errors: dict[str, str] = {}
 
     async def work(batch: list[str]) -> None:
         async def ask(_: int) -> Reply:
-            matrix, tokens = await embedder(batch)
+            matrix, tokens = await embedder(batch, queries)
             keep(batch, matrix)
             return Reply("", input_tokens=tokens, output_tokens=0)
 
@@ -76,9 +80,16 @@ async def _embed_remotely(
                     await work([text])
 
     async with embedder.server:
-        await calls.pool.each(_batches(texts, embedder.BATCH), work)
+        await calls.pool.each(batches(texts, embedder.batch), work)
     return errors
 
 
-def _batches(texts: list[str], size: int) -> list[list[str]]:
-    return [texts[start : start + size] for start in range(0, len(texts), size)]
+def _unit(matrix: Any, count: int) -> NDArray[np.float32]:
+    try:
+        vectors = np.array(matrix, dtype=np.float32)
+        norms = np.linalg.norm(vectors, axis=1, keepdims=True)
+    except (TypeError, ValueError):
+        raise Unreadable("the reply holds no embeddings") from None
+    if len(vectors) != count or not (np.isfinite(norms) & (norms > 0)).all():
+        raise Unreadable("the reply lacks an embedding for some text")
+    return np.asarray(vectors / norms)

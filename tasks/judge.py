@@ -21,7 +21,11 @@ class Judged(NamedTuple):
 
 @stage
 def judge(run: Run, items: Path, retrieved: Retrieved, answers: Path) -> Judged:
-    cases = [item for talk in conversations(items, retrieved, answers) for item in talk]
+    cases = [
+        item
+        for talk in conversations(items, retrieved, answers, run.suite.retrieves_and_generates)
+        for item in talk
+    ]
     scores, questions = settle(run, cases)
     for rule in (metric for metric in run.metrics if isinstance(metric, Rule)):
         scores |= {(item.id, rule.name): score for item, score in _apply(run, rule, cases)}

@@ -38,7 +38,7 @@ def publish(
         "run_id": state.run_id,
         "suite": state.suite,
         "started_at": state.started_at,
-        "finished_at": datetime.now(UTC),
+        "finished_at": run.finished_at or datetime.now(UTC),
         "trigger": run.trigger,
         "kb_version": run.kb_version,
         "verdict": verdict(estimate for estimate in read(estimates) if estimate["slice"] == ALL),
@@ -49,6 +49,7 @@ def publish(
         "suite_file": run.file and str(run.file),
         "cost": total(row["cost"] for row in read(stages)),
         "dataset_hash": run.dataset_hash,
+        "note": run.suite.note,
         "notices": state.notices,
         "ragtide_version": version("ragtide"),
     }

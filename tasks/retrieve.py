@@ -8,51 +8,76 @@ from typing import Any
 
 import numpy as np
 
-from ragtide.errors import BadInput, Stopped
+from ragtide.errors import BadInput, CallFailed, Stopped
 from ragtide.history.attempt import read
+from ragtide.progress import bar
+from ragtide.providers.catalog import System, open_system
 from ragtide.providers.folder import FolderIndex
-from ragtide.records import Document
-from ragtide.suite.settings import Retriever
-from ragtide.tasks.cases import Retrieved
+from ragtide.providers.pool import Pool, run_async
+from ragtide.records import Ask, Document, Turn, digest
+from ragtide.suite.settings import Calling
+from ragtide.suite.systems import FolderRetriever, Retriever
+from ragtide.tasks.calls import Calls
+from ragtide.tasks.cases import Retrieved, given_history
 from ragtide.tasks.check import check_models
 from ragtide.tasks.embedding import embed
 from ragtide.tasks.run import Run, stage
+from ragtide.tasks.services import service_job
+
+Row = dict[str, Any]
 
 
 @stage
-def retrieve(run: Run, drawn: Path) -> Retrieved:
-    documents = read_documents(run, drawn)
+def retrieve(run: Run, items: Path, drawn: Path) -> Retrieved:
+    settings, documents = run.suite.retriever, read_documents(run, items)
     check_models(run.suite, run.metrics)
-    return find_contexts(run, run.suite.retriever, documents, drawn)
-
-
-def find_contexts(run: Run, settings: Retriever | None, documents: list[Document], drawn: Path) -> Retrieved:
-    if settings:
-        found = list(_search(run, settings, documents, drawn))
+    if isinstance(settings, FolderRetriever):
+        found = list(search_folder(run, settings, documents, items))
+    elif isinstance(settings, Calling) and (system := open_system("retriever", run.suite)):
+        found = run_async(_ask_service(run, system, settings, queries(run, settings, items)))
     else:
-        found = [
-            {"item_id": row["item_id"], "status": "ok", "contexts": row["contexts"]}
-            for row in read(drawn)
-            if row["contexts"] is not None
-        ]
-        gold, sources = _gold(run, drawn), {c["source"] for retrieval in found for c in retrieval["contexts"]}
-        if gold and not gold & sources:
-            run.note(f"No context's source is among the gold_ids ({_some(sorted(gold))}). Check both.")
-    contexts = (
+        found = given_contexts(drawn)
+    return write_retrieved(run, items, found)
+
+
+def given_contexts(drawn: Path) -> list[Row]:
+    rows = (row for row in read(drawn) if row["contexts"] is not None)
+    return [{"item_id": row["item_id"], "status": "ok", "contexts": row["contexts"]} for row in rows]
+
+
+def write_retrieved(run: Run, items: Path, found: list[Row]) -> Retrieved:
+    contexts = [
         {"item_id": retrieval["item_id"], "rank": rank, **context}
         for retrieval in found
         for rank, context in enumerate(retrieval["contexts"], start=1)
-    )
+    ]
+    gold, sources = _gold(run, items), {context["source"] for context in contexts}
+    if gold and sources == {None}:
+        raise BadInput("The contexts have no sources, which ranking metrics need. Give the path `source`.")
+    if gold and sources and not gold & sources and not run.folder:
+        run.note(f"No context's source is among the gold_ids ({_some(sorted(gold))}). Check both.")
     return Retrieved(run.attempt.write("retrievals", found), run.attempt.write("contexts", contexts))
 
 
-def read_documents(run: Run, drawn: Path) -> list[Document]:
+def queries(run: Run, settings: Retriever, items: Path) -> dict[str, Ask]:
+    """What to search for, by item."""
+    asked: dict[str, list[Turn]] = {}
+    found = {}
+    for row in read(items):
+        earlier = asked.setdefault(row["conversation_id"], list(given_history(row)[1]))
+        questions = [turn.question for turn in earlier if settings.use_history] + [row["question"]]
+        found[row["item_id"]] = Ask("\n".join(questions), run.session(row["conversation_id"]), tuple(earlier))
+        earlier.append(Turn(row["question"], None))
+    return found
+
+
+def read_documents(run: Run, items: Path) -> list[Document]:
     if run.folder is None:
         return []
     documents, skipped = run.folder.read()
     if skipped:
         run.note(f"Files that gave no text and were not searched: {_some(skipped)}.")
-    gold, sources = _gold(run, drawn), {document.source for document in documents}
+    gold, sources = _gold(run, items), {document.source for document in documents}
     if gold and not gold & sources:
         raise BadInput(
             f"{run.suite.dataset}: none of the gold_ids ({_some(sorted(gold))}) is a source in the folder "
@@ -63,38 +88,61 @@ def read_documents(run: Run, drawn: Path) -> list[Document]:
     return documents
 
 
-def _gold(run: Run, drawn: Path) -> set[str]:
-    """The gold ids that a metric will look for."""
-    wanted = any(metric.reads("gold_ids") for metric in run.metrics)
-    return {gold_id for row in read(drawn) for gold_id in row["gold_ids"]} if wanted else set()
-
-
-def _search(
-    run: Run, settings: Retriever, documents: list[Document], drawn: Path
-) -> Iterator[dict[str, Any]]:
-    asked: dict[str, list[str]] = {}
-    queries = {}
-    for row in read(drawn):
-        questions = asked.setdefault(row["conversation_id"], [])
-        questions.append(row["question"])
-        queries[row["item_id"]] = "\n".join(questions) if settings.use_history else row["question"]
+def search_folder(
+    run: Run, settings: FolderRetriever, documents: list[Document], items: Path
+) -> Iterator[Row]:
+    wanted = {item_id: ask.question for item_id, ask in queries(run, settings, items).items()}
     index = FolderIndex(documents, settings)
-    vectors, errors = (
-        ({}, {}) if settings.search == "keyword" else embed(run, [*index.texts, *queries.values()])
-    )
-    if vectors or errors:
+    vectors: dict[str, Any] = {}
+    errors: dict[str, str] = {}
+    if settings.search != "keyword":
+        vectors, errors = embed(run, index.texts)
         # An index with holes would pass for a worse retriever.
-        if lost := [errors[text] for text in index.texts if text in errors]:
-            raise Stopped(f"{len(lost)} chunks of the documents could not be embedded: {lost[0]}")
+        if errors:
+            raise Stopped(
+                f"{len(errors)} chunks of the documents could not be embedded: {min(errors.values())}"
+            )
         index.vectors = np.stack([vectors[text] for text in index.texts])
-    for item_id, query in queries.items():
+        vectors, errors = embed(run, wanted.values(), queries=True)
+    for item_id, query in wanted.items():
         retrieval = {"item_id": item_id, "query": query}
         if query in errors:
-            yield retrieval | {"status": "failed", "error": errors[query], "contexts": []}
+            yield retrieval | failed(errors[query])
             continue
         start = perf_counter()
         contexts = [asdict(context) for context in index.search(query, vectors.get(query))]
         yield retrieval | {"status": "ok", "latency": perf_counter() - start, "contexts": contexts}
+
+
+def failed(error: str) -> Row:
+    return {"status": "failed", "error": error, "contexts": []}
+
+
+async def _ask_service(run: Run, system: System, settings: Calling, asks: dict[str, Ask]) -> list[Row]:
+    calls = Calls(run, "retrieve", "retriever", Pool(system.server.name, settings.max_concurrency))
+    found = {item_id: {"item_id": item_id, "query": ask.question} for item_id, ask in asks.items()}
+    with bar("Retrieving", len(asks)) as advance:
+
+        async def work(item_id: str) -> None:
+            row: Row = found[item_id]
+            try:
+                outcome, call = await calls.get(service_job(system, item_id, asks[item_id]))
+            except CallFailed as error:
+                row |= failed(str(error))
+            else:
+                contexts = [asdict(context) for context in outcome.contexts or ()]
+                row |= {"status": "ok", "latency": call.latency, "contexts": contexts}
+            advance(1)
+
+        async with system.server:
+            await calls.pool.each(sorted(asks, key=digest), work)
+    return list(found.values())
+
+
+def _gold(run: Run, items: Path) -> set[str]:
+    """The gold ids that a metric will look for."""
+    wanted = any(metric.reads("gold_ids") for metric in run.metrics)
+    return {gold_id for row in read(items) for gold_id in row["gold_ids"]} if wanted else set()
 
 
 def _some(names: list[str]) -> str:

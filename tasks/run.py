@@ -2,25 +2,28 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from functools import wraps
-from pathlib import Path
 from time import perf_counter
 from typing import Concatenate, ParamSpec, TypeVar
+from uuid import UUID
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext
 
 from ragtide.errors import BadInput
-from ragtide.files import file_hash
+from ragtide.files import Place, file_hash
 from ragtide.formats.documents import Folder
 from ragtide.history.attempt import Attempt, State, begin, rehearse
 from ragtide.history.store import Store
 from ragtide.library import with_library
+from ragtide.metrics.metric import AnyMetric
 from ragtide.progress import notice
 from ragtide.records import digest
 from ragtide.suite.loading import is_suite_file
 from ragtide.suite.suite import Suite
+from ragtide.suite.systems import FolderRetriever
 from ragtide.tasks.budget import Budget
 from ragtide.tasks.check import cautions, check_settings
 
@@ -33,33 +36,54 @@ class Run:
 
     attempt: Attempt
     budget: Budget
+    finished_at: datetime | None = None
+    """Set for an imported run, which finished long before it is published."""
 
-    def __init__(self, path: Path, suite: Suite, limit: int | None, trigger: str) -> None:
+    def __init__(
+        self, path: Place, suite: Suite, limit: int | None, trigger: str, metrics: list[AnyMetric] | None
+    ) -> None:
         self.file = path.resolve() if is_suite_file(path) else None
         self.suite, self.limit, self.trigger = with_library(suite), limit, trigger
         self.from_library = sorted(self.suite.dimensions.keys() - suite.dimensions.keys())
-        self.metrics = check_settings(self.suite)
+        self.metrics = metrics or check_settings(self.suite)
         self.dataset_hash = file_hash(suite.dataset)
-        self.folder = Folder(suite.retriever.path, (suite.dataset, suite.store)) if suite.retriever else None
+        self.folder = (
+            Folder(suite.retriever.path, (suite.dataset, suite.store))
+            if isinstance(suite.retriever, FolderRetriever)
+            else None
+        )
         self.kb_version = self.folder.version() if self.folder else None
 
-    def note(self, text: str) -> None:
+    def session(self, conversation_id: str, restarts: int = 0) -> str:
+        """New for each run, so that a service with a memory does not recall the last one."""
+        return str(UUID(digest(self.attempt.state.seed, conversation_id, restarts)[:32]))
+
+    def note(self, text: str | None) -> None:
         """Keep a notice with the run. Its summary shows it."""
-        if text not in self.attempt.state.notices:
+        if text and text not in self.attempt.state.notices:
             self.attempt.state.notices.append(text)
             self.attempt.save()
 
 
 @contextmanager
 def open_run(
-    path: Path, suite: Suite, limit: int | None, fresh: bool, *, trigger: str = "manual", dry: bool = False
+    path: Place,
+    suite: Suite,
+    limit: int | None,
+    fresh: bool,
+    *,
+    trigger: str = "manual",
+    dry: bool = False,
+    metrics: list[AnyMetric] | None = None,
 ) -> Iterator[Run]:
     """`path` is the file that the suite came from. A dry run leaves no trace in the store."""
     if limit is not None and limit < 1:
         raise BadInput("--limit: expected a whole number from 1 up.")
-    run = Run(path, suite, limit, trigger)
+    run = Run(path, suite, limit, trigger, metrics)
     settings = run.suite.results_settings()
-    judge = digest(settings.pop("judge"))
+    judge = digest(
+        settings.pop("judge"), [found.pop("judge", None) for found in settings["dimensions"].values()]
+    )
     fingerprint = digest(settings, limit, run.dataset_hash, run.kb_version)
     state = State(suite=suite.name, fingerprint=fingerprint, judge=judge, fresh=fresh)
     with (rehearse if dry else begin)(Store(suite.store), state) as attempt:

@@ -11,8 +11,11 @@ from ragtide.history.reuse import earlier_verdicts
 from ragtide.metrics.cost import request_tokens
 from ragtide.metrics.metric import JudgedMetric
 from ragtide.progress import bar
+from ragtide.providers.answering import check_finished
+from ragtide.providers.catalog import chat_key, open_chat
 from ragtide.providers.local.judge import LocalJudge
-from ragtide.providers.openai_chat import OpenAIChat, check_read_whole
+from ragtide.providers.openai_chat import check_read_whole
+from ragtide.providers.pool import Pool
 from ragtide.records import Reply, Score, Verdict, digest
 from ragtide.tasks.calls import Calls, Job
 from ragtide.tasks.cases import Item
@@ -32,14 +35,20 @@ class Docket:
 
     def __init__(self, run: Run, questions: list[Question]) -> None:
         self.judge = questions[0].metric.judge
-        self._chat = OpenAIChat("judge", self.judge, run.note) if self.judge.remote else None
+        section = "judge" if self.judge == run.suite.judge else f"dimensions.{questions[0].metric.name}.judge"
+        self._chat = open_chat(section, self.judge) if self.judge.remote else None
         self.alike: dict[str, list[Question]] = {}
         # Shuffled by hash, so that a block of bad rows does not look like a server that is down.
         for question in sorted(questions, key=lambda question: digest(question.item.id)):
             self.alike.setdefault(self._key(question), []).append(question)
         earlier = () if run.attempt.state.fresh else earlier_verdicts(run.attempt, self.alike)
-        name = self._chat.server.name if self._chat else "The local judge"
-        self.calls = Calls(run, "judge", self.judge, name, earlier)
+        # onnxruntime already spreads one local call over every core.
+        pool = (
+            Pool(self._chat.server.name, self.judge.max_concurrency)
+            if self._chat
+            else Pool("The local judge", 1)
+        )
+        self.calls = Calls(run, "judge", self.judge.model, pool, earlier)
 
     async def hear(self) -> Scores:
         scores: Scores = {}
@@ -72,8 +81,9 @@ class Docket:
         def read(reply: Reply) -> Verdict:
             if reply.finish_reason == "length":
                 raise CutOff("the reply was cut off at the token limit. Raise judge.max_tokens.")
-            if reply.finish_reason == "content_filter":
-                raise CallFailed("the server's content filter withheld the reply.")
+            if reply.finish_reason in ("blocked", "masked"):
+                raise CallFailed("a guardrail changed the reply.")
+            check_finished(reply)
             check_read_whole(request, reply)
             return metric.read(item.case, reply.text)
 
@@ -85,7 +95,7 @@ class Docket:
         item, metric = question
         if self._chat:
             # A reply is kept as text and read anew, so a changed threshold or name costs no call.
-            return self._chat.key(metric.request(item.case))
+            return chat_key(self._chat, self.judge, metric.request(item.case))
         return digest(metric.signature, asdict(metric.seen(item.case)))
 
 

@@ -1,5 +1,6 @@
 import io
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -7,7 +8,9 @@ import tempfile
 import time
 from contextlib import redirect_stderr, redirect_stdout
 from unittest.mock import patch
+from uuid import uuid4
 
+import boto3
 import pytest
 from hypothesis import settings
 
@@ -21,12 +24,17 @@ os.environ |= {
     "AWS_EC2_METADATA_DISABLED": "true",
     "AWS_ACCESS_KEY_ID": "testing",
     "AWS_SECRET_ACCESS_KEY": "testing",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
 }
 
+from fake_bedrock import FakeBedrock  # noqa: E402
 from stand_in import StandIn  # noqa: E402
 
 import ragtide  # noqa: E402
 from ragtide.cli.main import main  # noqa: E402
+from ragtide.files import locate  # noqa: E402
 from ragtide.history.store import rows  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -135,3 +143,33 @@ def server():
     stand_in = StandIn()
     yield stand_in
     stand_in.close()
+
+
+@pytest.fixture
+def bedrock(monkeypatch):
+    fake = FakeBedrock()
+    for service in ("RUNTIME", "AGENT_RUNTIME"):
+        monkeypatch.setenv(f"AWS_ENDPOINT_URL_BEDROCK_{service}", fake.url)
+    yield fake
+    fake.close()
+
+
+@pytest.fixture(scope="session")
+def moto():
+    from moto.server import ThreadedMotoServer
+
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    s3 = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    s3.start()
+    yield f"http://127.0.0.1:{s3.get_host_and_port()[1]}"
+    s3.stop()
+
+
+@pytest.fixture
+def bucket(moto, monkeypatch, tmp_path):
+    """An empty bucket, with a cache of this machine's own."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL_S3", moto)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / ".cache"))
+    name = f"b{uuid4().hex}"
+    boto3.client("s3").create_bucket(Bucket=name)
+    return locate(f"s3://{name}")

@@ -11,23 +11,23 @@ from aiohttp import web
 
 
 class Request:
-    def __init__(self, path, headers, body):
-        self.path, self.headers, self.body = path, headers, body
+    def __init__(self, http, body):
+        self.path, self.headers, self.url, self.body = http.path, http.headers, http.rel_url, body
         self.messages = body.get("messages", [])
-        self.text = "\n".join(message["content"] for message in self.messages)
+        self.text = "\n".join(str(message["content"]) for message in self.messages)
         self.schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
 
     def verdict(self, label=0):
         """A reply that fits the schema, with the label of that name or position."""
+        return json.dumps(fitting(self.schema, label))
 
-        def fill(schema):
-            if "enum" in schema:
-                return schema["enum"][label] if isinstance(label, int) else label
-            if schema["type"] == "object":
-                return {name: fill(part) for name, part in schema["properties"].items()}
-            return "Because."
 
-        return json.dumps(fill(self.schema))
+def fitting(schema, label=0):
+    if "enum" in schema:
+        return schema["enum"][label] if isinstance(label, int) else label
+    if schema["type"] == "object":
+        return {name: fitting(part, label) for name, part in schema["properties"].items()}
+    return "Because."
 
 
 def completion(content, finish_reason="stop", prompt_tokens=100):
@@ -42,12 +42,12 @@ def error(status, message="failed", code=None, headers=None):
 
 def default(request):
     if request.path.endswith("embeddings"):
-        rows = [{"index": i, "embedding": _bag(text)} for i, text in enumerate(request.body["input"])]
+        rows = [{"index": i, "embedding": bag_of_words(text)} for i, text in enumerate(request.body["input"])]
         return web.json_response({"data": rows[::-1], "usage": {"prompt_tokens": len(rows)}})
     return request.verdict() if request.schema else "An answer."
 
 
-def _bag(text):
+def bag_of_words(text):
     vector = [0.0] * 256
     for word in text.lower().split():
         vector[zlib.crc32(word.strip(".?").encode()) % 256] += 1
@@ -65,7 +65,7 @@ class StandIn:
         self.port = listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}/v1"
         app = web.Application(client_max_size=2**26)
-        app.router.add_post("/{path:.*}", self._handle)
+        app.router.add_route("*", r"/{path:[\s\S]*}", self._handle)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.05)
         self._loop = asyncio.new_event_loop()
         self._loop.run_until_complete(self._runner.setup())
@@ -84,7 +84,7 @@ class StandIn:
             self._loop.close()
 
     async def _handle(self, http):
-        request = Request(http.path, http.headers, await http.json())
+        request = Request(http, json.loads(await http.read() or "{}"))
         self.requests.append(request)
         self.open += 1
         self.peak = max(self.peak, self.open)

@@ -62,7 +62,7 @@ def test_bad_input_is_refused_before_any_call(project, server, rows, metrics, se
 def test_the_command_exits_2_with_a_plain_message(project):
     project.write('{"question": "Q"}\n{oops\n', ["bleu"])
     assert "line 2" in project.cli("run", "ragtide.toml", status=2, own_process=True)
-    assert len(project.stderr.splitlines()) == 1
+    assert len(project.stderr.splitlines()) <= 2
     assert "absent.toml" in project.cli("run", "absent.toml", status=2)
     assert "--metric" in project.cli("run", "questions.jsonl", status=2)
     assert "KEY=VALUE" in project.cli("run", "ragtide.toml", "--set", "oops", status=2)

@@ -40,7 +40,7 @@ def test_reasons_are_asked_for_in_the_language_of_the_item(project, server, ques
 def test_citation_metrics_read_only_what_is_cited(project, server):
     answers = {
         "cited": "So [1]. Yes [1].",
-        "invented": "So [1]. And [7].",
+        "invented": "So [1]. And [7] too.",
         "uncited": "So.",
         "only invented": "So [7].",
     }

@@ -87,7 +87,7 @@ def test_context_relevance_is_held_against_its_best_passage(project, server):
 
 def test_a_dimension_takes_labels_on_its_own_range(project, server):
     server.script = lambda request: re.search(r"Answer (\d)", request.text)[1]
-    rows = [row | {"label": i} for i, row in enumerate(answered(6))]
+    rows = [row | {"label": i or 0.0} for i, row in enumerate(answered(6))]
     found = labelled(project, server, rows, "d", dimensions={"d": {"type": "llm_score", "threshold": 4}})
     assert (found["confusion"]["both_yes"], found["kappa"]["value"], found["pearson"]["value"]) == (2, 1, 1)
 

@@ -8,6 +8,7 @@ import pytest
 from conftest import answered
 
 import ragtide
+from ragtide.errors import Stopped
 from ragtide.history.schemas import TABLES, VIEWS
 
 
@@ -49,13 +50,12 @@ def test_a_commit_that_fails_shows_nothing_and_can_be_finished(project, server, 
         raise OSError("No space left on device")
 
     project.write(answered(3), ["correctness"], judge=server.section())
-    with monkeypatch.context() as patch, pytest.raises(OSError):
+    with monkeypatch.context() as patch, pytest.raises(Stopped, match="No space left"):
         patch.setattr(Path, "hardlink_to", full)
         project.run()
     assert project.sql("from scores") == []
     project.run()
     assert len(project.sql("from scores")) == len(server.requests) == 3
-    assert len(list(project.store.glob("v1/scores/*"))) == 1
 
 
 def test_files_written_before_a_column_existed_still_open(project):

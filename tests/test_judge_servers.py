@@ -77,6 +77,7 @@ def test_a_default_parameter_that_the_server_refuses_is_dropped(project, server,
     assert (summary["metrics"]["correctness"]["scored"], summary["calls"]["made"]) == (20, 20)
     assert len(server.requests) <= 24
     assert noted in " ".join(project.sql("from runs")[0]["notices"])
+    assert noted in " ".join(project.run()["notices"])
 
 
 def test_a_parameter_that_the_user_chose_is_not_dropped(project, server):
@@ -148,3 +149,17 @@ def test_the_local_judge_scores_any_sentence_passes_greetings_and_names_what_is_
     assert project.scores("faithfulness")["greeting"] == 1
     assert not project.scores("faithfulness", "passed")["extra"]
     assert "waterproof" in project.scores("faithfulness", "reason")["extra"]
+
+
+def test_many_passages_get_room_for_their_verdicts_at_the_first_try(project, server):
+    project.write(
+        answered(1, contexts=list("abcdefghijklmnopqrst")), ["context_relevance"], judge=server.section()
+    ).run()
+    assert [request.body["max_tokens"] for request in server.requests] == [3000]
+
+
+def test_a_schema_that_is_refused_with_a_server_error_is_dropped_too(project, server):
+    server.script = lambda request: (
+        error(501, "json_schema is not implemented") if request.schema else CORRECT
+    )
+    assert project.write(answered(2), ["correctness"], judge=server.section()).run()["calls"]["made"] == 2

@@ -41,7 +41,8 @@ def test_the_wheel_holds_exactly_the_tracked_source(tmp_path):
 
 
 def documented(page):
-    return set(re.findall(r"`([^`\n]+)`", (ROOT / "docs" / page).read_text("utf-8")))
+    spans = re.findall(r"`([^`\n]+)`", (ROOT / "docs" / page).read_text("utf-8"))
+    return {span.split(" = ")[0].removeprefix("generator.") for span in spans}
 
 
 def sections(base=Section):
@@ -53,7 +54,8 @@ def test_the_docs_name_every_column_metric_and_setting():
         "history.md"
     )
     assert {name.replace("@5", "@K") for name in NAMES} <= documented("metrics.md")
+    pages = ("dimensions.md", "bedrock.md", "own-systems.md")
     named = {name.strip("[]") for name in documented("suite.md")}
-    assert {name for section in sections() for name in section.model_fields} <= named | documented(
-        "dimensions.md"
+    assert {name for section in sections() for name in section.model_fields} <= named.union(
+        *map(documented, pages)
     )

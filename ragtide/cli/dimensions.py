@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Keep dimensions in the store, for any suite to use by name.", no_args_is_help=True)
 NameArgument = Annotated[str, typer.Argument(help="The dimension's name.")]
+ReleaseOption = Annotated[
+    list[str] | None, typer.Option(metavar="SUITE", help="A suite that no longer needs it. Repeatable.")
+]
 
 
 @app.command()
@@ -83,6 +86,7 @@ def edit(
     reset_prompt: Annotated[
         bool, typer.Option("--reset-prompt", help="Go back to the preset's prompt.")
     ] = False,
+    release: ReleaseOption = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -101,7 +105,9 @@ def edit(
         changes["preset"] = preset
     elif not (changes or reset_prompt or new_name != name):
         raise BadInput("Nothing to change. Give a file, --set, --rename, --preset or --reset-prompt.")
-    entry = library.edit(open_store(store), name, changes, new_name, reset_prompt or bool(preset))
+    entry = library.edit(
+        open_store(store), name, changes, new_name, reset_prompt or bool(preset), release or []
+    )
     _done(
         _row(new_name, entry),
         f"Saved version {entry.version} of {new_name}. It applies from the next run.",
@@ -112,9 +118,7 @@ def edit(
 @app.command()
 def delete(
     name: NameArgument,
-    release: Annotated[
-        list[str] | None, typer.Option(metavar="SUITE", help="A suite that no longer needs it. Repeatable.")
-    ] = None,
+    release: ReleaseOption = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:

@@ -6,7 +6,7 @@ import traceback
 
 import typer
 
-from ragtide.cli import dimensions, reading, running
+from ragtide.cli import bedrock, dimensions, export, reading, running
 from ragtide.errors import RagtideError, Stopped
 
 app = typer.Typer(
@@ -16,9 +16,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (running.init, running.run, reading.runs, reading.show, reading.sql, running.calibrate):
+for command in (
+    running.init,
+    running.run,
+    reading.runs,
+    reading.show,
+    reading.sql,
+    export.export,
+    running.calibrate,
+):
     app.command()(command)
 app.add_typer(dimensions.app, name="dimensions")
+app.add_typer(bedrock.app, name="bedrock")
 
 _RESUME = "What was finished is kept: run the same command again to continue."
 

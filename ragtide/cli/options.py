@@ -14,12 +14,14 @@ if TYPE_CHECKING:
 StoreOption = Annotated[
     str | None,
     typer.Option(
-        "--store", help="The store's folder. Default: RAGTIDE_STORE, else the suite's, else .ragtide."
+        "--store",
+        help="The store's folder or s3:// address. Default: RAGTIDE_STORE, else the suite's, else .ragtide.",
     ),
 ]
 SetOption = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")
 ]
+RunArgument = Annotated[str, typer.Argument(help="A run's id, a prefix of it, or latest.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 
 
@@ -29,7 +31,10 @@ def open_store(store: str | None) -> "Store":
     from ragtide.suite.loading import find_store
 
     root = find_store(store)
-    notice(f"Store: {root}" + ("" if root.exists() else " (there is none here yet; --store names another)"))
+    notice(
+        f"Store: {root}"
+        + ("" if "://" in str(root) or root.exists() else " (there is none here yet; --store names another)")
+    )
     return Store(root)
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ragtide.cli.options import JsonOption, StoreOption, open_store, print_json
+from ragtide.cli.options import JsonOption, RunArgument, StoreOption, open_store, print_json
 from ragtide.errors import BadInput
 
 
@@ -22,7 +22,7 @@ def runs(store: StoreOption = None, as_json: JsonOption = False) -> None:
 
 
 def show(
-    run: Annotated[str, typer.Argument(help="A run's id, a prefix of it, or latest.")] = "latest",
+    run: RunArgument = "latest",
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:

@@ -2,11 +2,12 @@
 
 import os
 import shlex
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -15,8 +16,10 @@ from ragtide.errors import BadInput, Stopped
 
 _EXIT_STATUS = {"pass": 0, "inconclusive": 3}
 
-JudgeOption = Annotated[str | None, typer.Option(help="The judge: local or openai/NAME.")]
+JudgeOption = Annotated[str | None, typer.Option(help="The judge: local, openai/NAME or bedrock/ID.")]
 LimitOption = Annotated[int | None, typer.Option(min=1, help="Draw at most this many conversations.")]
+DryOption = Annotated[bool, typer.Option("--dry-run", help="Check everything and estimate the cost.")]
+DirectOption = Annotated[bool, typer.Option("--direct", help="Run without a Prefect server.")]
 FreshOption = Annotated[bool, typer.Option("--fresh", help="Reuse no verdict of an earlier run.")]
 
 
@@ -33,41 +36,62 @@ def init(folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Pa
 
 
 def run(
-    suite: Annotated[Path, typer.Argument(metavar="SUITE", help="A suite file (.toml), or a dataset.")],
+    suite: Annotated[str, typer.Argument(metavar="SUITE", help="A suite file (.toml), or a dataset.")],
     metric: Annotated[
         list[str] | None, typer.Option(help="A metric, in place of the suite's. Repeatable.")
     ] = None,
     judge: JudgeOption = None,
     set_: SetOption = None,
     limit: LimitOption = None,
-    dry: Annotated[bool, typer.Option("--dry-run", help="Check everything and estimate the cost.")] = False,
+    dry: DryOption = False,
     fresh: FreshOption = False,
-    direct: Annotated[bool, typer.Option("--direct", help="Run without a Prefect server.")] = False,
+    direct: DirectOption = False,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Evaluate a suite or a dataset, and store the run."""
-    from ragtide.suite.loading import load_suite
-
-    settings = _settings(set_, judge)
+    settings = settings_of(set_, judge)
     if metric:
         settings["metrics"] = [name.strip() for names in metric for name in names.split(",")]
+    if summary := execute(suite, settings, store, as_json, limit=limit, dry=dry, fresh=fresh, direct=direct):
+        finish(summary, as_json)
+
+
+def execute(
+    suite: str,
+    settings: dict[str, object],
+    store: str | None,
+    as_json: bool,
+    *,
+    limit: int | None = None,
+    dry: bool,
+    fresh: bool,
+    direct: bool,
+) -> dict[str, Any] | None:
+    """The run's summary. A dry run prints its forecast, and has none."""
+    from ragtide.files import named
+    from ragtide.suite.loading import load_suite
+
     # Loaded here too, so that a mistake is reported at once and never reaches a Prefect server.
-    loaded = load_suite(suite, settings, store)
+    loaded = load_suite(named(suite), settings, store)
     # Prefect would log each failure with a traceback; the command reports it in plain words.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     os.environ.setdefault("PREFECT_INTERNAL_LOGGING_LEVEL", "CRITICAL")
+    from ragtide.flows.dry_run import dry_run
+    from ragtide.flows.evaluate import evaluate
+    from ragtide.report.run_text import print_forecast
+
+    with _running():
+        if not dry:
+            return (evaluate.fn if direct else evaluate)(suite, settings, store, limit, fresh)
+        forecast = dry_run(named(suite), loaded, limit, fresh)
+    (print_json if as_json else print_forecast)(forecast)
+    return None
+
+
+def finish(summary: dict[str, Any], as_json: bool) -> None:
     from ragtide.report import run_text
 
-    if dry:
-        from ragtide.flows.dry_run import dry_run
-
-        (print_json if as_json else run_text.print_forecast)(dry_run(suite, loaded, limit, fresh))
-        return
-    from ragtide.flows.evaluate import evaluate
-
-    with _interruptible():
-        summary = (evaluate.fn if direct else evaluate)(suite, settings, store, limit, fresh)
     if as_json:
         print_json(summary)
     else:
@@ -78,7 +102,7 @@ def run(
 
 def calibrate(
     file: Annotated[
-        Path, typer.Argument(help="A dataset with a `label` column: what people said, from 0 to 1.")
+        str, typer.Argument(help="A dataset with a `label` column: what people said, from 0 to 1.")
     ],
     metric: Annotated[str, typer.Option(help="The metric or dimension to check.")],
     judge: JudgeOption = None,
@@ -93,29 +117,35 @@ def calibrate(
     as_json: JsonOption = False,
 ) -> None:
     """Measure how far a judge agrees with people's labels."""
+    from ragtide.files import named, place
     from ragtide.suite.loading import DEFAULT_SUITE, load_suite
 
-    # The suite's [columns] describe its own dataset, not this file.
-    settings = {"columns": {}, "dataset": file.resolve(), "metrics": [metric]} | _settings(set_, judge)
-    loaded = load_suite(suite or (DEFAULT_SUITE if DEFAULT_SUITE.is_file() else file), settings, store)
+    source = suite or (DEFAULT_SUITE if DEFAULT_SUITE.is_file() else named(file))
+    settings = {"metrics": [metric]} | settings_of(set_, judge)
+    if load_suite(source, settings, store).dataset != place(file):
+        # The suite's [columns] describe its own dataset, not this file.
+        settings = {"columns": {}, "dataset": place(file)} | settings
+    loaded = load_suite(source, settings, store)
     from ragtide.flows.calibrate import calibrate as flow
     from ragtide.report.calibration_text import print_calibration
 
-    with _interruptible():
+    with _running():
         result = flow(loaded, limit, fresh)
     (print_json if as_json else print_calibration)(result)
     raise typer.Exit(_EXIT_STATUS[result["verdict"]])
 
 
 @contextmanager
-def _interruptible() -> Iterator[None]:
+def _running() -> Iterator[None]:
     try:
-        yield
+        # What a user's own function prints must not end up in the JSON.
+        with redirect_stdout(sys.stderr):
+            yield
     except KeyboardInterrupt:
         raise Stopped("Interrupted.") from None
 
 
-def _settings(assignments: list[str] | None, judge: str | None) -> dict[str, object]:
+def settings_of(assignments: list[str] | None, judge: str | None) -> dict[str, object]:
     from ragtide.suite.loading import parse_assignments
 
     return parse_assignments(assignments or []) | ({"judge.model": judge} if judge else {})

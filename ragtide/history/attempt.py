@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
 from ragtide.errors import BadInput
+from ragtide.files import reaching
 from ragtide.history.journal import Journal
 from ragtide.history.schemas import TABLES
 from ragtide.history.store import Store
@@ -29,6 +30,8 @@ class State(BaseModel):
     """The same for the judge's settings, which may still be corrected until it has given a verdict."""
     fresh: bool
     run_id: str = Field(default_factory=lambda: secrets.token_hex(6))
+    seed: str = Field(default_factory=lambda: secrets.token_hex(6))
+    """Stays with the journal, where a retry gets a new `run_id`."""
     started_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     stage: str = "ingest"
     seconds: dict[str, float] = {}
@@ -66,6 +69,7 @@ def read(table: Path) -> Iterator[dict[str, Any]]:
 @contextmanager
 def begin(store: Store, wanted: State) -> Iterator[Attempt]:
     """Continue the run that `wanted` describes if one was left unfinished, else start it."""
+    store.check_writable()
     attempt, lock = _take_over(store, wanted) or _start(store, wanted)
     keep = True
     try:
@@ -93,6 +97,9 @@ def rehearse(store: Store, wanted: State) -> Iterator[Attempt]:
     with tempfile.TemporaryDirectory(prefix="ragtide-") as folder:
         attempt = Attempt(store, Path(folder), wanted)
         if earlier := next((found for found in attempts(store) if _continues(wanted, found)), None):
+            wanted.seed = earlier.state.seed
+            if not store.verdict(earlier.state.run_id):
+                wanted.run_id = earlier.state.run_id
             for call in earlier.journal:
                 attempt.journal.append(call)
         yield attempt
@@ -101,7 +108,7 @@ def rehearse(store: Store, wanted: State) -> Iterator[Attempt]:
 def attempts(store: Store) -> list[Attempt]:
     """Every attempt that has a folder, newest first."""
     found = []
-    for path in (store.root / "work").glob("*/state.json"):
+    for path in store.work.glob("*/state.json"):
         with suppress(FileNotFoundError):
             found.append(Attempt(store, path.parent, State.model_validate_json(path.read_bytes())))
     return sorted(found, key=lambda attempt: attempt.state.started_at, reverse=True)
@@ -123,13 +130,9 @@ def _lock(folder: Path, timeout: float) -> FileLock | None:
 
 
 def _start(store: Store, state: State) -> tuple[Attempt, FileLock]:
-    folder = store.root / "work" / state.run_id
-    try:
+    folder = store.work / state.run_id
+    with reaching(folder):
         folder.mkdir(parents=True)
-    except OSError as error:
-        raise BadInput(
-            f"{store.root}: cannot write here ({error.strerror}). Choose another --store."
-        ) from error
     lock = FileLock(folder / "lock", thread_local=False)
     lock.acquire()
     return Attempt(store, folder, state), lock
@@ -152,7 +155,8 @@ def _take_over(store: Store, wanted: State) -> tuple[Attempt, FileLock] | None:
         # The short wait outlasts a `ragtide runs` that is testing the lock.
         if _continues(wanted, attempt) and (lock := _lock(attempt.folder, timeout=0.2)):
             state = attempt.state.model_copy(update={"judge": wanted.judge})
-            attempt.continues, attempt.state = state.run_id, wanted if store.verdict(state.run_id) else state
+            retry = wanted.model_copy(update={"seed": state.seed})
+            attempt.continues, attempt.state = state.run_id, retry if store.verdict(state.run_id) else state
             return attempt, lock
     return None
 

@@ -25,7 +25,10 @@ class Call:
     latency: float | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    notice: str | None = None
     expected_tokens: tuple[int, int] = (0, 0)
+    restored: bool = False
+    """It was taken from a journal or an earlier run, and not made just now."""
 
     @property
     def status(self) -> str:

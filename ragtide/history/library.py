@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ragtide.history.schemas import LIBRARY
-from ragtide.history.store import Store, create
+from ragtide.history.store import Store
 
 
 @dataclass(frozen=True)
@@ -34,18 +34,14 @@ def change_library(store: Store, change: Callable[[dict[str, Entry]], None]) -> 
             vars(entry) | {"name": name, "definition": json.dumps(entry.definition, ensure_ascii=False)}
             for name, entry in entries.items()
         ]
-        try:
-            create(
-                store.tables / "dimensions" / f"{number + 1:08}.parquet", pa.Table.from_pylist(rows, LIBRARY)
-            )
-        except FileExistsError:
-            continue
-        return entries
+        if store.tables.create(f"dimensions/{number + 1:08}.parquet", pa.Table.from_pylist(rows, LIBRARY)):
+            return entries
 
 
 def _latest(store: Store) -> tuple[int, dict[str, Entry]]:
-    if not (path := max((store.tables / "dimensions").glob("[0-9]*.parquet"), default=None)):
+    if not (names := store.tables.names("dimensions")):
         return 0, {}
+    (path,) = store.tables.fetch(names[-1:])
     with pq.ParquetFile(path) as file:
         rows = file.read().to_pylist()
     return int(path.stem), {

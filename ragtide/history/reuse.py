@@ -15,7 +15,7 @@ from ragtide.history.store import rows
 from ragtide.records import digest
 
 _EARLIER = """
-select run_id, 'judge' as stage, model, key, reply, error, finish_reason
+select run_id, 'judge' as stage, model, key, reply, notice, error, finish_reason
 from calls join wanted using (key) join runs using (run_id)
 qualify row_number() over (partition by key order by status = 'ok' desc, finished_at desc) = 1
 """
@@ -36,7 +36,7 @@ class Embeddings:
     """One model's vectors by text, in a cache that can be deleted at any time."""
 
     def __init__(self, attempt: Attempt, model: str) -> None:
-        self._path = attempt.store.root / "work" / "embeddings.sqlite"
+        self._path = attempt.store.work / "embeddings.sqlite"
         self._model = model
         self._since = attempt.state.started_at.timestamp() if attempt.state.fresh else 0
 

@@ -111,6 +111,7 @@ TABLES = {
         cost=_NUMBER,
         status=_TEXT,
         reply=_TEXT,
+        notice=_TEXT,
         error=_TEXT,
         finish_reason=_TEXT,
         latency=_NUMBER,

@@ -1,8 +1,6 @@
-"""A store: immutable parquet files under `v1/`, read through DuckDB in memory."""
+"""A store: immutable parquet files under `v1/`, on disk or on S3, read through DuckDB in memory."""
 
 import glob
-import os
-import secrets
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,14 +10,21 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ragtide.errors import BadInput
+from ragtide.files import Place
 from ragtide.history.schemas import TABLES, VIEWS
+from ragtide.history.shelf import S3Shelf, Shelf
 from ragtide.suite.loading import find_store
 
 
 class Store:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Place) -> None:
         self.root = root
-        self.tables = root / "v1"
+        self.tables = Shelf(root / "v1") if isinstance(root, Path) else S3Shelf(root / "v1")
+        self.work = self.tables.local.with_name("work")
+        """Journals of unfinished runs, always on this machine."""
+
+    def check_writable(self) -> None:
+        self.tables.check_writable()
 
     def connect(
         self, tables: Collection[str] = (), *, suite: str | None = None, run_id: str | None = None
@@ -29,12 +34,15 @@ class Store:
             config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
         )
         connection.execute("set TimeZone = 'UTC'")
-        self._view(connection, "runs", sorted((self.tables / "runs").glob(f"{run_id or '*'}.parquet")))
+        markers = [f"runs/{run_id}.parquet"] if run_id else self.tables.names("runs")
+        self._view(connection, "runs", self.tables.fetch(markers))
         named = connection.execute(
             "select unnest(files) from runs where suite = coalesce($1, suite)", [suite]
         ).fetchall()
         for table in set(tables or TABLES) - {"runs"}:
-            self._view(connection, table, [self.tables / f for (f,) in named if f.startswith(f"{table}/")])
+            self._view(
+                connection, table, self.tables.fetch([f for (f,) in named if f.startswith(f"{table}/")])
+            )
         for name, query in () if tables else VIEWS.items():
             connection.execute(f"create view {name} as {query}")
         return connection
@@ -58,24 +66,20 @@ class Store:
 
     def verdict(self, run_id: str) -> str | None:
         """A run's verdict, or None if it is not committed."""
-        marker = self._marker(run_id)
-        return str(pq.ParquetFile(marker).read(["verdict"])[0][0]) if marker.exists() else None
+        if not self.tables.has(marker := f"runs/{run_id}.parquet"):
+            return None
+        with pq.ParquetFile(self.tables.fetch([marker])[0]) as file:
+            return str(file.read(["verdict"])[0][0])
 
     def commit(self, run: Mapping[str, Any], attempt: str, files: Sequence[Path]) -> None:
         """Move an attempt's tables into the store, and make the run visible in one step."""
         names = [f"{file.stem}/{run['run_id']}.{attempt}.parquet" for file in files]
         for file, name in zip(files, names, strict=True):
-            folder = (self.tables / name).parent
-            folder.mkdir(parents=True, exist_ok=True)
-            for abandoned in folder.glob(f"{run['run_id']}.*.parquet"):
-                abandoned.unlink()
-            _flush(file)
-            file.replace(self.tables / name)
-        # Written last: readers take this file as proof that the others exist.
-        create(self._marker(run["run_id"]), pa.Table.from_pylist([{**run, "files": names}], TABLES["runs"]))
-
-    def _marker(self, run_id: str) -> Path:
-        return self.tables / "runs" / f"{run_id}.parquet"
+            self.tables.put(name, file)
+        # Written last: readers take this file as proof that the others exist. One that is there already
+        # is this same run, committed by a retry or by another machine.
+        row = pa.Table.from_pylist([{**run, "files": names}], TABLES["runs"])
+        self.tables.create(f"runs/{run['run_id']}.parquet", row)
 
     def _view(self, connection: duckdb.DuckDBPyConnection, table: str, files: list[Path]) -> None:
         # The empty half supplies the columns that older files lack, and all of them in an empty store.
@@ -98,20 +102,3 @@ def open_history(store: str | Path | None = None) -> duckdb.DuckDBPyConnection:
 def rows(connection: duckdb.DuckDBPyConnection, query: str, *params: object) -> list[dict[str, Any]]:
     found: list[dict[str, Any]] = connection.sql(query, params=list(params)).to_arrow_table().to_pylist()
     return found
-
-
-def create(path: Path, table: pa.Table) -> None:
-    """Write a file whole, and only if it is absent. Raises FileExistsError otherwise."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{secrets.token_hex(8)}.draft")
-    try:
-        pq.write_table(table, draft)
-        _flush(draft)
-        path.hardlink_to(draft)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _flush(file: Path) -> None:
-    with file.open("rb+") as opened:
-        os.fsync(opened.fileno())

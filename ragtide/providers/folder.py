@@ -10,7 +10,7 @@ from semantic_text_splitter import TextSplitter
 
 from ragtide.language.words import terms
 from ragtide.records import Context, Document
-from ragtide.suite.settings import Retriever
+from ragtide.suite.systems import FolderRetriever
 
 Floats = NDArray[np.float32]
 
@@ -21,7 +21,7 @@ logging.getLogger("bm25s").setLevel(logging.WARNING)
 class FolderIndex:
     """For semantic or hybrid search, set `vectors` to the embeddings of `texts` first."""
 
-    def __init__(self, documents: Sequence[Document], settings: Retriever) -> None:
+    def __init__(self, documents: Sequence[Document], settings: FolderRetriever) -> None:
         self._settings = settings
         splitter = TextSplitter(settings.chunk_size, overlap=settings.overlap)
         self._chunks = [

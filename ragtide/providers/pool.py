@@ -159,7 +159,9 @@ class Pool:
     def _give_up(self, error: CallFailed, alone: bool) -> None:
         """Decide what a lost call says about the endpoint. `alone`: other calls succeeded meanwhile."""
         if isinstance(error, Unreachable) and not alone:
-            raise Stopped(f"{self._name} cannot be reached: {error} Start the server, or correct base_url.")
+            raise Stopped(
+                f"{self._name} cannot be reached: {error} Start the server, or correct its address."
+            )
         # Failures come back sooner than results, so each call still open counts against the streak.
         if type(error) in _STREAK and self._streak >= _STREAK[type(error)] + 10 * self._open:
             self._down = f"{self._name} failed {self._streak} calls in a row. The last: {error}"

@@ -32,6 +32,11 @@ def print_summary(summary: dict[str, Any]) -> None:
     _print_metrics(metrics, settings["dimensions"])
     _print_stages(summary["stages"])
     say()
+    if guardrail := summary["guardrail"]:
+        counts = "{interventions:,} answers, of which {blocked:,} blocked".format(**guardrail)
+        say(f"The guardrail intervened in {percent_text(guardrail['share'])}: {counts}.")
+    if summary["failed_answers"]:
+        say(f"The generator failed on {summary['failed_answers']:,} items.", "yellow")
     print_calls(summary)
     if verdict == "inconclusive":
         names = ", ".join(name for name, row in metrics.items() if too_many_failures(row))
@@ -66,8 +71,9 @@ def print_forecast(forecast: dict[str, Any]) -> None:
     say("Tokens are estimates, without retries or a model's hidden reasoning.")
     cost, budget = forecast["cost"], forecast["settings"]["budget"]
     _print_cost(cost, "Estimated cost")
-    if budget and cost > budget:
-        say(f"That is over the budget of {budget:g}, so the run would stop part of the way.", "yellow")
+    if budget and cost + forecast["spent"] > budget:
+        spent = f", of which {cost_text(forecast['spent'])} is spent" if forecast["spent"] else ""
+        say(f"That does not fit the budget of {budget:g}{spent}, so the run would stop on the way.", "yellow")
     for notice in forecast["notices"]:
         say(notice)
 

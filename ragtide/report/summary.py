@@ -15,6 +15,14 @@ select metric, reason, count(*) as count from scores where status = 'failed'
 group by metric, reason
 qualify row_number() over (partition by metric order by count desc, reason) = 1
 """
+_ANSWERS = """
+select count(*) filter (status = 'failed') as failed,
+    count(*) filter (finish_reason in ('blocked', 'masked')) as interventions,
+    count(*) filter (status = 'blocked') as blocked,
+    coalesce(sum(weight) filter (finish_reason in ('blocked', 'masked')), 0)
+        / sum(weight) filter (status != 'failed') as share
+from answers join items using (item_id)
+"""
 _WORST = """
 select item_id, metric, value, question, answers.text as answer, reason
 from scores join items using (item_id) left join answers using (item_id)
@@ -26,7 +34,7 @@ order by metric, if(higher_is_better, value, -value), item_id
 
 
 def summarize(store: Store, run_id: str) -> dict[str, Any]:
-    with store.connect(["estimates", "stages", "scores"], run_id=run_id) as connection:
+    with store.connect(["estimates", "stages", "scores", "answers", "items"], run_id=run_id) as connection:
         (run,) = rows(connection, "from runs")
         overall = rows(
             connection, f"select metric, {_ESTIMATE}, {_OVERALL} from estimates where slice = 'all'"
@@ -34,11 +42,23 @@ def summarize(store: Store, run_id: str) -> dict[str, Any]:
         slices = rows(connection, f"select slice, metric, {_ESTIMATE} from estimates where slice != 'all'")
         stages = rows(connection, "select * exclude (run_id) from stages")
         failures = rows(connection, _FAILURES)
+        (answers,) = rows(connection, _ANSWERS)
+    settings = json.loads(run["settings"])
     metrics = {row.pop("metric"): row | {"labels": dict(row["labels"])} for row in overall}
     for row in slices:
         if row["slice"] == ANSWERABLE:
             metrics[row["metric"]][ANSWERABLE] = row
-    named = ("run_id", "suite", "verdict", "population", "conversations", "items", "trigger", "kb_version")
+    named = (
+        "run_id",
+        "suite",
+        "verdict",
+        "population",
+        "conversations",
+        "items",
+        "trigger",
+        "kb_version",
+        "note",
+    )
     return {name: run[name] for name in named} | {
         "started_at": run["started_at"].isoformat(),
         "finished_at": run["finished_at"].isoformat(),
@@ -48,9 +68,13 @@ def summarize(store: Store, run_id: str) -> dict[str, Any]:
         "calls": {"made": run["calls_made"], "reused": run["calls_reused"]},
         "cost": run["cost"],
         "stages": {row.pop("stage"): row for row in stages},
+        "failed_answers": answers.pop("failed"),
+        "guardrail": answers
+        if answers["interventions"] or (settings["generator"] or {}).get("guardrail")
+        else None,
         "failures": failures,
         "notices": run["notices"],
-        "settings": json.loads(run["settings"]),
+        "settings": settings,
         "slices": slices,
     }
 

@@ -1,4 +1,4 @@
-"""Users' own metrics: the five types of dimension, and the rules that each must keep."""
+"""Users' own metrics: the types of dimension, and the rules that each must keep."""
 
 import tomllib
 from importlib.resources import files
@@ -12,7 +12,7 @@ from ragtide.language.labels import plain_label
 from ragtide.language.template import check_variables, fill, variables
 from ragtide.suite.settings import Judge, Names, Section
 
-VARIABLES = ("prompt", "output", "completion", "contexts", "messages")
+VARIABLES = ("prompt", "output", "completion", "contexts", "messages", "reference_contexts")
 PRESETS: dict[str, dict[str, Any]] = tomllib.loads(
     (files("ragtide.suite") / "presets.toml").read_text("utf-8")
 )
@@ -46,7 +46,6 @@ def _has_variable(*templates: str) -> None:
         raise ValueError(f"at least one variable is needed, or every item would score alike. Use {named}.")
 
 
-Name = Annotated[str, _at_most(20, "a name"), AfterValidator(_name)]
 Template = Annotated[str, _at_most(20_000, "a prompt"), AfterValidator(_template)]
 
 
@@ -109,6 +108,21 @@ class LlmScore(Prompted):
         return self
 
 
+class LlmScale(Prompted):
+    """Bedrock's custom metric. Where the levels have no numbers, only their labels are counted."""
+
+    scale: Annotated[dict[str, float | str], Field(min_length=1, max_length=10)]
+
+    @field_validator("scale")
+    @classmethod
+    def _levels(cls, scale: dict[str, float | str]) -> dict[str, float | str]:
+        if len(set(map(plain_label, scale))) < len(scale):
+            raise ValueError("a level is there twice. Keep it once.")
+        if len({isinstance(value, str) for value in scale.values()}) > 1:
+            raise ValueError("the levels' values must be all numbers or all text.")
+        return scale
+
+
 class StringMatch(Definition):
     operator: Literal["equals", "not_equals", "contains", "starts_with", "ends_with", "regex"] = "equals"
     left: Template = "${output}"
@@ -138,6 +152,7 @@ class HumanLabel(_Labelled):
 TYPES: dict[str, type[Definition]] = {
     "llm_label": LlmLabel,
     "llm_score": LlmScore,
+    "llm_scale": LlmScale,
     "string_match": StringMatch,
     "similarity": Similarity,
     "human_label": HumanLabel,
@@ -168,7 +183,22 @@ def define(data: object) -> Definition:
 def warnings(name: str, definition: Definition) -> list[str]:
     if isinstance(definition, LlmScore) and definition.range[1] > 10:
         return [f'Warning: "{name}" has a range above 10, on which judges score less consistently.']
+    if isinstance(definition, LlmScale) and any(
+        isinstance(value, str) for value in definition.scale.values()
+    ):
+        return [f'The levels of "{name}" have no numbers, so it has label counts and no mean.']
     return []
 
 
+def _names_fit(dimensions: dict[str, Definition]) -> dict[str, Definition]:
+    for name, definition in dimensions.items():
+        # Bedrock allows its custom metrics longer names than Bailian does.
+        if len(name) > (limit := 70 if isinstance(definition, LlmScale) else 20):
+            raise ValueError(
+                f'a name has at most {limit} characters, and "{name}" has {len(name)}. Shorten it.'
+            )
+    return dimensions
+
+
 Dimension = Annotated[SerializeAsAny[Definition], BeforeValidator(define)]
+Dimensions = Annotated[dict[Annotated[str, AfterValidator(_name)], Dimension], AfterValidator(_names_fit)]

@@ -1,14 +1,16 @@
 """A suite from its file and the command line."""
 
+import copy
 import os
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from pydantic import ValidationError
 
 from ragtide.errors import BadInput
+from ragtide.files import Place, place
 from ragtide.language.encoding import read_text
 from ragtide.suite.suite import Suite
 
@@ -17,9 +19,11 @@ DEFAULT_STORE = ".ragtide"
 
 
 def load_suite(
-    path: Path, settings: Mapping[str, object] | None = None, store: str | Path | None = None
+    path: Place, settings: Mapping[str, object] | None = None, store: str | Path | None = None
 ) -> Suite:
     """Read a suite file, or make the suite for a dataset. `settings` has dotted keys, and wins."""
+    if path.suffix.lower() == ".toml" and not isinstance(path, Path):
+        raise BadInput(f"{path}: a suite file must be on this machine. Copy it here.")
     if is_suite_file(path):
         data, folder = read_toml(path), path.parent
         data.setdefault("store", DEFAULT_STORE)
@@ -30,23 +34,27 @@ def load_suite(
         assign(data, key, value)
     if chosen := _chosen_store(store):
         data["store"] = chosen
+    return validate_suite(path, data, folder)
+
+
+def validate_suite(where: object, data: Mapping[str, Any], folder: Path = Path()) -> Suite:
     try:
         return Suite.model_validate(data, context={"folder": folder})
     except ValidationError as error:
         # Not chained: pydantic's own text quotes the values, and one may be a key.
-        raise BadInput(explain(path, error)) from None
+        raise BadInput(explain(where, error)) from None
 
 
-def is_suite_file(path: Path) -> bool:
-    return path.suffix.lower() == ".toml"
+def is_suite_file(path: Place) -> TypeGuard[Path]:
+    return isinstance(path, Path) and path.suffix.lower() == ".toml"
 
 
-def find_store(store: str | Path | None = None) -> Path:
+def find_store(store: str | Path | None = None) -> Place:
     """The store of a command that is given no suite."""
     if chosen := _chosen_store(store):
         return chosen
     named = read_toml(DEFAULT_SUITE).get("store") if DEFAULT_SUITE.is_file() else None
-    return _local(str(named or DEFAULT_STORE))
+    return place(str(named or DEFAULT_STORE))
 
 
 def parse_assignments(assignments: Sequence[str]) -> dict[str, object]:
@@ -84,15 +92,9 @@ def explain(where: object, error: ValidationError) -> str:
     return "\n".join(lines)
 
 
-def _chosen_store(store: str | Path | None) -> Path | None:
+def _chosen_store(store: str | Path | None) -> Place | None:
     chosen = store or os.environ.get("RAGTIDE_STORE")
-    return _local(str(chosen)) if chosen else None
-
-
-def _local(store: str) -> Path:
-    if "://" in store:
-        raise BadInput(f"{store}: a store must be a folder on this machine. Name one with --store.")
-    return Path(store).expanduser().resolve()
+    return place(str(chosen)) if chosen else None
 
 
 def assign(data: dict[str, Any], key: str, value: object) -> None:
@@ -101,4 +103,4 @@ def assign(data: dict[str, Any], key: str, value: object) -> None:
         data = data.setdefault(section, {})
         if not isinstance(data, dict):
             raise BadInput(f'--set {key}: "{section}" is a value, not a section. Set it as a whole.')
-    data[last] = value
+    data[last] = copy.deepcopy(value)

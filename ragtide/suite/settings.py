@@ -11,6 +11,8 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
+    PlainSerializer,
+    PlainValidator,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -18,14 +20,14 @@ from pydantic import (
 from yarl import URL
 
 from ragtide.errors import nearest
+from ragtide.files import Place, locate
 from ragtide.language.template import check_variables, variables
 
 
-def _beside_suite(path: Path, info: ValidationInfo) -> Path:
-    if re.match(r"\w{2,}:/", path.as_posix()):
-        raise ValueError("only local paths are supported. Name a file or folder on this machine.")
-    folder: Path = (info.context or {}).get("folder", Path())
-    return (folder / path.expanduser()).resolve()
+def _beside_suite(path: object, info: ValidationInfo) -> Place:
+    if not isinstance(path, str | Place):
+        raise ValueError("expected a path, in quotes.")
+    return locate(path, (info.context or {}).get("folder", Path()))
 
 
 def check_url(url: str) -> str:
@@ -37,7 +39,7 @@ def check_url(url: str) -> str:
     return url
 
 
-Location = Annotated[Path, AfterValidator(_beside_suite)]
+Location = Annotated[Place, PlainValidator(_beside_suite), PlainSerializer(str)]
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Count = Annotated[int, Field(ge=1, strict=True)]
 
@@ -66,27 +68,20 @@ class Sample(Section):
         return size
 
 
-class Retriever(Section):
-    kind: Literal["folder"] = "folder"
-    path: Location
-    search: Literal["keyword", "semantic", "hybrid"] = "keyword"
-    top_k: Annotated[Count, Field(le=100)] = 5
-    chunk_size: Annotated[Count, Field(ge=20, le=1_000_000)] = 1000
-    chunk_overlap: Annotated[int, Field(ge=0)] | None = None
-    use_history: bool = True
+class Calling(Section):
+    """How hard to press whatever a section calls."""
 
-    @property
-    def overlap(self) -> int:
-        return self.chunk_size // 10 if self.chunk_overlap is None else self.chunk_overlap
-
-    @model_validator(mode="after")
-    def _overlap_fits(self) -> Self:
-        if self.overlap >= self.chunk_size:
-            raise ValueError("chunk_overlap must be smaller than chunk_size.")
-        return self
+    max_concurrency: Annotated[Count, Field(le=1024)] = 64
+    timeout: Annotated[float, Field(gt=0)] = 60
+    rate: Annotated[float, Field(gt=0)] | None = None
 
 
-class Endpoint(Section):
+class Aws(Calling):
+    region: Annotated[str, Field(pattern=r"^[a-z0-9-]+$")] | None = None
+    profile: str | None = None
+
+
+class Endpoint(Aws):
     """A model, and how to reach it."""
 
     EMBEDDED: ClassVar[str] = "local"
@@ -94,8 +89,10 @@ class Endpoint(Section):
     model: str
     base_url: Annotated[str, AfterValidator(check_url)] | None = None
     api_key_env: str = "OPENAI_API_KEY"
-    max_concurrency: Annotated[Count, Field(le=1024)] = 64
-    timeout: Annotated[float, Field(gt=0)] = 60
+
+    @property
+    def on_bedrock(self) -> bool:
+        return self.model.startswith("bedrock/")
 
     @property
     def remote(self) -> bool:
@@ -104,10 +101,10 @@ class Endpoint(Section):
     @field_validator("model")
     @classmethod
     def _model(cls, model: str) -> str:
-        if model != cls.EMBEDDED and not re.fullmatch(r"openai/\S.*", model):
+        if model != cls.EMBEDDED and not re.fullmatch(r"(openai|bedrock)/\S.*", model):
             raise ValueError(
                 f'unknown model "{model}". Use "{cls.EMBEDDED}", '
-                'or "openai/NAME" for a model on any OpenAI-compatible server.'
+                '"openai/NAME" for a model on any OpenAI-compatible server, or "bedrock/ID".'
             )
         return model
 
@@ -128,6 +125,7 @@ class ChatModel(Endpoint):
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     top_p: Annotated[float, Field(gt=0, le=1)] | None = None
     max_tokens: Count | None = None
+    stop: Names = Field(default_factory=list)
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
 
 
@@ -136,20 +134,38 @@ class Judge(ChatModel):
     max_tokens: Count | None = 1024
 
 
+class Guardrail(Section):
+    id: str
+    version: Annotated[str, BeforeValidator(str)] = "DRAFT"
+
+
 class Generator(ChatModel):
     EMBEDDED: ClassVar[str] = "extractive"
 
+    api: Literal["converse", "retrieve_and_generate"] = "converse"
     prompt: str | None = None
+    guardrail: Guardrail | None = None
+    query_decomposition: bool = False
     timeout: Annotated[float, Field(gt=0)] = 120
 
-    @field_validator("prompt")
-    @classmethod
-    def _prompt(cls, prompt: str | None) -> str | None:
-        if prompt is not None:
-            check_variables(prompt, ("question", "contexts"))
-            if "question" not in variables(prompt):
-                raise ValueError("the model would never see the question. Add ${question}.")
-        return prompt
+    @model_validator(mode="after")
+    def _fits_its_api(self) -> Self:
+        whole = self.api == "retrieve_and_generate"
+        if not self.on_bedrock and (whole or self.guardrail):
+            raise ValueError('guardrail and api are Bedrock\'s. Use model = "bedrock/ID", or remove them.')
+        if self.query_decomposition and not whole:
+            raise ValueError('query_decomposition needs api = "retrieve_and_generate".')
+        if self.prompt is None:
+            return self
+        if whole and ("$search_results$" not in self.prompt or len(self.prompt) > 4000):
+            raise ValueError(
+                "prompt: RetrieveAndGenerate needs $search_results$, in at most 4,000 characters."
+            )
+        if not whole:
+            check_variables(self.prompt, ("question", "contexts"))
+            if "question" not in variables(self.prompt):
+                raise ValueError("prompt: the model would never see the question. Add ${question}.")
+        return self
 
 
 class Price(Section):

@@ -1,11 +1,11 @@
 """A whole suite."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from ragtide.errors import nearest
-from ragtide.suite.dimensions import Dimension, Name
+from ragtide.suite.dimensions import Dimensions
 from ragtide.suite.settings import (
     Embedder,
     Generator,
@@ -13,10 +13,10 @@ from ragtide.suite.settings import (
     Location,
     Names,
     Price,
-    Retriever,
     Sample,
     Section,
 )
+from ragtide.suite.systems import AnyGenerator, AnyRetriever, BedrockRetriever, OwnGenerator
 
 ROW_FIELDS = (
     "id",
@@ -29,7 +29,7 @@ ROW_FIELDS = (
     "answerable",
     "conversation_id",
 )
-OPERATIONAL = {"max_concurrency", "timeout", "api_key_env"}
+OPERATIONAL = {"max_concurrency", "timeout", "rate", "api_key_env", "profile"}
 """Settings that change how a run goes but none of its results, so a stopped run resumes across them."""
 
 
@@ -40,13 +40,33 @@ class Suite(Section):
     metrics: Annotated[Names, Field(min_length=1), AfterValidator(lambda names: list(dict.fromkeys(names)))]
     columns: dict[str, str] = Field(default_factory=dict)
     sample: Sample = Sample()
-    retriever: Retriever | None = None
-    generator: Generator | None = None
+    retriever: AnyRetriever | None = None
+    generator: AnyGenerator | None = None
     judge: Judge | None = None
     embedder: Embedder = Embedder()
-    dimensions: dict[Name, Dimension] = Field(default_factory=dict)
+    dimensions: Dimensions = Field(default_factory=dict)
     prices: dict[str, Price] = Field(default_factory=dict)
     budget: Annotated[float, Field(gt=0)] | None = None
+    note: str | None = None
+
+    @property
+    def generator_retrieves(self) -> bool:
+        """One call gives both the answer and its contexts."""
+        return isinstance(self.generator, OwnGenerator) and self.generator.contexts is not None
+
+    @property
+    def retrieves_and_generates(self) -> bool:
+        return isinstance(self.generator, Generator) and self.generator.api == "retrieve_and_generate"
+
+    @model_validator(mode="after")
+    def _one_source_of_contexts(self) -> Self:
+        if self.generator_retrieves and self.retriever:
+            raise ValueError("both [retriever] and generator.contexts give the contexts. Remove one.")
+        if self.retrieves_and_generates and (
+            not isinstance(self.retriever, BedrockRetriever) or self.retriever.managed
+        ):
+            raise ValueError('generator.api needs a [retriever] with kind = "bedrock" that is not managed.')
+        return self
 
     @field_validator("columns")
     @classmethod
@@ -59,8 +79,13 @@ class Suite(Section):
         """The settings that decide a run's results."""
         # A judge's address and room are corrected after a stop, and its verdicts are keyed on their own.
         judge = {*OPERATIONAL, "base_url", "max_tokens"}
-        endpoints = {"generator": OPERATIONAL, "embedder": OPERATIONAL, "judge": judge}
+        endpoints = {
+            "generator": OPERATIONAL,
+            "embedder": OPERATIONAL,
+            "retriever": OPERATIONAL,
+            "judge": judge,
+        }
         dimensions = {"__all__": {"judge": judge, "description": True}}
-        ignored = dict.fromkeys(("store", "dataset", "prices", "budget"), True)
+        ignored = dict.fromkeys(("store", "dataset", "prices", "budget", "note"), True)
         exclude: dict[str, Any] = {**ignored, **endpoints, "dimensions": dimensions}
         return self.model_dump(mode="json", exclude=exclude)

@@ -1,0 +1,49 @@
+"""Past Bedrock jobs' output as runs of the history."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from ragtide.errors import BadInput
+from ragtide.files import Place, file_hash, files_under, reaching
+from ragtide.history.store import Store
+from ragtide.progress import notice
+from ragtide.records import digest
+from ragtide.report.summary import summarize
+from ragtide.suite.loading import load_suite
+from ragtide.tasks.aggregate import aggregate
+from ragtide.tasks.generate import generate
+from ragtide.tasks.imported import copy_scores, imported_metrics
+from ragtide.tasks.ingest import ingest
+from ragtide.tasks.publish import publish
+from ragtide.tasks.retrieve import retrieve
+from ragtide.tasks.run import open_run
+from ragtide.tasks.sample import sample
+
+
+def import_jobs(output: Place, store: Store, suite: str, at: datetime | None) -> list[dict[str, Any]]:
+    found = [path for path, _ in files_under(output).values()]
+    files = [path for path in found if path == output or path.name.endswith("_output.jsonl")]
+    if not files:
+        raise BadInput(f"{output}: there is no file ending in _output.jsonl here. Name a job's output.")
+    return [_import(path, store, suite, at) for path in files]
+
+
+def _import(path: Place, store: Store, name: str, at: datetime | None) -> dict[str, Any]:
+    # The same file always lands on the same run, so importing a folder again adds only what is new.
+    run_id = digest(name, file_hash(path))[:12]
+    if store.verdict(run_id):
+        notice(f"{path} was imported before.")
+        return summarize(store, run_id)
+    with reaching(path):
+        time = at or datetime.fromtimestamp(path.stat().st_mtime, UTC)
+    metrics = imported_metrics(path)
+    settings = {"name": name, "metrics": [metric.name for metric in metrics], "sample.size": "all"}
+    suite = load_suite(path, settings, str(store.root))
+    with open_run(path, suite, None, fresh=True, trigger="import", metrics=metrics) as run:
+        run.attempt.state.run_id = run_id
+        run.attempt.state.started_at = run.finished_at = time if time.tzinfo else time.replace(tzinfo=UTC)
+        items, drawn = sample(run, ingest(run))
+        retrieved, answers = generate(run, items, drawn, retrieve(run, items, drawn))
+        judged = copy_scores(run, items)
+        estimates, stages = aggregate(run, items, retrieved, answers, judged.scores)
+        return publish(run, items, retrieved, answers, judged, estimates, stages)

@@ -1,0 +1,74 @@
+"""A user's RAG service over HTTP. Values are encoded for their place, never pasted."""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+from yarl import URL
+
+from ragtide.errors import BadInput, Stopped
+from ragtide.language.template import fill, variables
+from ragtide.providers.connection import Connection
+from ragtide.providers.own_system import arguments, read_outcome
+from ragtide.records import Ask, Outcome
+from ragtide.suite.systems import Http
+
+
+class HttpSystem:
+    def __init__(self, section: str, settings: Http) -> None:
+        self._settings = settings
+        named = {
+            name for template in settings.templates for name in variables(template) if name.startswith("env:")
+        }
+        self._secrets = {name: os.environ.get(name.removeprefix("env:"), "").strip() for name in named}
+        for name, value in self._secrets.items():
+            if not value or not value.isprintable():
+                raise BadInput(
+                    f"{section}: the environment variable {name[4:]} is empty or not one line. Set it."
+                )
+        origin = URL(settings.url).origin()
+        secrets = [form for value in self._secrets.values() for form in (value, quote(value, safe=""))]
+        self.server = Connection(section, settings, origin, secrets)
+        self.server.name = f"The {section} ({origin})"
+
+    async def __call__(self, ask: Ask) -> Outcome:
+        settings = self._settings
+        values = arguments(settings, ask) | self._secrets
+        texts = {
+            name: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for name, v in values.items()
+        }
+        # Dots too, or a question of ".." would climb the path.
+        encoded = {name: quote(text, safe="").replace("..", "%2E%2E") for name, text in texts.items()}
+        url = URL(quote(fill(settings.url, encoded), safe="%/:=&?~+!$,;'@()*[]"), encoded=True)
+        headers = {name: fill(value, texts) for name, value in settings.headers.items()}
+        method = settings.method or ("GET" if settings.body is None else "POST")
+        response = await self.server.send(method, url, headers, _filled(settings.body, values, texts))
+        if response.status in (401, 403) or 300 <= response.status < 400:
+            said = f"HTTP {response.status}: {self.server.quoted(response.text)}"
+            raise Stopped(f"{self.server.name} refuses or redirects the call. Check url and headers. {said}")
+        if response.status >= 400:
+            raise self.server.by_status(response)
+        try:
+            # Numbers stay as they were sent: a source of 1.10 is not 1.1.
+            reply = json.loads(response.text, parse_float=str, parse_int=str)
+        except (ValueError, RecursionError):
+            # A login page or a broken reply must not be scored as the answer.
+            reply = (
+                response.text if response.headers.get("content-type", "").startswith("text/plain") else None
+            )
+        return read_outcome(settings, reply)
+
+
+def _filled(template: Any, values: Mapping[str, Any], texts: Mapping[str, str]) -> Any:
+    """A string that is one variable becomes its value, such as a list or a number."""
+    if isinstance(template, dict):
+        return {key: _filled(entry, values, texts) for key, entry in template.items()}
+    if isinstance(template, list):
+        return [_filled(entry, values, texts) for entry in template]
+    if not isinstance(template, str):
+        return template
+    return next(
+        (value for name, value in values.items() if template == f"${{{name}}}"), fill(template, texts)
+    )

@@ -1,0 +1,131 @@
+"""A Bedrock knowledge base: Retrieve, and RetrieveAndGenerate."""
+
+import re
+from typing import Any
+
+from ragtide.errors import Rejected, SessionLost, Stopped, Transient
+from ragtide.passages import bedrock_citations, bedrock_context
+from ragtide.providers.aws import AwsClient, present
+from ragtide.records import Ask, Context, Outcome
+from ragtide.suite.settings import Generator
+from ragtide.suite.systems import BedrockRetriever
+
+_QUERY_LIMIT = 1000
+_MOST_PAGES = 100
+
+
+def _search(settings: BedrockRetriever, managed: bool) -> dict[str, Any]:
+    search: dict[str, Any] = {"numberOfResults": settings.top_k, "filter": settings.filter}
+    if rerank := settings.rerank:
+        model = present({"modelArn": rerank.model, "additionalModelRequestFields": rerank.extra_body})
+        reranker = {"numberOfRerankedResults": rerank.top_k, "metadataConfiguration": rerank.metadata}
+        search["rerankingConfiguration"] = {
+            "type": "BEDROCK_RERANKING_MODEL",
+            "bedrockRerankingConfiguration": present({"modelConfiguration": model, **reranker}),
+        }
+    if not managed:
+        search["overrideSearchType"] = settings.search and settings.search.upper()
+        search["implicitFilterConfiguration"] = settings.implicit_filter
+        return {"vectorSearchConfiguration": present(search)}
+    if settings.search or settings.implicit_filter:
+        raise Stopped(
+            "retriever: a managed knowledge base takes neither search nor implicit_filter. Remove it."
+        )
+    return {"managedSearchConfiguration": present(search | {"rerankingModelType": rerank and "CUSTOM"})}
+
+
+class Retrieve:
+    def __init__(self, settings: BedrockRetriever) -> None:
+        self.server = AwsClient("retriever", settings, "bedrock-agent-runtime", settings.knowledge_base)
+        self._settings, self._managed = settings, settings.managed
+
+    async def __call__(self, ask: Ask) -> Outcome:
+        # The quota allows 1,000 characters, so the oldest questions go first. The last is never cut.
+        query = ask.question
+        for turn in ask.history if len(query) > _QUERY_LIMIT else ():
+            query = query.removeprefix(f"{turn.question}\n") if len(query) > _QUERY_LIMIT else query
+        managed = self._managed
+        try:
+            return Outcome(contexts=await self._pages(query, managed))
+        except Rejected as error:
+            if managed or not re.search(r"managed|vectorSearchConfiguration\W+(is )?not", str(error), re.I):
+                raise
+            self._managed = True
+            return await self(ask)
+
+    async def _pages(self, query: str, managed: bool) -> tuple[Context, ...]:
+        settings, token = self._settings, None
+        found: list[Context] = []
+        for _ in range(_MOST_PAGES):
+            reply = await self.server.call(
+                "retrieve",
+                knowledgeBaseId=settings.knowledge_base,
+                retrievalQuery={"text": query},
+                retrievalConfiguration=_search(settings, managed),
+                nextToken=token,
+            )
+            if "retrievalResults" not in reply:
+                raise Transient("the reply holds no retrievalResults.")
+            found += map(bedrock_context, reply["retrievalResults"])
+            if not (token := reply.get("nextToken")) or len(found) >= settings.depth:
+                break
+        return tuple(found[: settings.depth])
+
+
+class RetrieveAndGenerate:
+    """It returns only the chunks that it cites, so its outcome has citations and never contexts."""
+
+    def __init__(self, retriever: BedrockRetriever, settings: Generator) -> None:
+        self.server = AwsClient(
+            "generator",
+            retriever.model_copy(update={"timeout": settings.timeout}),
+            "bedrock-agent-runtime",
+            retriever.knowledge_base,
+        )
+        guardrail = settings.guardrail
+        inference = {
+            "temperature": settings.temperature,
+            "topP": settings.top_p,
+            "maxTokens": settings.max_tokens,
+            "stopSequences": settings.stop,
+        }
+        generation = {
+            "promptTemplate": settings.prompt and {"textPromptTemplate": settings.prompt},
+            "inferenceConfig": present({"textInferenceConfig": present(inference)}),
+            "guardrailConfiguration": guardrail
+            and {"guardrailId": guardrail.id, "guardrailVersion": guardrail.version},
+            "additionalModelRequestFields": settings.extra_body,
+        }
+        decomposition = {"queryTransformationConfiguration": {"type": "QUERY_DECOMPOSITION"}}
+        configuration = {
+            "knowledgeBaseId": retriever.knowledge_base,
+            "modelArn": settings.model.removeprefix("bedrock/"),
+            "retrievalConfiguration": _search(retriever, managed=False),
+            "generationConfiguration": present(generation),
+            "orchestrationConfiguration": decomposition if settings.query_decomposition else None,
+        }
+        self._configuration = {"type": "KNOWLEDGE_BASE", "knowledgeBaseConfiguration": present(configuration)}
+
+    async def __call__(self, ask: Ask) -> Outcome:
+        try:
+            reply = await self.server.call(
+                "retrieve_and_generate",
+                input={"text": ask.question},
+                retrieveAndGenerateConfiguration=self._configuration,
+                sessionId=ask.service_session,
+            )
+        except Rejected as error:
+            if ask.service_session and "session" in str(error).lower():
+                raise SessionLost(str(error)) from None
+            if "managed" in str(error).lower():
+                raise Stopped(
+                    f'generator: a managed knowledge base needs api = "converse". {error}'
+                ) from None
+            raise
+        if "text" not in reply.get("output", {}):
+            raise Transient("the reply holds no answer.")
+        citations = tuple(bedrock_citations(reply.get("citations", []), ask.contexts or ()))
+        # The service does not say how it intervened, but a blocked answer cites nothing.
+        intervened = reply.get("guardrailAction") == "INTERVENED"
+        finish = ("masked" if citations else "blocked") if intervened else None
+        return Outcome(reply["output"]["text"], None, citations, reply.get("sessionId"), finish)

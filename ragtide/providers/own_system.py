@@ -1,0 +1,67 @@
+"""What a user's own system is given, and how its reply is read."""
+
+from dataclasses import asdict
+from typing import Any
+
+import jmespath
+
+from ragtide.errors import Rejected
+from ragtide.passages import as_text, plain_contexts
+from ragtide.providers.answering import chat_messages
+from ragtide.records import Ask, Context, Outcome
+from ragtide.suite.systems import OwnGenerator, Retriever, Service
+
+
+def arguments(settings: Service, ask: Ask) -> dict[str, Any]:
+    history = chat_messages(ask.history)
+    return {
+        "question": ask.question,
+        "history": history,
+        "messages": [*history, {"role": "user", "content": ask.question}],
+        "contexts": [asdict(context) for context in ask.contexts or ()],
+        "session": ask.session,
+        "top_k": settings.top_k if isinstance(settings, Retriever) else None,
+    }
+
+
+def read_outcome(settings: Service, reply: Any) -> Outcome:
+    """A path that finds nothing is a failure: it is not an empty answer, nor an empty retrieval."""
+    answers = isinstance(settings, OwnGenerator)
+    answer = contexts = None
+    try:
+        if answers:
+            found = _find(reply, "answer", settings.answer or ("@" if isinstance(reply, str) else "answer"))
+            answer = (as_text(found) or "").encode(errors="replace").decode()
+        if settings.contexts or not answers:
+            found = _find(
+                reply, "contexts", settings.contexts or ("@" if isinstance(reply, list) else "contexts")
+            )
+            contexts = _contexts(settings, found)
+    except ValueError as error:
+        raise Rejected(f"the reply does not fit the suite's paths: it {error}") from None
+    return Outcome(
+        answer, contexts and contexts[: settings.top_k if isinstance(settings, Retriever) else None]
+    )
+
+
+def _find(value: Any, name: str, path: str) -> Any:
+    if (found := jmespath.search(path, value)) is None:
+        keys = f" Its keys are: {', '.join(list(value)[:20])}." if isinstance(value, dict) else ""
+        raise ValueError(f'has nothing at {name} = "{path}".{keys}')
+    return found
+
+
+def _contexts(settings: Service, found: Any) -> tuple[Context, ...]:
+    entries = []
+    for entry in found if isinstance(found, list) else [found]:
+        named = {
+            key: jmespath.search(path, entry)
+            for key in ("source", "score")
+            if (path := getattr(settings, key))
+        }
+        if settings.text:
+            named["text"] = _find(entry, "text", settings.text)
+        entries.append(entry | named if isinstance(entry, dict) else named or entry)
+    return tuple(
+        Context(c.text.encode(errors="replace").decode(), c.source, c.score) for c in plain_contexts(entries)
+    )

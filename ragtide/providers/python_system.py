@@ -1,0 +1,89 @@
+"""A user's RAG system as a Python function, sync or async."""
+
+import asyncio
+import inspect
+import pkgutil
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from typing import Any, Self
+
+from pydantic_core import to_jsonable_python
+
+from ragtide.errors import BadInput, Rejected
+from ragtide.providers.connection import no_reply
+from ragtide.providers.own_system import arguments, read_outcome
+from ragtide.providers.pacer import Pacer
+from ragtide.records import Ask, Outcome
+from ragtide.suite.systems import VARIABLES, Python
+
+
+class PythonSystem:
+    """The first parameter gets the question. The others get the values that they are named for."""
+
+    def __init__(self, section: str, settings: Python) -> None:
+        self._section, self._settings = section, settings
+        self.name = f"The {section} ({settings.function})"
+        self.server = self
+        self._pacer = Pacer(settings.rate)
+        if str(settings.path) not in sys.path:
+            sys.path.insert(0, str(settings.path))
+        try:
+            self._function = pkgutil.resolve_name(settings.function)
+            signature = inspect.signature(self._function)
+            self._wanted = [name for name in list(signature.parameters)[1:] if name in VARIABLES]
+            signature.bind("", **dict.fromkeys(self._wanted))
+        except (Exception, SystemExit) as error:
+            raise BadInput(
+                f"{section}.function: cannot use {settings.function} from {settings.path} ({_said(error)}). "
+                f"It takes the question, and then any of: {', '.join(VARIABLES[1:])}."
+            ) from None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        pass
+
+    async def __call__(self, ask: Ask) -> Outcome:
+        values = arguments(self._settings, ask)
+        call = partial(self._function, ask.question, **{name: values[name] for name in self._wanted})
+        await self._pacer.wait()
+        try:
+            async with asyncio.timeout(self._settings.timeout) as deadline:
+                result = await _in_thread(call)
+                result = await result if inspect.isawaitable(result) else result
+            reply = to_jsonable_python(result, fallback=_as_data)
+        except (Exception, SystemExit) as error:
+            if deadline.expired():
+                raise no_reply(self._section, self._settings.timeout) from None
+            raise Rejected(_said(error)) from None
+        return read_outcome(self._settings, reply)
+
+
+async def _in_thread(call: Callable[[], Any]) -> Any:
+    """On a daemon thread, so that a function that never returns cannot keep the process alive."""
+    future: Future[Any] = Future()
+    future.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            future.set_result(call())
+        except BaseException as error:
+            # asyncio would take SystemExit for its own, and cannot carry StopIteration.
+            future.set_exception(
+                RuntimeError(_said(error)) if isinstance(error, SystemExit | StopIteration) else error
+            )
+
+    threading.Thread(target=work, daemon=True).start()
+    return await asyncio.wrap_future(future)
+
+
+def _as_data(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else vars(value)
+
+
+def _said(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"[:500]

@@ -1,0 +1,221 @@
+"""The system under test: the kinds of retriever, and generators that are not a chat model."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import jmespath
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    SerializeAsAny,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from yarl import URL
+
+from ragtide.errors import nearest
+from ragtide.language.template import check_variables, variables
+from ragtide.suite.settings import Aws, Calling, Count, Generator, Location, Section
+
+VARIABLES = ("question", "history", "messages", "contexts", "session", "top_k")
+_SECRET = re.compile(r"authori[sz]ation|cookie|secret|passw|(^|[-_]|api|access|auth)(key|token)$", re.I)
+
+
+class Retriever(Section):
+    kind: str
+    top_k: Annotated[Count, Field(le=100)] = 5
+    use_history: bool = True
+
+    @property
+    def depth(self) -> int:
+        """The most passages that it returns."""
+        return self.top_k
+
+
+class FolderRetriever(Retriever):
+    kind: str = "folder"
+    path: Location
+    search: Literal["keyword", "semantic", "hybrid"] = "keyword"
+    chunk_size: Annotated[Count, Field(ge=20, le=1_000_000)] = 1000
+    chunk_overlap: Annotated[int, Field(ge=0)] | None = None
+
+    @property
+    def overlap(self) -> int:
+        return self.chunk_size // 10 if self.chunk_overlap is None else self.chunk_overlap
+
+    @model_validator(mode="after")
+    def _overlap_fits(self) -> Self:
+        if self.overlap >= self.chunk_size:
+            raise ValueError("chunk_overlap must be smaller than chunk_size.")
+        return self
+
+
+class Rerank(Section):
+    model: str
+    top_k: Annotated[Count, Field(le=100)] | None = None
+    metadata: dict[str, JsonValue] | None = None
+    extra_body: dict[str, JsonValue] | None = None
+
+
+class BedrockRetriever(Retriever, Aws):
+    knowledge_base: Annotated[str, Field(min_length=10)]
+    search: Annotated[
+        Literal["hybrid", "semantic"] | None,
+        BeforeValidator(lambda s: s.lower() if isinstance(s, str) else s),
+    ] = None
+    filter: dict[str, JsonValue] | None = None
+    implicit_filter: dict[str, JsonValue] | None = None
+    rerank: Rerank | None = None
+    managed: bool = False
+    max_concurrency: Annotated[Count, Field(le=1024)] = 16
+    rate: Annotated[float, Field(gt=0)] | None = 9
+    """Under the lowest quota that may apply: 10 a second, for reranking and for managed knowledge bases."""
+
+    @property
+    def depth(self) -> int:
+        return min(self.top_k, (self.rerank and self.rerank.top_k) or self.top_k)
+
+
+def _reply_path(path: str) -> str:
+    """JMESPath, which may also be written as $.a.b or a.0.b."""
+    path = re.sub(r"(?:^|\.)(\d+)(?=$|[.\[])", r"[\1]", re.sub(r"^\$\.?", "", path.strip())) or "@"
+    try:
+        jmespath.compile(path)
+    except ValueError:
+        raise ValueError(f'"{path}" is not a path into the reply. Write one like data.hits.') from None
+    return path
+
+
+ReplyPath = Annotated[str, AfterValidator(_reply_path)]
+
+
+class Service(Calling):
+    """A user's own system, and where in its reply the results are."""
+
+    answer: ReplyPath | None = None
+    contexts: ReplyPath | None = None
+    text: ReplyPath | None = None
+    source: ReplyPath | None = None
+    score: ReplyPath | None = None
+    max_concurrency: Annotated[Count, Field(le=1024)] = 8
+    timeout: Annotated[float, Field(gt=0)] = 120
+
+
+def _leaves(value: JsonValue, key: str = "") -> Iterator[tuple[str, str]]:
+    if isinstance(value, str):
+        yield key, value
+    elif isinstance(value, dict | list):
+        for name, entry in value.items() if isinstance(value, dict) else ((key, entry) for entry in value):
+            yield from _leaves(entry, name)
+
+
+class Http(Service):
+    url: str
+    method: Literal["GET", "POST", "PUT"] | None = None
+    headers: dict[str, str] = Field(default_factory=dict)
+    body: JsonValue = None
+
+    @field_validator("body", mode="before")
+    @classmethod
+    def _body(cls, body: object) -> object:
+        try:
+            return json.loads(body) if isinstance(body, str) else body
+        except ValueError:
+            raise ValueError(
+                'expected a table or JSON, with variables in quotes: {"q": "${question}"}.'
+            ) from None
+
+    @property
+    def templates(self) -> list[str]:
+        return [self.url, *self.headers.values(), *(text for _, text in _leaves(self.body))]
+
+    @model_validator(mode="after")
+    def _request(self) -> Self:
+        if not re.fullmatch(r"https?://[^/?#${}@\s]+([/?].*)?", self.url):
+            raise ValueError(
+                "url: expected one such as https://host/path, with no variable or password in the host."
+            )
+        for template in self.templates:
+            check_variables(template, [*VARIABLES, *(v for v in variables(template) if v.startswith("env:"))])
+        for name, text in [*self.headers.items(), *URL(self.url).query.items(), *_leaves(self.body)]:
+            if _SECRET.search(name) and text and not variables(text):
+                raise ValueError(f'"{name}" would put a secret in the store. Write it as ${{env:VARIABLE}}.')
+        if any(
+            v != "session" and not v.startswith("env:") for h in self.headers.values() for v in variables(h)
+        ):
+            raise ValueError("headers: only ${env:VARIABLE} and ${session} can go in a header.")
+        if not any(variables(template) & {"question", "messages"} for template in self.templates):
+            raise ValueError(
+                'the service would never see the question. Add body = { query = "${question}" }.'
+            )
+        return self
+
+
+class Python(Service):
+    function: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")]
+    path: Annotated[Location, Field(validate_default=True)] = Path()
+    """The folder to import from."""
+
+
+class _OwnRetriever(Retriever, Service):
+    @field_validator("answer")
+    @classmethod
+    def _no_answer(cls, _: object, __: ValidationInfo) -> None:
+        raise ValueError(
+            'a service that also answers goes under [generator], with model = "http" or "python".'
+        )
+
+
+class HttpRetriever(_OwnRetriever, Http):
+    pass
+
+
+class PythonRetriever(_OwnRetriever, Python):
+    pass
+
+
+class OwnGenerator(Service):
+    model: str
+
+    @property
+    def remote(self) -> bool:
+        return True
+
+
+class HttpGenerator(OwnGenerator, Http):
+    pass
+
+
+class PythonGenerator(OwnGenerator, Python):
+    pass
+
+
+_RETRIEVERS: dict[str, type[Retriever]] = {
+    "folder": FolderRetriever,
+    "bedrock": BedrockRetriever,
+    "http": HttpRetriever,
+    "python": PythonRetriever,
+}
+_GENERATORS: dict[str, type[Calling]] = {"http": HttpGenerator, "python": PythonGenerator}
+
+
+def _retriever(data: Any, info: ValidationInfo) -> Retriever:
+    kind = str(data.get("kind", "folder")) if isinstance(data, dict) else "folder"
+    if kind not in _RETRIEVERS:
+        raise ValueError(f'unknown kind "{kind}". {nearest(kind, _RETRIEVERS)}')
+    return _RETRIEVERS[kind].model_validate(data, context=info.context)
+
+
+def _generator(data: Any, info: ValidationInfo) -> Calling:
+    model = str(data.get("model")) if isinstance(data, dict) else ""
+    return _GENERATORS.get(model, Generator).model_validate(data, context=info.context)
+
+
+AnyRetriever = Annotated[SerializeAsAny[Retriever], BeforeValidator(_retriever)]
+AnyGenerator = Annotated[SerializeAsAny[Generator | OwnGenerator], BeforeValidator(_generator)]

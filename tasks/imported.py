@@ -1,0 +1,100 @@
+"""Scores that Bedrock gave, taken from a job's output in place of judging."""
+
+import json
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from ragtide.errors import BadInput
+from ragtide.files import Place, files_under, read_bytes
+from ragtide.formats.bedrock_output import BUILT_IN, Result, custom_name, read_results
+from ragtide.history.attempt import read
+from ragtide.metrics.catalog import is_built_in
+from ragtide.metrics.judged_dimensions import rescaled
+from ragtide.metrics.metric import AnyMetric, Rule
+from ragtide.metrics.rubric import read_rubric
+from ragtide.records import Score, digest
+from ragtide.tasks.judge import Judged
+from ragtide.tasks.run import Run, stage
+
+
+@dataclass(frozen=True, kw_only=True)
+class Imported(Rule):
+    theirs: str
+    span: tuple[float, float] | None
+    """The lowest and highest result, where they are known."""
+
+    def copied(self, result: Result | None) -> Score:
+        if result is None:
+            return Score("failed", reason="Bedrock's output has no result for this item.")
+        value, reason, _ = result
+        if not isinstance(value, float):
+            return Score("not_applicable", label=value, reason=reason)
+        if not self.span or not self.span[0] <= value <= self.span[1]:
+            return Score("not_applicable", reason=reason, raw=value)
+        low, high = self.span
+        return replace(self.scored((value - low) / (high - low), reason), raw=value)
+
+
+def imported_metrics(path: Place) -> list[AnyMetric]:
+    found: dict[str, list[Result]] = {}
+    for turn in read_results(path):
+        for name, result in turn.items():
+            found.setdefault(name, []).append(result)
+    if not found:
+        raise BadInput(f"{path}: no line holds results. Name the output of a Bedrock evaluation job.")
+    return [_metric(path, name, results) for name, results in found.items()]
+
+
+@stage
+def copy_scores(run: Run, items: Path) -> Judged:
+    metrics = [metric for metric in run.metrics if isinstance(metric, Imported)]
+    for metric in (metric for metric in metrics if not metric.span):
+        run.note(
+            f'The scale of "{metric.theirs}" is unknown, so its results are kept in `raw` and have no mean.'
+        )
+    rows = (
+        asdict(metric.copied(turn.get(metric.theirs)))
+        | {"item_id": item["item_id"], "metric": metric.name, "signature": metric.signature}
+        for item, turn in zip(read(items), read_results(run.suite.dataset), strict=True)
+        for metric in metrics
+    )
+    return Judged(run.attempt.write("scores", rows), 0, 0)
+
+
+def _metric(path: Place, theirs: str, results: list[Result]) -> Imported:
+    built_in = theirs.startswith("Builtin.")
+    name = BUILT_IN.get(theirs, theirs if built_in else custom_name(theirs, is_built_in))
+    rubric = read_rubric(name) if theirs in BUILT_IN else None
+    numbers = [result.value for result in results if isinstance(result.value, float) and result.value != -1]
+    span = None if built_in else _defined_span(path, theirs)
+    if span is None and (built_in or all(0 <= number <= 1 for number in numbers)):
+        span = (0, 1)
+    judges = ",".join(sorted({result.judge for result in results} - {"unknown"})) or "unknown"
+    return Imported(
+        name=name,
+        needs=[[]],
+        threshold=rubric.threshold if rubric else 0.5,
+        higher_is_better=rubric.higher_is_better if rubric else True,
+        signature=f"{name}|imported:bedrock|judge:{judges}|scale:{digest(span)[:6]}",
+        measure=lambda *_: 0,
+        theirs=theirs,
+        span=span,
+    )
+
+
+def _defined_span(path: Place, name: str) -> tuple[float, float] | None:
+    """From the definition that Bedrock keeps in the job's folder, if that is at hand."""
+    job = next(
+        (folder.parent for folder in path.parents if folder.name in ("inference_configs", "models")), None
+    )
+    for file, _ in files_under(job / "custom_metrics").values() if job else ():
+        with suppress(ValueError, LookupError, TypeError):
+            definition = json.loads(read_bytes(file))["customMetricDefinition"]
+            if name in (definition.get("name"), definition.get("metricName")):
+                levels = {
+                    level["definition"]: level["value"]["floatValue"] for level in definition["ratingScale"]
+                }
+                numbers = [float(levels[label]) for label in rescaled(levels)]
+                return (min(numbers), max(numbers)) if len(set(numbers)) > 1 else None
+    return None
