@@ -106,7 +106,7 @@ def test_every_format_gives_the_same_rows(read, name):
         ('["a","b"]', ["a", "b"]),
         ("['a' 'b'\n 'c\\nd']", ["a", "b", "c\nd"]),
         ("[“a”，“b”]", ["a", "b"]),
-        ("[{'text': 'a', 'score': None}]", ["a"]),
+        ("[{'text': 'a', 'score': None, 1: 2}]", ["a"]),
         *((text, [text]) for text in ("plain | text", "[1] See the manual", "[1]", '["Hi"] is a song')),
     ],
 )

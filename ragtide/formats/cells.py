@@ -1,12 +1,13 @@
 """Lists that were written into one cell. Nothing in a cell is ever executed."""
 
 import ast
+import json
 import re
 import warnings
 from collections.abc import Callable
 from typing import Any
 
-from ragtide.formats.jsonl import decode, whole
+from ragtide.formats.jsonl import decode
 
 _STRING = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+"|“[^”]*+”|‘[^’]*+’"""
 _STRINGS = re.compile(rf"\[\s*+(?:(?:{_STRING})\s*+[,，]?\s*+)*+\]", re.DOTALL)
@@ -38,7 +39,8 @@ def literal(cell: str) -> list[Any] | None:
         with warnings.catch_warnings(action="ignore"):
             # One string at a time: Python's parser would join NumPy's ['a' 'b'] into "ab".
             value = [_string(token) for token in _TOKEN.findall(cell)] if strings else ast.literal_eval(cell)
-        whole(value)
+        # By way of JSON, so that only what JSON can hold comes through.
+        value = decode(json.dumps(value))[0]
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         raise ValueError(_BROKEN) from None
     if not isinstance(value, list):

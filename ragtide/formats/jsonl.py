@@ -75,11 +75,11 @@ def decode(text: str, start: int = 0) -> tuple[Any, int]:
     if text.count("[", start, end) + text.count("{", start, end) > limits.DEPTH and limits.too_deep(value):
         raise ValueError(limits.TOO_DEEP)
     if _SURROGATE.search(text, start, end):
-        whole(value)
+        _whole(value)
     return value, end
 
 
-def whole(value: object) -> None:
+def _whole(value: object) -> None:
     """Half of a character cannot be stored."""
     try:
         json.dumps(value, ensure_ascii=False).encode()
