@@ -147,3 +147,14 @@ def test_an_export_loads_again_unless_its_turns_were_shuffled(project):
     project.file("q.csv", header + "".join(reversed(turns)))
     with pytest.raises(BadInput, match="line 3: turn 1 comes after"):
         project.run({"dataset": "q.csv"})
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx", "out.parquet"])
+def test_an_export_reads_like_the_rows_it_came_from(project, read, name):
+    messages = [{"role": "system", "content": "S"}, {"role": "user", "content": "Q"}]
+    given = {"messages": messages, "reference": "-5", "answer": "- a", "gold_ids": ["Doe, J.md"]}
+    project.write([given | {"reference_contexts": ["e"]}], ["fuzzy"]).run()
+    project.cli("export", "-o", name)
+    (row,) = read((project.folder / name).read_bytes(), name)
+    assert (row.references, row.answer, row.gold_ids) == (["-5"], "- a", ["Doe, J.md"])
+    assert [json.loads(row.tags[tag]) for tag in ("history", "reference_contexts")] == [messages[:1], ["e"]]

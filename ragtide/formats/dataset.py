@@ -8,6 +8,7 @@ from ragtide.formats.bedrock import conversation_rows, unwrapped
 from ragtide.formats.columns import LoneAnswer, read_columns
 from ragtide.formats.delimited import read_delimited
 from ragtide.formats.excel import read_excel
+from ragtide.formats.exported import restored
 from ragtide.formats.fields import Fields
 from ragtide.formats.json_file import json_records
 from ragtide.formats.jsonl import Problems
@@ -29,7 +30,9 @@ class Dataset:
     ) -> None:
         self.problems = Problems(path)
         self._path, self._columns = path, columns
-        self._source = source = _open(path, columns, self.problems)
+        self._source = source = restored(
+            _open(path, columns, self.problems), path.suffix.lower() == ".csv", self.problems
+        )
         self._fields = None
         said = []
         if any("conversationTurns" in shape for shape in source.shapes):
