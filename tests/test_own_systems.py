@@ -154,3 +154,17 @@ def test_a_chatml_rows_earlier_turns_reach_the_model_and_the_judge(project, serv
     project.write(rows, ["correctness"], generator=server.section(), judge=server.section()).run()
     assert server.requests[0].messages == rows[0]["messages"][:-1]
     assert "User: Hello?\nAssistant: Hi." in server.requests[1].text
+
+
+def test_a_path_that_matches_no_hit_fails_and_a_missing_source_is_found_at_the_first_reply(project, server):
+    server.script = lambda _: web.json_response({"hits": [{"body": "Fact."}]})
+    retriever = {
+        "kind": "http",
+        "url": server.url + "?q=${question}",
+        "contexts": "hits[*].text",
+        "max_concurrency": 1,
+    }
+    assert project.write(asked(3), ["mrr"], retriever=retriever).run()["metrics"]["mrr"]["failed"] == 3
+    with pytest.raises(BadInput, match="gives no sources"):
+        project.run({"retriever.contexts": "hits[*].body"})
+    assert len(server.requests) <= 5

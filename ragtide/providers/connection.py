@@ -54,9 +54,7 @@ class Connection:
             async with self._session.request(
                 method, url, headers=headers, json=body, allow_redirects=False
             ) as got:
-                return Response(
-                    got.status, got.headers, await got.text(got.charset or "utf-8", errors="replace")
-                )
+                return Response(got.status, got.headers, await got.text(errors="replace"))
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise Unreachable(f"{self.quoted(str(error))}.") from None
         except TimeoutError:

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from yarl import URL
 
-from ragtide.errors import BadInput, Stopped
+from ragtide.errors import BadInput, Rejected, Stopped
 from ragtide.language.template import fill, variables
 from ragtide.providers.connection import Connection
 from ragtide.providers.own_system import arguments, read_outcome
@@ -29,7 +29,11 @@ class HttpSystem:
                     f"{section}: the environment variable {name[4:]} is empty or not one line. Set it."
                 )
         origin = URL(settings.url).origin()
-        secrets = [form for value in self._secrets.values() for form in (value, quote(value, safe=""))]
+        secrets = [
+            form
+            for value in self._secrets.values()
+            for form in (value, quote(value, safe=""), json.dumps(value)[1:-1].replace("/", "\\/"))
+        ]
         self.server = Connection(section, settings, origin, secrets)
         self.server.name = f"The {section} ({origin})"
 
@@ -45,19 +49,22 @@ class HttpSystem:
         headers = {name: fill(value, texts) for name, value in settings.headers.items()}
         method = settings.method or ("GET" if settings.body is None else "POST")
         response = await self.server.send(method, url, headers, _filled(settings.body, values, texts))
-        if response.status in (401, 403) or 300 <= response.status < 400:
+        # A 403 may be a firewall's word on one question. If all get it, the pool stops the run.
+        if response.status == 401 or 300 <= response.status < 400:
             said = f"HTTP {response.status}: {self.server.quoted(response.text)}"
             raise Stopped(f"{self.server.name} refuses or redirects the call. Check url and headers. {said}")
         if response.status >= 400:
             raise self.server.by_status(response)
         try:
             # Numbers stay as they were sent: a source of 1.10 is not 1.1.
-            reply = json.loads(response.text, parse_float=str, parse_int=str)
+            reply = json.loads(response.text, parse_float=str, parse_int=str, parse_constant=lambda _: None)
         except (ValueError, RecursionError):
             # A login page or a broken reply must not be scored as the answer.
-            reply = (
-                response.text if response.headers.get("content-type", "").startswith("text/plain") else None
-            )
+            if not response.headers.get("content-type", "").startswith("text/plain"):
+                raise Rejected(
+                    f"the reply is neither JSON nor text/plain: {self.server.quoted(response.text)}"
+                ) from None
+            reply = response.text
         return read_outcome(settings, reply)
 
 

@@ -3,7 +3,10 @@
 import re
 from typing import Any
 
-from ragtide.errors import Rejected, SessionLost, Stopped, Transient
+from botocore.session import get_session
+from botocore.validate import ParamValidator
+
+from ragtide.errors import BadInput, Rejected, SessionLost, Stopped, Transient
 from ragtide.passages import bedrock_citations, bedrock_context
 from ragtide.providers.aws import AwsClient, present
 from ragtide.records import Ask, Context, Outcome
@@ -38,6 +41,13 @@ class Retrieve:
     def __init__(self, settings: BedrockRetriever) -> None:
         self.server = AwsClient("retriever", settings, "bedrock-agent-runtime", settings.knowledge_base)
         self._settings, self._managed = settings, settings.managed
+        shape = (
+            get_session()
+            .get_service_model("bedrock-agent-runtime")
+            .shape_for("KnowledgeBaseRetrievalConfiguration")
+        )
+        if (report := ParamValidator().validate(_search(settings, managed=False), shape)).has_errors():
+            raise BadInput(f"retriever: Bedrock would refuse these settings. {report.generate_report()}")
 
     async def __call__(self, ask: Ask) -> Outcome:
         # The quota allows 1,000 characters, so the oldest questions go first. The last is never cut.
@@ -76,12 +86,15 @@ class RetrieveAndGenerate:
     """It returns only the chunks that it cites, so its outcome has citations and never contexts."""
 
     def __init__(self, retriever: BedrockRetriever, settings: Generator) -> None:
+        chosen = {"timeout", *settings.model_fields_set & {"region", "profile", "rate", "max_concurrency"}}
+        own = {name: getattr(settings, name) for name in chosen}
         self.server = AwsClient(
             "generator",
-            retriever.model_copy(update={"timeout": settings.timeout}),
+            retriever.model_copy(update=own),
             "bedrock-agent-runtime",
             retriever.knowledge_base,
         )
+        self._cites = not settings.prompt or "$output_format_instructions$" in settings.prompt
         guardrail = settings.guardrail
         inference = {
             "temperature": settings.temperature,
@@ -125,7 +138,7 @@ class RetrieveAndGenerate:
         if "text" not in reply.get("output", {}):
             raise Transient("the reply holds no answer.")
         citations = tuple(bedrock_citations(reply.get("citations", []), ask.contexts or ()))
-        # The service does not say how it intervened, but a blocked answer cites nothing.
+        # The service does not say how it intervened, but a blocked answer cites nothing where others would.
         intervened = reply.get("guardrailAction") == "INTERVENED"
-        finish = ("masked" if citations else "blocked") if intervened else None
+        finish = ("masked" if citations or not self._cites else "blocked") if intervened else None
         return Outcome(reply["output"]["text"], None, citations, reply.get("sessionId"), finish)

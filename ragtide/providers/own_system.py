@@ -1,5 +1,6 @@
 """What a user's own system is given, and how its reply is read."""
 
+import re
 from dataclasses import asdict
 from typing import Any
 
@@ -31,6 +32,8 @@ def read_outcome(settings: Service, reply: Any) -> Outcome:
     try:
         if answers:
             found = _find(reply, "answer", settings.answer or ("@" if isinstance(reply, str) else "answer"))
+            if found != found:
+                raise ValueError("has NaN for an answer.")
             answer = (as_text(found) or "").encode(errors="replace").decode()
         if settings.contexts or not answers:
             found = _find(
@@ -45,7 +48,10 @@ def read_outcome(settings: Service, reply: Any) -> Outcome:
 
 
 def _find(value: Any, name: str, path: str) -> Any:
-    if (found := jmespath.search(path, value)) is None:
+    found = jmespath.search(path, value)
+    # hits[*].text is [] both where there are no hits and where none of them has a text.
+    listed = re.fullmatch(r"(.*)\[\*?\]\..+", path)
+    if found is None or (found == [] and listed and jmespath.search(listed[1] or "@", value)):
         keys = f" Its keys are: {', '.join(list(value)[:20])}." if isinstance(value, dict) else ""
         raise ValueError(f'has nothing at {name} = "{path}".{keys}')
     return found

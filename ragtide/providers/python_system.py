@@ -2,7 +2,9 @@
 
 import asyncio
 import inspect
+import os
 import pkgutil
+import re
 import sys
 import threading
 from collections.abc import Callable
@@ -56,7 +58,10 @@ class PythonSystem:
                 result = await _in_thread(call)
                 result = await result if inspect.isawaitable(result) else result
             reply = to_jsonable_python(result, fallback=_as_data)
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            # Only a cancellation that the function raised itself is its failure.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
             if deadline.expired():
                 raise no_reply(self._section, self._settings.timeout) from None
             raise Rejected(_said(error)) from None
@@ -86,4 +91,9 @@ def _as_data(value: Any) -> Any:
 
 
 def _said(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"[:500]
+    """It goes into the store for good, and an HTTP library's errors quote their URL with its key."""
+    text = re.sub(r"(?i)((?:key|token|secret|password|sig\w*)=|bearer )[^\s&'\"]+", r"\1[key]", str(error))
+    for name, value in os.environ.items():
+        if len(value) > 6 and re.search("KEY|TOKEN|SECRET|PASSW", name):
+            text = text.replace(value, "[key]")
+    return f"{type(error).__name__}: {text}"[:500]

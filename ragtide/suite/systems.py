@@ -24,7 +24,10 @@ from ragtide.language.template import check_variables, variables
 from ragtide.suite.settings import Aws, Calling, Count, Generator, Location, Section
 
 VARIABLES = ("question", "history", "messages", "contexts", "session", "top_k")
-_SECRET = re.compile(r"authori[sz]ation|cookie|secret|passw|(^|[-_]|api|access|auth)(key|token)$", re.I)
+_SECRET = re.compile(
+    r"authori[sz]ation|cookie|secret|passw|(^|[-_])(auth|token)$|(^|^x-|api|access|auth|subscription)[-_]?(key|token)$",
+    re.I,
+)
 
 
 class Retriever(Section):
@@ -206,10 +209,12 @@ _GENERATORS: dict[str, type[Calling]] = {"http": HttpGenerator, "python": Python
 
 
 def _retriever(data: Any, info: ValidationInfo) -> Retriever:
-    kind = str(data.get("kind", "folder")) if isinstance(data, dict) else "folder"
+    kind = str(data.get("kind", "folder")).strip().lower() if isinstance(data, dict) else "folder"
     if kind not in _RETRIEVERS:
         raise ValueError(f'unknown kind "{kind}". {nearest(kind, _RETRIEVERS)}')
-    return _RETRIEVERS[kind].model_validate(data, context=info.context)
+    return _RETRIEVERS[kind].model_validate(
+        data | {"kind": kind} if isinstance(data, dict) else data, context=info.context
+    )
 
 
 def _generator(data: Any, info: ValidationInfo) -> Calling:
