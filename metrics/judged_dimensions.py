@@ -1,6 +1,7 @@
 """The dimensions that a model judges from a user's prompt: `llm_label`, `llm_score` and `llm_scale`."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,11 @@ from ragtide.metrics.rule_dimensions import needs_of, signature_of, values_of
 from ragtide.records import Case, Request, Score, Verdict
 from ragtide.suite.dimensions import LlmLabel, LlmScale, LlmScore
 from ragtide.suite.settings import Judge
+
+_NOT_APPLICABLE = re.compile(
+    r"(?i)\bn/?a\b|not[ _-]?appli|inappli|does not apply|unknown|cannot|can't|unable|skip"
+    "|不[適适]用|[無无]法|未知"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,10 +59,12 @@ class PromptedMetric(JudgedMetric):
 
 
 def rescaled(raw: Mapping[str, float | None]) -> dict[str, float]:
-    """Each level's place from the lowest to the highest. A lone -1 below the others means not applicable."""
-    levels = {label: number for label, number in raw.items() if number is not None}
-    if {number for number in levels.values() if number < 0} == {-1} and set(levels.values()) != {-1, 1}:
-        levels = {label: number for label, number in levels.items() if number != -1}
+    """Each level's place from the lowest to the highest, less a -1 whose label means "not applicable"."""
+    levels = {
+        label: number
+        for label, number in raw.items()
+        if number is not None and not (number == -1 and _NOT_APPLICABLE.search(label))
+    }
     low, high = min(levels.values(), default=0), max(levels.values(), default=0)
     return {label: (number - low) / (high - low) if high > low else 1.0 for label, number in levels.items()}
 

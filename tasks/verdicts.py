@@ -56,12 +56,15 @@ class Docket:
         async def work(key: str) -> None:
             questions = self.alike[key]
             try:
-                verdict, _ = await self.calls.get(self.job(key))
+                _, call = await self.calls.get(self.job(key))
+                # Two metrics can ask the same thing and value the reply differently.
+                verdicts = [self._read(question, call.as_reply()) for question in questions]
             except CallFailed as error:
                 failure = Score("failed", reason=f"The judge gave no verdict: {error}")
                 scores.update({(item.id, metric.name): failure for item, metric in questions})
             else:
-                scores.update({(item.id, m.name): m.score(item.case, verdict) for item, m in questions})
+                for (item, metric), verdict in zip(questions, verdicts, strict=True):
+                    scores[item.id, metric.name] = metric.score(item.case, verdict)
                 self.calls.reused += len(questions) - 1
             advance(1)
 
@@ -90,6 +93,9 @@ class Docket:
         return Job(
             key, lambda cutoffs: chat(request, cutoffs), read, request_tokens(request), item.id, metric.name
         )
+
+    def _read(self, question: Question, reply: Reply) -> Verdict:
+        return question.metric.read(question.item.case, reply.text) if self._chat else _read_local(reply)
 
     def _key(self, question: Question) -> str:
         item, metric = question

@@ -182,3 +182,13 @@ def test_each_rule_has_its_message(project, server, name, definition, expected):
     with pytest.raises(BadInput, match=expected):
         run(project, server, answered(1, reference="(", contexts=None), definition, name)
     assert not server.requests
+
+
+def test_two_scales_that_ask_the_same_share_a_call_but_not_a_value(project, server):
+    scale = {"type": "llm_scale", "prompt": "${output}"}
+    dimensions = {
+        "x": scale | {"scale": {"Short": 1, "Long": 0}},
+        "y": scale | {"scale": {"Short": -1, "Long": 1}},
+    }
+    summary = project.write(answered(1), ["x", "y"], judge=server.section(), dimensions=dimensions).run()
+    assert ([row["mean"] for row in summary["metrics"].values()], len(server.requests)) == ([1, 0], 1)
