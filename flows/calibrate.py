@@ -7,7 +7,7 @@ from ragtide.suite.settings import Sample
 from ragtide.suite.suite import Suite
 from ragtide.tasks.calibration import compare, labelled
 from ragtide.tasks.ingest import ingest
-from ragtide.tasks.run import open_run
+from ragtide.tasks.run import Occasion, open_run
 
 
 def calibrate(suite: Suite, limit: int | None = None, fresh: bool = False) -> dict[str, Any]:
@@ -16,11 +16,12 @@ def calibrate(suite: Suite, limit: int | None = None, fresh: bool = False) -> di
         "name": f"calibrate:{suite.dataset.stem}",
         "retriever": None,
         "generator": None,
+        "gate": None,
         "sample": Sample(size="all", by=[], seed=suite.sample.seed),
         "dimensions": {name: found for name, found in suite.dimensions.items() if name in suite.metrics},
     }
     with open_run(
-        suite.dataset, suite.model_copy(update=as_labelled), limit, fresh, trigger="calibrate"
+        suite.dataset, suite.model_copy(update=as_labelled), limit, fresh, Occasion("calibrate", trial=True)
     ) as run:
         dataset, labels = labelled(run, ingest(run))
         return compare(run, run_stages(run, dataset), labels)

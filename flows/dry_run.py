@@ -6,11 +6,11 @@ from ragtide.files import Place
 from ragtide.suite.suite import Suite
 from ragtide.tasks.forecast import forecast
 from ragtide.tasks.ingest import ingest
-from ragtide.tasks.run import open_run
+from ragtide.tasks.run import Occasion, open_run
 from ragtide.tasks.sample import sample
 
 
 def dry_run(path: Place, suite: Suite, limit: int | None = None, fresh: bool = False) -> dict[str, Any]:
-    with open_run(path, suite, limit, fresh, dry=True) as run:
+    with open_run(path, suite, limit, fresh, Occasion(), dry=True) as run:
         items, drawn = sample(run, ingest(run))
         return forecast(run, items, drawn)

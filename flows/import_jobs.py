@@ -5,18 +5,17 @@ from typing import Any
 
 from ragtide.errors import BadInput
 from ragtide.files import Place, file_hash, files_under, reaching
+from ragtide.flows.evaluate import conclude
 from ragtide.history.store import Store
 from ragtide.progress import notice
 from ragtide.records import digest
 from ragtide.report.summary import summarize
 from ragtide.suite.loading import load_suite
-from ragtide.tasks.aggregate import aggregate
 from ragtide.tasks.generate import generate
 from ragtide.tasks.imported import copy_scores, imported_metrics
 from ragtide.tasks.ingest import ingest
-from ragtide.tasks.publish import publish
 from ragtide.tasks.retrieve import retrieve
-from ragtide.tasks.run import open_run
+from ragtide.tasks.run import Occasion, open_run
 from ragtide.tasks.sample import sample
 
 
@@ -39,11 +38,10 @@ def _import(path: Place, store: Store, name: str, at: datetime | None) -> dict[s
     metrics = imported_metrics(path)
     settings = {"name": name, "metrics": [metric.name for metric in metrics], "sample.size": "all"}
     suite = load_suite(path, settings, str(store.root))
-    with open_run(path, suite, None, fresh=True, trigger="import", metrics=metrics) as run:
-        run.attempt.state.run_id = run_id
-        run.attempt.state.started_at = run.finished_at = time if time.tzinfo else time.replace(tzinfo=UTC)
+    occasion = Occasion(
+        "import", run_id, trial=True, ended_at=time if time.tzinfo else time.replace(tzinfo=UTC)
+    )
+    with open_run(path, suite, None, True, occasion, metrics=metrics) as run:
         items, drawn = sample(run, ingest(run))
         retrieved, answers = generate(run, items, drawn, retrieve(run, items, drawn))
-        judged = copy_scores(run, items)
-        estimates, stages = aggregate(run, items, retrieved, answers, judged.scores)
-        return publish(run, items, retrieved, answers, judged, estimates, stages)
+        return conclude(run, items, retrieved, answers, copy_scores(run, items))

@@ -56,34 +56,49 @@ order by metric, slice
 """
 
 
-def estimate(scores: pl.DataFrame) -> list[dict[str, Any]]:
-    """One estimate per metric and slice.
+def slices_of() -> pl.Expr:
+    """The slices that a score is in, from its `metric` and its item's `slice` and `answerable`."""
+    answerable = pl.when(pl.col("answerable") & (pl.col("metric") == "refusal")).then(pl.lit(ANSWERABLE))
+    return pl.concat_list(pl.lit(ALL), "stratum=" + pl.col("slice"), answerable).list.drop_nulls()
+
+
+def deciding_slice(metric: str) -> str:
+    """Declining is a fault only where there was an answer to give."""
+    return ANSWERABLE if metric == "refusal" else ALL
+
+
+def moments(scores: pl.DataFrame) -> list[dict[str, Any]]:
+    """Per metric and slice: the mean, counts, the scores' `spread`, `df`, and the effective sample `size`.
 
     `scores` has `metric`, `status`, `value` and `passed`, and its item's `conversation_id`, `stratum`,
-    `weight` and `slices` (the names of those that it is in).
+    `weight` and `slices`. The variance of the mean is clustered by conversation within strata. It has no
+    finite-population correction, because generation and judging are random too. Where it or the spread is
+    0, the size is Kish's; under two conversations there is none.
     """
     # One thread sums in one order, so that equal scores give equal figures to the last digit.
     with duckdb.connect(config={"threads": 1}) as connection:
         connection.register("scores", scores)
         rows: list[dict[str, Any]] = connection.sql(_MOMENTS).to_arrow_table().to_pylist()
     for row in rows:
-        moments = [row.pop(key) for key in ("variance", "spread", "total", "squares", "df")]
-        enough = row.pop("conversations") >= 2
-        row["low"], row["high"] = _interval(row["mean"], row["scored"], *moments) if enough else (None, None)
+        variance, total, squares = (row.pop(key) for key in ("variance", "total", "squares"))
+        if row.pop("conversations") < 2:
+            row["size"] = None
+        elif min(row["spread"], variance) > _ZERO:
+            row["size"] = min(row["spread"] / variance, row["scored"])
+        else:
+            row["size"] = total**2 / squares
     return rows
 
 
-def _interval(
-    mean: float, scored: int, variance: float, spread: float, total: float, squares: float, df: int
-) -> tuple[float, float]:
-    """Agresti and Coull's padded interval, on the effective sample size.
-
-    `variance` is that of the mean, clustered by conversation within strata. It has no finite-population
-    correction, because generation and judging are random too. Where it or the spread is 0, the effective
-    size is Kish's.
-    """
-    n = min(spread / variance, scored) if min(spread, variance) > _ZERO else total**2 / squares
-    centre = (n * mean + _K) / (n + 2 * _K)
-    padded = (n * (spread + mean**2) + _K) / (n + 2 * _K) - centre**2
-    half = float(stdtrit(df, 0.975)) * math.sqrt(padded / (n + 2 * _K))
-    return max(0.0, centre - half), min(1.0, centre + half)
+def estimate(scores: pl.DataFrame) -> list[dict[str, Any]]:
+    """One estimate per metric and slice, with Agresti and Coull's padded interval on the effective size."""
+    rows = moments(scores)
+    for row in rows:
+        mean, n, spread, df = row["mean"], row.pop("size"), row.pop("spread"), row.pop("df")
+        row["low"] = row["high"] = None
+        if n is not None:
+            centre = (n * mean + _K) / (n + 2 * _K)
+            padded = (n * (spread + mean**2) + _K) / (n + 2 * _K) - centre**2
+            half = float(stdtrit(df, 0.975)) * math.sqrt(padded / (n + 2 * _K))
+            row["low"], row["high"] = max(0.0, centre - half), min(1.0, centre + half)
+    return rows

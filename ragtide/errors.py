@@ -60,9 +60,9 @@ class CutOff(Unreadable):
     """The reply ended at the token limit."""
 
 
-def nearest(name: str, known: Iterable[str]) -> str:
+def nearest(name: str, known: Iterable[str], otherwise: str | None = None) -> str:
     """The advice that follows an unknown name: the closest known one, else all of them."""
     choices = sorted(known)
     if close := get_close_matches(name.lower(), choices, n=1):
         return f'Did you mean "{close[0]}"?'
-    return f"Choose from: {', '.join(choices)}."
+    return otherwise or f"Choose from: {', '.join(choices)}."

@@ -150,3 +150,13 @@ class Outcome:
     citations: tuple[Citation, ...] | None = None
     service_session: str | None = None
     finish_reason: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class KbState:
+    """A knowledge base as it is now."""
+
+    version: str
+    busy: bool = False
+    """A sync is under way."""
+    changed_at: float | None = None

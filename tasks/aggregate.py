@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ragtide.history.schemas import TABLES
 from ragtide.history.store import rows
-from ragtide.metrics.estimates import ALL, ANSWERABLE, estimate
+from ragtide.metrics.estimates import estimate, slices_of
 from ragtide.tasks.budget import call_cost
 from ragtide.tasks.cases import Retrieved
 from ragtide.tasks.run import Run, stage
@@ -40,14 +40,10 @@ def aggregate(run: Run, items: Path, retrieved: Retrieved, answers: Path, scores
 
 def _estimates(run: Run, items: Path, scores: Path) -> Path:
     design = _frame(items, "item_id", "conversation_id", "stratum", "slice", "weight", "answerable")
-    # Declining is a fault only where there was an answer to give, so that share is reported too.
-    answerable = pl.when(pl.col("answerable") & (pl.col("metric") == "refusal")).then(pl.lit(ANSWERABLE))
     scored = (
         _frame(scores, "item_id", "metric", "status", "value", "passed", "label")
         .join(design, on="item_id", maintain_order="left")
-        .with_columns(
-            slices=pl.concat_list(pl.lit(ALL), "stratum=" + pl.col("slice"), answerable).list.drop_nulls()
-        )
+        .with_columns(slices=slices_of())
     )
     labels: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for metric, slices, label in scored.select("metric", "slices", "label").drop_nulls().iter_rows():

@@ -46,7 +46,7 @@ def conversations(
             gold_ids=tuple(row["gold_ids"]),
             answerable=row["answerable"],
             contexts=tuple(contexts[item_id]) if item_id in contexts else None,
-            history=(*given, *(Turn(item.case.question, item.case.answer) for item in earlier)),
+            history=given or tuple(Turn(item.case.question, item.case.answer) for item in earlier),
             reference_contexts=tuple(
                 text for text in _listed(row, "reference_contexts") if isinstance(text, str)
             ),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 import regex
 
-from ragtide.errors import BadInput
+from ragtide.errors import BadInput, nearest
 from ragtide.language.template import variables
 from ragtide.metrics.catalog import check_dimension, find_metric
 from ragtide.metrics.metric import AnyMetric, JudgedMetric, Need, Rule
@@ -61,6 +61,7 @@ def check_settings(suite: Suite) -> list[AnyMetric]:
                 f'metrics: the local judge cannot judge "{metric.name}". '
                 'Name a model judge, such as model = "openai/gpt-4o" in [judge], or drop the metric.'
             )
+    problems += _gate_problems(suite, metrics) if not problems else []
     remote = [(section, model) for section, model in _endpoints(suite, metrics) if model.remote]
     for name in dict.fromkeys(model.model for _, model in remote if suite.budget):
         if name not in suite.prices:
@@ -124,6 +125,8 @@ def check_inputs(suite: Suite, metrics: list[AnyMetric], dataset: pl.DataFrame) 
             problems.append(
                 f'no row has {what}{some}, which "{metric.name}" needs. {advice}, or drop the metric.'
             )
+    if suite.retrieves_and_generates and dataset["tags"].str.contains('"history":.*assistant').any():
+        problems.append('RetrieveAndGenerate cannot be told of a row\'s earlier turns. Use api = "converse".')
     if isinstance(generator := suite.generator, Generator) and not suite.retrieves_and_generates:
         shown = generator.prompt is not None and "contexts" in variables(generator.prompt)
         if not any(kind["contexts"] for kind in kinds) and (shown or not generator.remote):
@@ -143,6 +146,18 @@ def check_models(suite: Suite, metrics: list[AnyMetric]) -> None:
         for section, model in endpoints:
             if section != "generator" and not model.remote:
                 (LocalJudge() if section == "judge" else LocalEmbedder()).prepare()
+
+
+def _gate_problems(suite: Suite, metrics: list[AnyMetric]) -> Iterator[str]:
+    if not (gate := suite.gate):
+        return
+    better = {metric.name: metric.higher_is_better for metric in metrics}
+    for key, names in (("min", gate.min), ("max", gate.max), ("metrics", gate.metrics or [])):
+        for name in names:
+            if name not in better:
+                yield f'gate.{key}: "{name}" is not among the metrics. {nearest(name, better)}'
+            elif key != "metrics" and better[name] != (key == "min"):
+                yield f'gate.{key}: this would fail "{name}" for being too good. Use the other limit.'
 
 
 def _bad_patterns(suite: Suite, dataset: pl.DataFrame) -> Iterator[str]:

@@ -78,7 +78,7 @@ class AnswerJobs:
     """The calls to a generator that is a chat model or a service."""
 
     def __init__(self, run: Run, settings: Generator | OwnGenerator) -> None:
-        self._settings = settings
+        self._run, self._settings = run, settings
         self._system = open_system("generator", run.suite)
         self.provider: Chat | System = self._system or open_chat("generator", cast(Generator, settings))
         self.calls = Calls(
@@ -91,12 +91,12 @@ class AnswerJobs:
     def job(self, item: Item, ask: Ask) -> Job[Outcome]:
         settings = self._settings
         if not isinstance(settings, Generator):
-            return service_job(cast(System, self.provider), item.id, ask)
+            return service_job(self._run, cast(System, self.provider), item.id, ask)
         request = answer_request(None if self._system else settings.prompt, ask, item.instructions)
         given, written = request_tokens(request)
         tokens = given, min(written, settings.max_tokens or written)
         if self._system:
-            return service_job(self._system, item.id, ask, tokens)
+            return service_job(self._run, self._system, item.id, ask, tokens)
         chat = cast(Chat, self.provider)
         return Job(
             digest(item.id, chat_key(chat, settings, request)),

@@ -1,6 +1,7 @@
 """Scores that Bedrock gave, taken from a job's output in place of judging."""
 
 import json
+import re
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -28,6 +29,9 @@ class Imported(Rule):
         if result is None:
             return Score("failed", reason="Bedrock's output has no result for this item.")
         value, reason, _ = result
+        # ragtide's own output has only a null, and these words, to tell of a failure.
+        if value is None and re.match(r"The judge gave no verdict|\w+ failed:", reason or ""):
+            return Score("failed", reason=reason)
         if not isinstance(value, float):
             return Score("not_applicable", label=value, reason=reason)
         if not self.span or not self.span[0] <= value <= self.span[1]:

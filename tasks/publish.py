@@ -1,30 +1,34 @@
-"""Stage 7: commit the run's tables to the store."""
+"""Stage 8: commit the run's tables to the store."""
 
 import json
 import secrets
+from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import httpx
+from prefect.artifacts import create_markdown_artifact
+from prefect.context import FlowRunContext
+
 from ragtide.history.attempt import read
 from ragtide.metrics.cost import total
-from ragtide.metrics.estimates import ALL
-from ragtide.metrics.verdict import verdict
+from ragtide.records import digest
+from ragtide.report.markdown import summary_markdown
 from ragtide.report.summary import summarize
 from ragtide.tasks.budget import call_cost
-from ragtide.tasks.cases import Retrieved
+from ragtide.tasks.compare import Compared
 from ragtide.tasks.judge import Judged
 from ragtide.tasks.run import Run, stage
 from ragtide.tasks.sample import scope
 
 
 @stage
-def publish(
-    run: Run, items: Path, retrieved: Retrieved, answers: Path, judged: Judged, estimates: Path, stages: Path
-) -> dict[str, Any]:
+def publish(run: Run, tables: list[Path], judged: Judged, compared: Compared) -> dict[str, Any]:
     """Returns the summary, as read back from the store."""
-    attempt, state = run.attempt, run.attempt.state
+    attempt, state, occasion = run.attempt, run.attempt.state, run.occasion
+    drafts, seen = {table.stem: table for table in tables}, run.kb_state and run.kb_state.version
     own = (call for call in attempt.journal if call.stage == "judge" and call.run_id == state.run_id)
     calls = attempt.write(
         "calls", (vars(call) | {"status": call.status, "cost": call_cost(run.suite, call)} for call in own)
@@ -38,22 +42,33 @@ def publish(
         "run_id": state.run_id,
         "suite": state.suite,
         "started_at": state.started_at,
-        "finished_at": run.finished_at or datetime.now(UTC),
-        "trigger": run.trigger,
-        "kb_version": run.kb_version,
-        "verdict": verdict(estimate for estimate in read(estimates) if estimate["slice"] == ALL),
-        **scope(items),
+        "finished_at": occasion.ended_at or datetime.now(UTC),
+        "trigger": occasion.trigger,
+        "kb_version": occasion.kb_version or seen,
+        "kb_state": seen,
+        "kb_changed": compared.kb_changed,
+        "trial": occasion.trial,
+        "verdict": compared.verdict,
+        "details": json.dumps(compared.details, ensure_ascii=False),
+        **scope(drafts["items"]),
         "calls_made": judged.calls_made,
         "calls_reused": judged.calls_reused,
         "settings": json.dumps(settings, ensure_ascii=False),
         "suite_file": run.file and str(run.file),
-        "cost": total(row["cost"] for row in read(stages)),
+        "cost": total(row["cost"] for row in read(drafts["stages"])),
         "dataset_hash": run.dataset_hash,
         "note": run.suite.note,
         "notices": state.notices,
         "ragtide_version": version("ragtide"),
     }
-    attempt.store.commit(
-        row, secrets.token_hex(4), [items, *retrieved, answers, judged.scores, estimates, stages, calls]
-    )
-    return summarize(attempt.store, state.run_id)
+    attempt.store.commit(row, secrets.token_hex(4), [*tables, *compared.tables, calls])
+    summary = summarize(attempt.store, state.run_id)
+    if FlowRunContext.get():
+        # The run is committed, and a Prefect server that is down must not make it look otherwise.
+        with suppress(httpx.HTTPError):
+            create_markdown_artifact(
+                summary_markdown(summary),
+                f"ragtide-{digest(state.suite)[:8]}",
+                f"{state.suite}: {compared.verdict}",
+            )
+    return summary

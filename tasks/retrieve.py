@@ -52,8 +52,6 @@ def write_retrieved(run: Run, items: Path, found: list[Row]) -> Retrieved:
         for rank, context in enumerate(retrieval["contexts"], start=1)
     ]
     gold, sources = _gold(run, items), {context["source"] for context in contexts}
-    if gold and sources == {None}:
-        raise BadInput("The contexts have no sources, which ranking metrics need. Give the path `source`.")
     if gold and sources and not gold & sources and not run.folder:
         run.note(f"No context's source is among the gold_ids ({_some(sorted(gold))}). Check both.")
     return Retrieved(run.attempt.write("retrievals", found), run.attempt.write("contexts", contexts))
@@ -75,6 +73,10 @@ def read_documents(run: Run, items: Path) -> list[Document]:
     if run.folder is None:
         return []
     documents, skipped = run.folder.read()
+    for document in documents:
+        run.documents[document.source] = digest(
+            run.documents.get(document.source), document.title, document.text
+        )[:16]
     if skipped:
         run.note(f"Files that gave no text and were not searched: {_some(skipped)}.")
     gold, sources = _gold(run, items), {document.source for document in documents}
@@ -126,7 +128,7 @@ async def _ask_service(run: Run, system: System, settings: Calling, asks: dict[s
         async def work(item_id: str) -> None:
             row: Row = found[item_id]
             try:
-                outcome, call = await calls.get(service_job(system, item_id, asks[item_id]))
+                outcome, call = await calls.get(service_job(run, system, item_id, asks[item_id]))
             except CallFailed as error:
                 row |= failed(str(error))
             else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import datetime
 from functools import wraps
 from time import perf_counter
@@ -14,7 +15,6 @@ from prefect.context import FlowRunContext
 
 from ragtide.errors import BadInput
 from ragtide.files import Place, file_hash
-from ragtide.formats.documents import Folder
 from ragtide.history.attempt import Attempt, State, begin, rehearse
 from ragtide.history.store import Store
 from ragtide.library import with_library
@@ -23,12 +23,28 @@ from ragtide.progress import notice
 from ragtide.records import digest
 from ragtide.suite.loading import is_suite_file
 from ragtide.suite.suite import Suite
-from ragtide.suite.systems import FolderRetriever
 from ragtide.tasks.budget import Budget
 from ragtide.tasks.check import cautions, check_settings
+from ragtide.tasks.knowledge import folder_of, observe
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Occasion:
+    """Why a run takes place."""
+
+    trigger: str = "manual"
+    run_id: str | None = None
+    kb_version: str | None = None
+    """As announced. Otherwise it is what can be seen of the knowledge base."""
+    trial: bool = False
+    """It departs from the suite as written, and so never becomes a baseline by itself."""
+    ended_at: datetime | None = None
+    """Of an imported run, which finished long before it is published."""
+    overtaken: Callable[[], bool] = bool
+    """Whether another sync has been announced since."""
 
 
 class Run:
@@ -36,23 +52,24 @@ class Run:
 
     attempt: Attempt
     budget: Budget
-    finished_at: datetime | None = None
-    """Set for an imported run, which finished long before it is published."""
 
     def __init__(
-        self, path: Place, suite: Suite, limit: int | None, trigger: str, metrics: list[AnyMetric] | None
+        self,
+        path: Place,
+        suite: Suite,
+        limit: int | None,
+        occasion: Occasion,
+        metrics: list[AnyMetric] | None,
     ) -> None:
         self.file = path.resolve() if is_suite_file(path) else None
-        self.suite, self.limit, self.trigger = with_library(suite), limit, trigger
+        self.suite, self.limit, self.occasion = with_library(suite), limit, occasion
         self.from_library = sorted(self.suite.dimensions.keys() - suite.dimensions.keys())
         self.metrics = metrics or check_settings(self.suite)
         self.dataset_hash = file_hash(suite.dataset)
-        self.folder = (
-            Folder(suite.retriever.path, (suite.dataset, suite.store))
-            if isinstance(suite.retriever, FolderRetriever)
-            else None
-        )
-        self.kb_version = self.folder.version() if self.folder else None
+        self.folder, self.kb_state = folder_of(suite), observe(suite)
+        self.seen_sources = False
+        self.documents: dict[str, str] = {}
+        """Each document's hash by its source, once they are read."""
 
     def session(self, conversation_id: str, restarts: int = 0) -> str:
         """New for each run, so that a service with a memory does not recall the last one."""
@@ -71,21 +88,24 @@ def open_run(
     suite: Suite,
     limit: int | None,
     fresh: bool,
+    occasion: Occasion,
     *,
-    trigger: str = "manual",
     dry: bool = False,
     metrics: list[AnyMetric] | None = None,
 ) -> Iterator[Run]:
     """`path` is the file that the suite came from. A dry run leaves no trace in the store."""
     if limit is not None and limit < 1:
         raise BadInput("--limit: expected a whole number from 1 up.")
-    run = Run(path, suite, limit, trigger, metrics)
+    run = Run(path, suite, limit, occasion, metrics)
     settings = run.suite.results_settings()
     judge = digest(
         settings.pop("judge"), [found.pop("judge", None) for found in settings["dimensions"].values()]
     )
-    fingerprint = digest(settings, limit, run.dataset_hash, run.kb_version)
+    fingerprint = digest(settings, limit, run.dataset_hash, run.kb_state and run.kb_state.version)
     state = State(suite=suite.name, fingerprint=fingerprint, judge=judge, fresh=fresh)
+    if occasion.run_id:
+        state.run_id, state.keyed = occasion.run_id, True
+    state.started_at = occasion.ended_at or state.started_at
     with (rehearse if dry else begin)(Store(suite.store), state) as attempt:
         run.attempt, run.budget = attempt, Budget(run.suite, attempt)
         for caution in cautions(run.suite, run.metrics):

@@ -99,13 +99,13 @@ class Project:
         found = self.sql(f"from scores where metric = '{metric}' and run_id = {latest}")
         return {row["item_id"]: row[column] for row in found}
 
-    def start(self, *arguments, env=None):
+    def start(self, *arguments, env=None, stderr=subprocess.PIPE):
         return subprocess.Popen(
             [sys.executable, "-c", "from ragtide.cli.main import main; main()", *map(str, arguments)],
             cwd=self.folder,
             env=os.environ | (env or {}),
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stderr=stderr,
             encoding="utf-8",
         )
 
@@ -148,7 +148,7 @@ def server():
 @pytest.fixture
 def bedrock(monkeypatch):
     fake = FakeBedrock()
-    for service in ("RUNTIME", "AGENT_RUNTIME"):
+    for service in ("RUNTIME", "AGENT", "AGENT_RUNTIME"):
         monkeypatch.setenv(f"AWS_ENDPOINT_URL_BEDROCK_{service}", fake.url)
     yield fake
     fake.close()

@@ -13,6 +13,11 @@ from stand_in import StandIn, bag_of_words, fitting
 
 ROUTES = {
     r"/knowledgebases/(?P<knowledgeBaseId>[^/]+)/retrieve": ("bedrock-agent-runtime", "Retrieve"),
+    r"/knowledgebases/(?P<knowledgeBaseId>[^/]+)/datasources/": ("bedrock-agent", "ListDataSources"),
+    r"/knowledgebases/(?P<knowledgeBaseId>[^/]+)/datasources/(?P<dataSourceId>[^/]+)/ingestionjobs/": (
+        "bedrock-agent",
+        "ListIngestionJobs",
+    ),
     r"/retrieveAndGenerate": ("bedrock-agent-runtime", "RetrieveAndGenerate"),
     r"/model/(?P<modelId>[^/]+)/converse": ("bedrock-runtime", "Converse"),
     r"/model/(?P<modelId>[^/]+)/invoke": ("bedrock-runtime", "InvokeModel"),

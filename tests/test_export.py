@@ -48,3 +48,15 @@ def test_parquet_and_bedrock_hold_the_scores_and_the_dataset_is_safe(finished):
     assert (first["output"]["text"], first["results"][0]["metricName"]) == ("=1+1", "fuzzy")
     assert "own dataset" in finished.cli("export", "-o", "questions.jsonl", status=2)
     assert "--format" in finished.cli("export", "-o", "out.doc", status=2)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx", "out.parquet", "out.jsonl"])
+def test_what_was_missing_does_not_come_back_as_empty(project, name):
+    rows = answered(3, gold_ids=["a"], contexts=[{"text": "t", "source": "a"}])
+    rows[1] |= {"answer": None, "contexts": None}
+    rows[2] |= {"answer": "", "contexts": []}
+    project.write(rows, ["exact_match", "mrr"]).run()
+    project.cli("export", "-o", name)
+    project.run({"dataset": name, "metrics": ["exact_match"]})
+    assert list(project.scores("exact_match").values()) == [0, None, 0]
+    assert len(project.sql("from retrievals")) == 4

@@ -54,7 +54,7 @@ def test_the_docs_name_every_column_metric_and_setting():
         "history.md"
     )
     assert {name.replace("@5", "@K") for name in NAMES} <= documented("metrics.md")
-    pages = ("dimensions.md", "bedrock.md", "own-systems.md")
+    pages = ("dimensions.md", "bedrock.md", "own-systems.md", "gate.md", "serving.md")
     named = {name.strip("[]") for name in documented("suite.md")}
     assert {name for section in sections() for name in section.model_fields} <= named.union(
         *map(documented, pages)

@@ -100,11 +100,11 @@ def _write_output(job: "Job", summary: dict[str, Any]) -> str:
     run_id = summary["run_id"]
     folder = place(job.output) / run_id
     target = folder / job.results / f"{uuid4()}_output.jsonl"
-    items = run_items(Store(place(summary["store"])), run_id)
+    items = list(run_items(Store(place(summary["store"])), run_id).items.values())
     try:
         for number, definition in enumerate(job.custom_metrics.values(), start=1):
             write_bytes(folder / "custom_metrics" / f"{number}.json", json.dumps(definition).encode())
-        write_bytes(target, output_lines(items, summary["settings"], job.flat))
+        write_bytes(target, output_lines(items, summary["settings"] | {"name": job.source}, job.flat))
     except BadInput as error:
         advice = f"The run is stored. Write its output with: ragtide export {run_id} --format bedrock -o PATH"
         raise RagtideError(f"{error}\n{advice}") from None

@@ -6,7 +6,7 @@ import traceback
 
 import typer
 
-from ragtide.cli import bedrock, dimensions, export, reading, running
+from ragtide.cli import bedrock, continuous, dimensions, export, history, reading, running
 from ragtide.errors import RagtideError, Stopped
 
 app = typer.Typer(
@@ -21,8 +21,14 @@ for command in (
     running.run,
     reading.runs,
     reading.show,
+    history.compare,
+    history.baseline,
+    history.trend,
     reading.sql,
     export.export,
+    history.compact,
+    continuous.serve,
+    continuous.synced,
     running.calibrate,
 ):
     app.command()(command)

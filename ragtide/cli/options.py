@@ -4,6 +4,7 @@ import json
 import math
 from datetime import date, time
 from decimal import Decimal
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -22,6 +23,7 @@ SetOption = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")
 ]
 RunArgument = Annotated[str, typer.Argument(help="A run's id, a prefix of it, or latest.")]
+MarkdownOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a Markdown summary.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 
 

@@ -1,5 +1,6 @@
 """`runs`, `show` and `sql`. They never load Prefect."""
 
+import re
 from typing import Annotated
 
 import typer
@@ -35,7 +36,7 @@ def show(
     if as_json:
         print_json(found)
     else:
-        run_text.print_summary(found)
+        run_text.print_summary(found, details=True)
         run_text.print_details(found, summary.worst_items(opened, run_id, each=2))
 
 
@@ -50,7 +51,11 @@ def sql(
     from ragtide.history.schemas import TABLES, VIEWS
     from ragtide.report import terminal
 
-    with open_store(store).connect() as connection:
+    # Opening a view reads each of its files, so only those that the query names are opened.
+    words = set(re.findall(r"\w+", query.lower().replace("trends", "estimates")))
+    with open_store(store).connect(
+        [] if words & {"tables", "duckdb_views"} else words & TABLES.keys()
+    ) as connection:
         try:
             result = connection.sql(query)
             names, rows = ([], []) if result is None else (result.columns, result.fetchall())

@@ -11,10 +11,10 @@ from typing import Annotated, Any
 
 import typer
 
-from ragtide.cli.options import JsonOption, SetOption, StoreOption, print_json
+from ragtide.cli.options import JsonOption, MarkdownOption, SetOption, StoreOption, print_json
 from ragtide.errors import BadInput, Stopped
 
-_EXIT_STATUS = {"pass": 0, "inconclusive": 3}
+_EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 JudgeOption = Annotated[str | None, typer.Option(help="The judge: local, openai/NAME or bedrock/ID.")]
 LimitOption = Annotated[int | None, typer.Option(min=1, help="Draw at most this many conversations.")]
@@ -46,15 +46,19 @@ def run(
     dry: DryOption = False,
     fresh: FreshOption = False,
     direct: DirectOption = False,
+    note: Annotated[str | None, typer.Option(help="What was changed, to keep with the run.")] = None,
+    markdown: MarkdownOption = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Evaluate a suite or a dataset, and store the run."""
     settings = settings_of(set_, judge)
+    if note:
+        settings["note"] = note
     if metric:
         settings["metrics"] = [name.strip() for names in metric for name in names.split(",")]
     if summary := execute(suite, settings, store, as_json, limit=limit, dry=dry, fresh=fresh, direct=direct):
-        finish(summary, as_json)
+        finish(summary, as_json, markdown)
 
 
 def execute(
@@ -89,14 +93,17 @@ def execute(
     return None
 
 
-def finish(summary: dict[str, Any], as_json: bool) -> None:
+def finish(summary: dict[str, Any], as_json: bool, markdown: Path | None = None) -> None:
     from ragtide.report import run_text
+    from ragtide.report.markdown import summary_markdown
 
     if as_json:
         print_json(summary)
     else:
         run_text.print_summary(summary)
         run_text.print_next_step(summary)
+    if markdown:
+        markdown.write_text(summary_markdown(summary), "utf-8")
     raise typer.Exit(_EXIT_STATUS[summary["verdict"]])
 
 

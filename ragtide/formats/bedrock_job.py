@@ -31,6 +31,8 @@ class Job:
     """A model evaluation, whose records have no turns."""
     custom_metrics: dict[str, Any]
     unused: list[str]
+    source: str
+    """What the job calls the system that it evaluates."""
 
 
 class _Node:
@@ -117,7 +119,8 @@ def _job(request: _Node, is_built_in: Callable[[str], bool]) -> Job:
         suite["generator"], source = _model(inference.one("models"))
         results = f"models/{_segment(source)}/taskTypes/{_segment(task)}"
     else:
-        suite |= _rag(inference.one("ragConfigs"))
+        sections, source = _rag(inference.one("ragConfigs"), name)
+        suite |= sections
         results = "inference_configs/0"
     output = f"{request.part('outputDataConfig').need('s3Uri').rstrip('/')}/{_segment(name)}"
     unused = [key for key in ("roleArn", "jobTags") if request.get(key) is not None]
@@ -128,6 +131,7 @@ def _job(request: _Node, is_built_in: Callable[[str], bool]) -> Job:
         flat,
         definitions,
         unused,
+        source,
     )
 
 
@@ -214,16 +218,19 @@ def _inference(config: _Node) -> dict[str, Any]:
     return {ours: config.get(theirs) for ours, theirs in names.items()}
 
 
-def _rag(entry: _Node) -> dict[str, Any]:
+def _rag(entry: _Node, name: str) -> tuple[dict[str, Any], str]:
+    """The suite's sections, and what the job calls the system."""
     if "precomputedRagSourceConfig" in entry:
         own = entry.part("precomputedRagSourceConfig")
-        own.part(
+        source = own.part(
             "retrieveSourceConfig" if "retrieveSourceConfig" in own else "retrieveAndGenerateSourceConfig"
         ).need("ragSourceIdentifier")
-        return {}
+        return {}, source
     base = entry.part("knowledgeBaseConfig")
     if "retrieveConfig" in base:
-        return {"retriever": _retriever(base.part("retrieveConfig"), "knowledgeBaseRetrievalConfiguration")}
+        return {
+            "retriever": _retriever(base.part("retrieveConfig"), "knowledgeBaseRetrievalConfiguration")
+        }, name
     both = base.part("retrieveAndGenerateConfig")
     both.expect("type", "KNOWLEDGE_BASE")
     config = both.part("knowledgeBaseConfiguration")
@@ -240,7 +247,7 @@ def _rag(entry: _Node) -> dict[str, Any]:
         "query_decomposition": "type" in transformation or None,
     }
     transformation.expect("type", "QUERY_DECOMPOSITION")
-    return {"retriever": _retriever(config, "retrievalConfiguration"), "generator": generator}
+    return {"retriever": _retriever(config, "retrievalConfiguration"), "generator": generator}, name
 
 
 def _retriever(config: _Node, key: str) -> dict[str, Any]:

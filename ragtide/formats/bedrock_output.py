@@ -35,10 +35,12 @@ def read_results(path: Place) -> Iterator[dict[str, Result]]:
     problems = Problems(path)
     for line, record in read_objects(path, problems):
         try:
-            if "automatedEvaluationResult" in record:
+            if "automatedEvaluationResult" in record or "inputRecord" in record:
                 turns = [at(record, list, "automatedEvaluationResult", "scores")]
             else:
                 turns = [at(turn, list, "results") for turn in at(record, list, "conversationTurns") or []]
+            if not turns:
+                raise ValueError("this line holds no conversation or result. Remove it.")
             for results in turns:
                 yield dict(map(_result, results or []))
         except ValueError as error:
@@ -91,6 +93,9 @@ def _turn(item: dict[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
             "retrievedPassages": passages,
             "citations": citations,
         }
+    if not item["retrieved"]:
+        # An empty list would say that retrieval found nothing.
+        output = {key: value for key, value in output.items() if not key.startswith("retrieved")}
     references = {key: [_message(text) for text in texts] for key, texts in lists.items() if texts}
     return {"inputRecord": given | references, "output": output, "results": _results(item, settings)}
 

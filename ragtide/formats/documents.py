@@ -4,12 +4,14 @@ import threading
 import unicodedata
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from pathlib import Path
 
 import inscriptis
 import pypdfium2
 
 from ragtide.errors import BadInput
-from ragtide.files import Place, file_hash, files_under, read_bytes
+from ragtide.files import Place, file_hash, files_under, reaching, read_bytes
 from ragtide.formats.jsonl import Problems, read_objects
 from ragtide.formats.rows import name
 from ragtide.language.encoding import read_text
@@ -64,7 +66,7 @@ class Folder:
     def version(self) -> str:
         """Changes when a document is added, removed, renamed or edited."""
         known = {source: file for source, file in self._files.items() if file[0].suffix.lower() in _KINDS}
-        return digest({source: etag or file_hash(path) for source, (path, etag) in known.items()})[:12]
+        return digest({source: etag or _hash(path) for source, (path, etag) in known.items()})[:12]
 
     def read(self) -> tuple[list[Document], list[str]]:
         """The documents, and the names of the files that gave no text."""
@@ -89,6 +91,18 @@ class Folder:
                 f"Point retriever.path at files ending in {', '.join(sorted(_KINDS))}."
             )
         return documents, skipped
+
+
+def _hash(path: Place) -> str:
+    with reaching(path):
+        found = Path(str(path)).stat()
+    return _hash_once(path, (found.st_size, found.st_mtime_ns, found.st_ctime_ns))
+
+
+@lru_cache(maxsize=2**18)
+def _hash_once(path: Place, stamp: tuple[int, ...]) -> str:
+    """A watched folder is polled every few seconds, so a file is read again only when it was written."""
+    return file_hash(path)
 
 
 def _read(source: str, path: Place) -> list[Document]:

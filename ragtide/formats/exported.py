@@ -32,7 +32,8 @@ def restored(source: Source, guarded: bool, problems: Problems) -> Source:
                 for name in ("question", "reference", "answer"):
                     if record.get(name, "").endswith(_CUT):
                         problems.add(line, f'"{name}" was cut to fit Excel. Export the run as parquet.')
-            yield line, record
+            missing = (record.get("missing") or "").split()
+            yield line, {name: cell for name, cell in record.items() if name not in missing}
 
     shapes = [[names.get(name, name) for name in shape] for shape in source.shapes]
     return replace(source, shapes=shapes, records=records())

@@ -28,7 +28,12 @@ def wide_rows(items: list[dict[str, Any]]) -> list[dict[str, Any]]:
     tags = dict.fromkeys(tag for item in items for tag in item["tags"])
     return [
         {name: item[name] for name in _COLUMNS}
-        | {"answer": (item["answer"] or {}).get("text"), "contexts": item["contexts"]}
+        | {
+            "answer": (item["answer"] or {}).get("text"),
+            "contexts": item["contexts"] if item["retrieved"] else None,
+        }
+        # A blank cell alone would be read back as an empty answer, or as retrieval that found nothing.
+        | {"missing": " ".join(_missing(item)) or None}
         | {name: item[name] for name in ("stratum", "weight")}
         | {
             metric if part == "value" else f"{metric}.{part}": score[part]
@@ -40,6 +45,11 @@ def wide_rows(items: list[dict[str, Any]]) -> list[dict[str, Any]]:
         | {f"tag.{tag}": item["tags"].get(tag) for tag in tags}
         for item in items
     ]
+
+
+def _missing(item: dict[str, Any]) -> list[str]:
+    absent = {"answer": (item["answer"] or {}).get("text") is None, "contexts": not item["retrieved"]}
+    return [name for name, is_absent in absent.items() if is_absent]
 
 
 def as_parquet(rows: list[dict[str, Any]]) -> bytes:

@@ -29,6 +29,8 @@ class State(BaseModel):
     judge: str
     """The same for the judge's settings, which may still be corrected until it has given a verdict."""
     fresh: bool
+    keyed: bool = False
+    """Its id comes from a sync or a cron time, so it continues no run but itself."""
     run_id: str = Field(default_factory=lambda: secrets.token_hex(6))
     seed: str = Field(default_factory=lambda: secrets.token_hex(6))
     """Stays with the journal, where a retry gets a new `run_id`."""
@@ -120,6 +122,15 @@ def is_running(attempt: Attempt) -> bool:
     return lock is None
 
 
+def discard(attempt: Attempt) -> bool:
+    """Remove an attempt, unless it is running."""
+    if lock := _lock(attempt.folder, timeout=0):
+        (attempt.folder / "state.json").unlink(missing_ok=True)
+        lock.release()
+        shutil.rmtree(attempt.folder, ignore_errors=True)
+    return lock is not None
+
+
 def _lock(folder: Path, timeout: float) -> FileLock | None:
     lock = FileLock(folder / "lock", thread_local=False)
     try:
@@ -130,7 +141,7 @@ def _lock(folder: Path, timeout: float) -> FileLock | None:
 
 
 def _start(store: Store, state: State) -> tuple[Attempt, FileLock]:
-    folder = store.work / state.run_id
+    folder = store.work / state.seed
     with reaching(folder):
         folder.mkdir(parents=True)
     lock = FileLock(folder / "lock", thread_local=False)
@@ -145,9 +156,11 @@ def _continues(wanted: State, attempt: Attempt) -> bool:
         c.stage == "judge" and not c.error for c in attempt.journal
     ):
         return False
+    if wanted.keyed:
+        return attempt.state.run_id == wanted.run_id
     if verdict := attempt.store.verdict(attempt.state.run_id):
         return verdict == "inconclusive" and not wanted.fresh
-    return attempt.state.fresh or not wanted.fresh
+    return not attempt.state.keyed and (attempt.state.fresh or not wanted.fresh)
 
 
 def _take_over(store: Store, wanted: State) -> tuple[Attempt, FileLock] | None:
@@ -166,5 +179,5 @@ def _retire_older(finished: Attempt) -> None:
     new = finished.state
     for attempt in attempts(finished.store):
         same = (attempt.state.fingerprint, attempt.state.judge) == (new.fingerprint, new.judge)
-        if same and attempt.state.started_at < new.started_at and not is_running(attempt):
-            shutil.rmtree(attempt.folder, ignore_errors=True)
+        if same and attempt.state.started_at < new.started_at:
+            discard(attempt)

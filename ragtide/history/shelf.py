@@ -35,10 +35,18 @@ class Shelf:
     def fetch(self, names: Sequence[str]) -> list[Path]:
         return [self.local / name for name in names]
 
+    def written_at(self, name: str) -> float:
+        return (self.local / name).stat().st_mtime
+
+    def remove(self, name: str) -> None:
+        (self.local / name).unlink(missing_ok=True)
+
     def put(self, name: str, file: Path) -> None:
         with reaching(self.local / name, Stopped):
             (self.local / name).parent.mkdir(parents=True, exist_ok=True)
             _flush(file)
+            # Compaction spares a file that no run names yet by its age.
+            file.touch()
             shutil.move(file, self.local / name)
 
     def create(self, name: str, table: pa.Table) -> bool:
@@ -63,6 +71,7 @@ class S3Shelf(Shelf):
 
     def __init__(self, remote: UPath) -> None:
         self._remote = remote
+        self._listed: dict[str, str | None] = {}
         endpoint = [os.environ.get(name) for name in ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")]
         super().__init__(
             platformdirs.user_cache_path("ragtide") / "s3" / digest(str(remote), endpoint)[:16] / "v1"
@@ -72,9 +81,9 @@ class S3Shelf(Shelf):
         write_bytes(self._remote / ".writable", b"")
 
     def names(self, table: str) -> list[str]:
-        return sorted(
-            f"{table}/{name}" for name in files_under(self._remote / table) if name.endswith(".parquet")
-        )
+        found = {f"{table}/{name}": etag for name, (_, etag) in files_under(self._remote / table).items()}
+        self._listed |= found
+        return sorted(name for name in found if name.endswith(".parquet"))
 
     def has(self, name: str) -> bool:
         with reaching(self._remote, Stopped):
@@ -86,8 +95,7 @@ class S3Shelf(Shelf):
         return True
 
     def fetch(self, names: Sequence[str]) -> list[Path]:
-        # The library's files are numbered, so a store that was emptied and begun again reuses their names.
-        stale = [name for name in names if name.startswith("dimensions/") or not (self.local / name).exists()]
+        stale = [name for name in names if not self._is_current(name)]
         with ThreadPoolExecutor(16) as threads:
             list(threads.map(self._download, stale))
         return super().fetch(names)
@@ -108,10 +116,27 @@ class S3Shelf(Shelf):
                 return bool(path.read_bytes() == content)
         return True
 
+    def written_at(self, name: str) -> float:
+        with reaching(self._remote / name):
+            return float((self._remote / name).stat().st_mtime)
+
+    def remove(self, name: str) -> None:
+        with reaching(self._remote / name):
+            self._remote.fs.rm_file((self._remote / name).path)
+        super().remove(name)
+
+    def _is_current(self, name: str) -> bool:
+        """A store that was emptied and begun again can reuse the name of a run or of a library."""
+        tag = (self.local / name).with_suffix(".etag")
+        if not name.startswith(("runs/", "dimensions/")):
+            return (self.local / name).exists()
+        return tag.exists() and tag.read_text() == self._listed.get(name)
+
     def _download(self, name: str) -> None:
         draft = _draft(self.local / name)
         write_bytes(draft, read_bytes(self._remote / name))
         draft.replace(self.local / name)
+        (self.local / name).with_suffix(".etag").write_text(self._listed.get(name) or "")
 
 
 def _draft(path: Path) -> Path:

@@ -15,13 +15,19 @@ from ragtide.history.schemas import TABLES, VIEWS
 from ragtide.history.shelf import S3Shelf, Shelf
 from ragtide.suite.loading import find_store
 
+PACKED = ("estimates", "comparisons", "stages", "runs")
+"""The small tables that queries read across many runs. Compaction copies each into one file."""
+
 
 class Store:
+    per_run = tuple(table for table in TABLES if table not in ("runs", "baselines"))
+
     def __init__(self, root: Place) -> None:
         self.root = root
         self.tables = Shelf(root / "v1") if isinstance(root, Path) else S3Shelf(root / "v1")
         self.work = self.tables.local.with_name("work")
         """Journals of unfinished runs, always on this machine."""
+        self.server_address = self.work / "server"
 
     def check_writable(self) -> None:
         self.tables.check_writable()
@@ -34,16 +40,27 @@ class Store:
             config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
         )
         connection.execute("set TimeZone = 'UTC'")
-        markers = [f"runs/{run_id}.parquet"] if run_id else self.tables.names("runs")
-        self._view(connection, "runs", self.tables.fetch(markers))
-        named = connection.execute(
-            "select unnest(files) from runs where suite = coalesce($1, suite)", [suite]
-        ).fetchall()
+        markers = {f"runs/{run_id}.parquet"} if run_id else set(self.tables.names("runs"))
+        packs = (
+            [] if run_id else [name for name in self.tables.names("packs") if name.endswith(".runs.parquet")]
+        )
+        packed: set[str] = set()
+        if packs:
+            with pq.ParquetFile(self.tables.fetch(packs[-1:])[0]) as file:
+                packed = set(file.read(["run_id"])[0].to_pylist())
+        # A pack that holds a run whose own file was deleted is out of date.
+        if not (in_pack := {f"runs/{id_}.parquet" for id_ in packed}) <= markers:
+            packs, packed, in_pack = [], set(), set()
+        self._view(connection, "runs", self.tables.fetch([*packs[-1:], *sorted(markers - in_pack)]))
+        query = "select run_id, files from runs where suite = coalesce($1, suite)"
+        named = connection.execute(query, [suite]).fetchall() if set(tables or TABLES) - {"runs"} else []
         for table in set(tables or TABLES) - {"runs"}:
-            self._view(
-                connection, table, self.tables.fetch([f for (f,) in named if f.startswith(f"{table}/")])
-            )
-        for name, query in () if tables else VIEWS.items():
+            pack = [name.replace(".runs.", f".{table}.") for name in packs[-1:] if table in PACKED]
+            own = (files for id_, files in named if not (pack and id_ in packed))
+            names = [name for files in own for name in files if name.startswith(f"{table}/")]
+            names = self.tables.names(table) if table == "baselines" else pack + names
+            self._view(connection, table, self.tables.fetch(names))
+        for name, query in VIEWS.items() if "estimates" in (tables or TABLES) else ():
             connection.execute(f"create view {name} as {query}")
         return connection
 

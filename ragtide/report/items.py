@@ -1,21 +1,52 @@
-"""A stored run, item by item."""
+"""A run, item by item."""
 
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from ragtide.history.store import Store, rows
 
+Row = dict[str, Any]
+_TABLES = ("items", "retrievals", "contexts", "answers", "scores", "diagnoses", "documents", "estimates")
 
-def run_items(store: Store, run_id: str) -> list[dict[str, Any]]:
-    """Each item with its `contexts`, its `answer` and its `scores` by metric."""
-    with store.connect(["items", "contexts", "answers", "scores"], run_id=run_id) as connection:
-        items: dict[str, dict[str, Any]] = {
-            row["item_id"]: row | {"tags": dict(row["tags"]), "contexts": [], "answer": None, "scores": {}}
-            for row in rows(connection, "from items")
+
+@dataclass(frozen=True)
+class RunItems:
+    run_id: str
+    items: dict[str, Row]
+    """By id, each with its `contexts`, its `answer`, its `scores` by metric, and its `cause`."""
+    documents: dict[str, str]
+    estimates: list[Row]
+
+
+def assemble(run_id: str, table: Callable[[str], Iterable[Row]]) -> RunItems:
+    items: dict[str, Row] = {
+        row["item_id"]: row
+        | {
+            "tags": dict(row["tags"]),
+            "retrieved": False,
+            "contexts": [],
+            "answer": None,
+            "scores": {},
+            "cause": None,
         }
-        for row in rows(connection, "select item_id, text, source, score from contexts order by rank"):
-            items[row.pop("item_id")]["contexts"].append(row)
-        for row in rows(connection, "from answers"):
-            items[row["item_id"]]["answer"] = row
-        for row in rows(connection, "from scores"):
-            items[row["item_id"]]["scores"][row["metric"]] = row
-    return list(items.values())
+        for row in table("items")
+    }
+    for row in table("retrievals"):
+        items[row["item_id"]]["retrieved"] = row["status"] == "ok"
+    for row in table("contexts"):
+        items[row["item_id"]]["contexts"].append({key: row[key] for key in ("text", "source", "score")})
+    for row in table("answers"):
+        items[row["item_id"]]["answer"] = row
+    for row in table("scores"):
+        items[row["item_id"]]["scores"][row["metric"]] = row
+    for row in table("diagnoses"):
+        items[row["item_id"]]["cause"] = row["cause"]
+    return RunItems(
+        run_id, items, {row["source"]: row["hash"] for row in table("documents")}, list(table("estimates"))
+    )
+
+
+def run_items(store: Store, run_id: str) -> RunItems:
+    with store.connect(_TABLES, run_id=run_id) as connection:
+        return assemble(run_id, lambda name: rows(connection, f"from {name}"))

@@ -2,9 +2,11 @@
 
 import re
 import shlex
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ragtide.metrics.verdict import FAILURE_LIMIT, too_many_failures
+from ragtide.metrics.verdict import ROLES
+from ragtide.report.comparison_text import Block, comparison_blocks
 from ragtide.report.terminal import (
     cost_text,
     count_text,
@@ -16,20 +18,25 @@ from ragtide.report.terminal import (
     seconds_text,
 )
 
-_STYLES = {"pass": "bold green", "inconclusive": "bold yellow"}
+_STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 _USAGE = {"calls": "calls", "input_tokens": "tokens in", "output_tokens": "tokens out"}
 
 
-def print_summary(summary: dict[str, Any]) -> None:
+def print_summary(summary: dict[str, Any], details: bool = False) -> None:
     verdict, settings = summary["verdict"], summary["settings"]
     say(f"{summary['suite']}, run {summary['run_id']}: {verdict}", _STYLES[verdict])
-    say(_scope(summary))
+    for line in finding_lines(summary):
+        say(line, _STYLES[verdict].removeprefix("bold "))
+    say(scope_text(summary))
     signatures = " ".join(row["signature"] for row in summary["metrics"].values())
     if judges := dict.fromkeys(re.findall(r"\|judge:([^|]+)", signatures)):
         say(f"Judged by {', '.join(judges)}.")
     say()
     metrics = summary["metrics"]
     _print_metrics(metrics, settings["dimensions"])
+    if causes := [f"{name} {share:.1%}" for name, share in summary["causes"].items() if share]:
+        say(f"Bad items, by cause: {', '.join(causes)}")
+    print_blocks(change_blocks(summary, details))
     _print_stages(summary["stages"])
     say()
     if guardrail := summary["guardrail"]:
@@ -38,13 +45,36 @@ def print_summary(summary: dict[str, Any]) -> None:
     if summary["failed_answers"]:
         say(f"The generator failed on {summary['failed_answers']:,} items.", "yellow")
     print_calls(summary)
-    if verdict == "inconclusive":
-        names = ", ".join(name for name, row in metrics.items() if too_many_failures(row))
-        say(f"Over {FAILURE_LIMIT:.0%} of the scores failed for {names}.", "yellow")
-        say("Run again to retry only those, keeping these answers, or with --fresh to start over.", "yellow")
-    else:
-        say("The verdict says that the run is complete; it does not grade the scores.", "dim")
+    if verdict == "pass" and not settings["gate"]:
+        say("The suite has no [gate], so a pass says only that the run is complete.", "dim")
     say(f"Store: {summary['store']}")
+
+
+def finding_lines(summary: dict[str, Any]) -> list[str]:
+    """Why the run did not pass, and what to do about it."""
+    kinds = {finding["kind"] for finding in summary["findings"]}
+    lines = [finding["text"] for finding in summary["findings"]]
+    if "failures" in kinds and summary["trigger"] != "import":
+        lines.append(
+            "Run again to retry only the failures, keeping these answers, or with --fresh to start over."
+        )
+    if kinds & {"drop", "incomparable", "unscored"}:
+        lines.append(f"To accept the change: {_command('baseline', summary)}")
+    return lines
+
+
+def change_blocks(summary: dict[str, Any], details: bool) -> Iterator[Block]:
+    for comparison in summary["comparisons"]:
+        yield from comparison_blocks(
+            comparison, f"Against {ROLES[comparison['role']]}, {comparison['old']}", details
+        )
+
+
+def print_blocks(blocks: Iterable[Block]) -> None:
+    for block in blocks:
+        say(f"\n{block.text}" if block.headers else block.text, "bold" if block.headers else None)
+        if block.rows:
+            print_table(block.headers, block.rows, block.left)
 
 
 def print_calls(summary: dict[str, Any]) -> None:
@@ -61,7 +91,7 @@ def print_calls(summary: dict[str, Any]) -> None:
 
 def print_forecast(forecast: dict[str, Any]) -> None:
     say(f"{forecast['suite']}, dry run: the suite and its dataset are in order. No model was called.", "bold")
-    say(_scope(forecast) + "\n")
+    say(scope_text(forecast) + "\n")
     rows = (
         [name, *(count_text(row[key]) for key in _USAGE), cost_text(row["cost"])]
         for name, row in forecast["stages"].items()
@@ -79,7 +109,7 @@ def print_forecast(forecast: dict[str, Any]) -> None:
 
 
 def print_next_step(summary: dict[str, Any]) -> None:
-    say(f"Weakest slices and items: ragtide show {summary['run_id']} --store {shlex.quote(summary['store'])}")
+    say(f"Weakest slices and items: {_command('show', summary)}")
 
 
 def print_details(summary: dict[str, Any], worst: list[dict[str, Any]]) -> None:
@@ -123,6 +153,10 @@ def print_runs(runs: list[dict[str, Any]]) -> None:
     print_table(["run", "suite", "started (UTC)", "outcome", "items"], rows, left=4)
 
 
+def _command(name: str, summary: dict[str, Any]) -> str:
+    return f"ragtide {name} {summary['run_id']} --store {shlex.quote(summary['store'])}"
+
+
 def _print_cost(cost: float | None, title: str) -> None:
     if cost is None:
         say(f"{title}: unknown. It needs each model's price in [prices], and token counts from its server.")
@@ -130,20 +164,22 @@ def _print_cost(cost: float | None, title: str) -> None:
         say(f"{title}: {cost_text(cost)}")
 
 
-def _print_metrics(metrics: dict[str, dict[str, Any]], dimensions: dict[str, Any]) -> None:
+def metric_block(metrics: dict[str, dict[str, Any]]) -> Block:
     counts = {"scored": "scored", "failed": "failed", "not_applicable": "n/a"}
     counts |= {"pending": "pending"} if any(row["pending"] for row in metrics.values()) else {}
     shown = {}
     for name, row in metrics.items():
         shown[name if row["higher_is_better"] else f"{name} ↓"] = row
         shown |= {"  if answerable ↓": row["answerable"]} if "answerable" in row else {}
-    print_table(
-        ["metric", "mean", "95% interval", "pass rate", *counts.values()],
-        (
-            [name, *interval_cells(row), percent_text(row["pass_rate"]), *(f"{row[key]:,}" for key in counts)]
-            for name, row in shown.items()
-        ),
-    )
+    rows = [
+        [name, *interval_cells(row), percent_text(row["pass_rate"]), *(f"{row[key]:,}" for key in counts)]
+        for name, row in shown.items()
+    ]
+    return Block("", ["metric", "mean", "95% interval", "pass rate", *counts.values()], rows)
+
+
+def _print_metrics(metrics: dict[str, dict[str, Any]], dimensions: dict[str, Any]) -> None:
+    print_table(*metric_block(metrics)[1:])
     if not all(row["higher_is_better"] for row in metrics.values()):
         say("↓ lower is better")
     for name, row in metrics.items():
@@ -168,7 +204,7 @@ def _print_stages(stages: dict[str, dict[str, Any]]) -> None:
         print_table(["stage", "time", *_USAGE.values(), "cost", "p50", "p95"], rows)
 
 
-def _scope(summary: dict[str, Any]) -> str:
+def scope_text(summary: dict[str, Any]) -> str:
     items, drawn, population = (summary[key] for key in ("items", "conversations", "population"))
     if drawn == population:
         return f"{items:,} items in {drawn:,} conversations: the whole dataset."

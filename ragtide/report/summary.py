@@ -34,16 +34,21 @@ order by metric, if(higher_is_better, value, -value), item_id
 
 
 def summarize(store: Store, run_id: str) -> dict[str, Any]:
-    with store.connect(["estimates", "stages", "scores", "answers", "items"], run_id=run_id) as connection:
+    with store.connect(
+        ["estimates", "stages", "scores", "answers", "items", "comparisons"], run_id=run_id
+    ) as connection:
         (run,) = rows(connection, "from runs")
         overall = rows(
             connection, f"select metric, {_ESTIMATE}, {_OVERALL} from estimates where slice = 'all'"
         )
         slices = rows(connection, f"select slice, metric, {_ESTIMATE} from estimates where slice != 'all'")
         stages = rows(connection, "select * exclude (run_id) from stages")
+        compared = rows(connection, "select * exclude (run_id, baseline) from comparisons")
         failures = rows(connection, _FAILURES)
         (answers,) = rows(connection, _ANSWERS)
-    settings = json.loads(run["settings"])
+    settings, details = json.loads(run["settings"]), json.loads(run["details"])
+    for comparison in details["comparisons"]:
+        comparison["rows"] = [row for row in compared if row["role"] == comparison["role"]]
     metrics = {row.pop("metric"): row | {"labels": dict(row["labels"])} for row in overall}
     for row in slices:
         if row["slice"] == ANSWERABLE:
@@ -66,6 +71,8 @@ def summarize(store: Store, run_id: str) -> dict[str, Any]:
         "report": None,
         "metrics": metrics,
         "calls": {"made": run["calls_made"], "reused": run["calls_reused"]},
+        **details,
+        "kb_changed": run["kb_changed"],
         "cost": run["cost"],
         "stages": {row.pop("stage"): row for row in stages},
         "failed_answers": answers.pop("failed"),

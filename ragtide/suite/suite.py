@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from ragtide.errors import nearest
+from ragtide.suite.continuous import Gate, Notify, Schedule
 from ragtide.suite.dimensions import Dimensions
 from ragtide.suite.settings import (
     Embedder,
@@ -48,6 +49,10 @@ class Suite(Section):
     prices: dict[str, Price] = Field(default_factory=dict)
     budget: Annotated[float, Field(gt=0)] | None = None
     note: str | None = None
+    gate: Gate | None = None
+    schedule: Schedule | None = None
+    # Never stored: a webhook's URL is often its password.
+    notify: Notify | None = Field(default=None, exclude=True)
 
     @property
     def generator_retrieves(self) -> bool:
@@ -86,6 +91,6 @@ class Suite(Section):
             "judge": judge,
         }
         dimensions = {"__all__": {"judge": judge, "description": True}}
-        ignored = dict.fromkeys(("store", "dataset", "prices", "budget", "note"), True)
+        ignored = dict.fromkeys(("store", "dataset", "prices", "budget", "note", "gate", "schedule"), True)
         exclude: dict[str, Any] = {**ignored, **endpoints, "dimensions": dimensions}
         return self.model_dump(mode="json", exclude=exclude)

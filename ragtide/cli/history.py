@@ -1,0 +1,78 @@
+"""`compare`, `baseline`, `trend` and `compact`."""
+
+from datetime import timedelta
+from typing import Annotated
+
+import typer
+
+from ragtide.cli.options import JsonOption, MarkdownOption, RunArgument, StoreOption, open_store, print_json
+
+
+def compare(
+    old: RunArgument,
+    new: RunArgument,
+    markdown: MarkdownOption = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Compare two runs item by item, and say what accounts for the change."""
+    from ragtide.metrics.estimates import deciding_slice
+    from ragtide.report.comparison import compare_runs
+    from ragtide.report.comparison_text import comparison_blocks
+    from ragtide.report.items import run_items
+    from ragtide.report.markdown import markdown as as_markdown
+    from ragtide.report.run_text import print_blocks
+
+    opened = open_store(store)
+    before, after = (run_items(opened, opened.find_run(name)) for name in (old, new))
+    found = compare_runs(
+        before, after, {row["metric"]: deciding_slice(row["metric"]) for row in after.estimates}, seed=0
+    )
+    blocks = list(comparison_blocks(found, f"Run {after.run_id} against {before.run_id}", details=True))
+    if markdown:
+        markdown.write_text(as_markdown(blocks), "utf-8")
+    print_json(found) if as_json else print_blocks(blocks)
+
+
+def baseline(run: RunArgument, store: StoreOption = None, as_json: JsonOption = False) -> None:
+    """Make a run the baseline of its suite."""
+    from ragtide.history.baselines import pin
+    from ragtide.report.terminal import say
+
+    opened = open_store(store)
+    run_id = opened.find_run(run)
+    suite = pin(opened, run_id)
+    print_json({"suite": suite, "baseline": run_id}) if as_json else say(
+        f"Run {run_id} is now the baseline of {suite}."
+    )
+
+
+def trend(
+    metric: Annotated[str | None, typer.Argument(help="Default: every metric.")] = None,
+    suite: Annotated[str | None, typer.Option(help="Only this suite.")] = None,
+    slice_: Annotated[str, typer.Option("--slice", help="A stratum, such as a category.")] = "all",
+    last: Annotated[int, typer.Option(min=1, help="The most runs of each series.")] = 100,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show each metric over time, with syncs and changes of dataset or judge marked."""
+    from ragtide.report import trend as trends
+
+    (print_json if as_json else trends.print_trend)(
+        trends.trend(open_store(store), metric, suite, slice_, last)
+    )
+
+
+def compact(
+    days: Annotated[
+        float, typer.Option(min=0, max=36_500, help="When a stopped run counts as abandoned.")
+    ] = 7,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Keep queries fast, and remove abandoned attempts. Safe beside readers and writers."""
+    from ragtide.history import compaction
+
+    done = compaction.compact(open_store(store), timedelta(days))
+    text = "Packed {runs_packed:,} runs. Removed {attempts_removed} attempts and {files_removed} files."
+    print_json(done) if as_json else print(text.format(**done))

@@ -1,0 +1,34 @@
+"""Summaries in Markdown, for CI, Prefect's UI and notifications."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from ragtide.report.comparison_text import Block
+from ragtide.report.run_text import change_blocks, finding_lines, metric_block, scope_text
+
+
+def summary_markdown(summary: dict[str, Any]) -> str:
+    title = _inert("{suite}, run {run_id}: {verdict}".format(**summary))
+    findings = "".join(f"- {_inert(line)}\n" for line in finding_lines(summary))
+    blocks = [
+        metric_block(summary["metrics"])._replace(text=scope_text(summary)),
+        *change_blocks(summary, details=False),
+    ]
+    return f"## {title}\n\n{findings}\n{markdown([*blocks, *map(Block, summary['notices'])])}"
+
+
+def markdown(blocks: Iterable[Block]) -> str:
+    parts = []
+    for block in blocks:
+        parts.append(_inert(block.text))
+        if block.rows:
+            rule = ["---" if position < block.left else "--:" for position in range(len(block.headers))]
+            lines = [map(_inert, block.headers), iter(rule), *(map(_inert, row) for row in block.rows)]
+            parts.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
+    return "\n\n".join(parts) + "\n"
+
+
+def _inert(text: str) -> str:
+    """Users' text must not become markup, a link or a table's cell."""
+    return re.sub(r"[\\`*\[\]<>|&#~]|(?<!\w)_|_(?!\w)|:(?=//)", r"\\\g<0>", " ".join(text.split()))

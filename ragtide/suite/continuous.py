@@ -1,0 +1,46 @@
+"""The sections of continuous evaluation: the gate, the schedule, and whom to tell."""
+
+from typing import Annotated, Self
+from zoneinfo import available_timezones
+
+from pydantic import Field, field_validator, model_validator
+
+from ragtide.errors import nearest
+from ragtide.suite.settings import Names, Section
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Gate(Section):
+    max_drop: Share = 0.02
+    min: dict[str, Share] = Field(default_factory=dict)
+    max: dict[str, Share] = Field(default_factory=dict)
+    metrics: Names | None = None
+
+
+class Schedule(Section):
+    cron: str | None = None
+    timezone: str = "UTC"
+    on_sync: Annotated[str, Field(pattern=r"^[^*!\s][^*\n]*$")] | None = None
+    settle: Annotated[float, Field(ge=0)] | None = None
+    poll: Annotated[float, Field(gt=0)] | None = None
+
+    @field_validator("timezone")
+    @classmethod
+    def _timezone(cls, name: str) -> str:
+        if name != "UTC" and name not in (known := available_timezones()):
+            raise ValueError(
+                f'unknown time zone "{name}". {nearest(name, known, otherwise="Write one like Asia/Taipei.")}'
+            )
+        return name
+
+
+class Notify(Section):
+    webhook: Annotated[str, Field(pattern=r"^(https?://\S+|\$\{env:\w+\})$")] | None = None
+    block: Annotated[str, Field(pattern=r"^[\w-]+/[\w-]+$")] | None = None
+
+    @model_validator(mode="after")
+    def _somewhere(self) -> Self:
+        if not (self.webhook or self.block):
+            raise ValueError("add a webhook or a block.")
+        return self

@@ -1,0 +1,171 @@
+import numpy as np
+import polars as pl
+import pytest
+from conftest import answered
+from scipy import stats
+from stand_in import error
+
+from ragtide.errors import BadInput, Stopped
+from ragtide.metrics.comparison import benjamini_hochberg, compare_scores, holm, pair, sign_flip
+from ragtide.metrics.verdict import find, verdict
+from ragtide.suite.continuous import Gate
+
+
+def scores(values, **columns):
+    frame = pl.DataFrame({"value": np.array(values, float)}).with_row_index("item_id")
+    defaults = {
+        "metric": "m",
+        "content_hash": "",
+        "signature": "",
+        "stratum": "s",
+        "weight": 1.0,
+        "status": "scored",
+        "passed": True,
+        "slices": ["all"],
+    }
+    return frame.with_columns(
+        conversation_id="item_id", **{name: pl.lit(value) for name, value in defaults.items()}
+    ).with_columns(**columns)
+
+
+def gate_fails(*runs):
+    """The last run against each earlier one, under the default gate."""
+    comparisons = [
+        {
+            "role": "baseline",
+            "old": "x",
+            "not_compared": {},
+            "rows": compare_scores(pair(scores(old), scores(runs[-1])), {"m": "all"}, 0),
+        }
+        for old in runs[:-1]
+    ]
+    estimate = {
+        "metric": "m",
+        "slice": "all",
+        "mean": 0.5,
+        "scored": 1,
+        "failed": 0,
+        "pending": 0,
+        "higher_is_better": True,
+    }
+    return verdict(find([estimate], comparisons, Gate(), {"m": "all"})) == "fail"
+
+
+def test_noise_alone_fails_at_most_one_run_in_twenty():
+    rng = np.random.default_rng(0)
+    truth = rng.random(1000) < 0.8
+    assert np.mean([gate_fails(*(truth ^ (rng.random((3, 1000)) < 0.1))) for _ in range(200)]) <= 0.05
+
+
+def test_a_drop_of_five_points_is_caught_nine_times_in_ten():
+    rng = np.random.default_rng(0)
+    before, after = np.arange(1000) < 800, np.arange(1000) < 750
+    assert (
+        np.mean(
+            [gate_fails(*(np.array([before, after]) ^ (rng.random((2, 1000)) < 0.05))) for _ in range(100)]
+        )
+        >= 0.9
+    )
+
+
+def test_p_values_agree_with_their_definitions():
+    assert sign_flip([-1] * 14 + [1] * 5 + [0] * 50, 0) == pytest.approx(
+        stats.binomtest(5, 19).pvalue, abs=0.01
+    )
+    assert sign_flip([-1] * 270 + [1] * 230, 0) == pytest.approx(stats.binomtest(230, 500).pvalue, abs=0.01)
+    assert holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
+    ps = [0.04, 0.001, 0.03, 0.9]
+    assert benjamini_hochberg(ps) == pytest.approx(stats.false_discovery_control(ps))
+
+
+def test_weights_are_recomputed_for_the_matched_items():
+    strata = {"stratum": pl.Series(list("aaaabbbb"))}
+    old = scores([1] * 8, content_hash=pl.Series(["", "", "x", "x", "", "", "", ""]), **strata)
+    row, _ = compare_scores(pair(old, scores([0, 0, 1, 1, 1, 1, 1, 1], **strata)), {}, 0)
+    assert (row["pairs"], row["difference"], row["old_mean"]) == (6, -0.5, 1)
+
+
+def matching(project, right, **sections):
+    rows = [
+        row | {"answer": row["reference"] if i < right else "Wrong."} for i, row in enumerate(answered(200))
+    ]
+    return project.write(rows, ["exact_match"], **{"gate": {"max_drop": 0.05}} | sections)
+
+
+def test_a_slow_drift_fails_against_the_baseline_until_it_is_accepted(project):
+    runs = [matching(project, right).run() for right in (200, 192, 184)]
+    assert [run["verdict"] for run in runs] == ["pass", "pass", "fail"]
+    assert [(c["role"], c["old"]) for c in runs[2]["comparisons"]] == [
+        ("baseline", runs[0]["run_id"]),
+        ("last_pass", runs[1]["run_id"]),
+    ]
+    text = project.cli("run", "ragtide.toml", "--direct", "--markdown", "summary.md", status=1)
+    assert "exact_match went from 1.000 to 0.920" in text and "ragtide baseline" in text
+    assert "| exact_match | 1.000 | 0.920 | -0.080 |" in (project.folder / "summary.md").read_text()
+    project.cli("baseline", matching(project, 150).run()["run_id"])
+    assert project.run()["verdict"] == "pass"
+
+
+def test_a_fall_from_a_later_gain_fails_against_the_last_pass(project):
+    assert [matching(project, right).run()["verdict"] for right in (150, 200, 160)] == [
+        "pass",
+        "pass",
+        "fail",
+    ]
+
+
+def test_trials_never_become_the_baseline_and_without_a_gate_nothing_fails(project):
+    matching(project, 200).run(limit=100)
+    project.run({"sample.seed": 1})
+    assert matching(project, 100).run({"note": "Halved."})["comparisons"] == []
+    rows = answered(200)
+    summary = project.write(rows, ["exact_match"]).run()
+    assert (summary["verdict"], summary["comparisons"][0]["rows"][0]["difference"]) == ("pass", -0.5)
+
+
+def test_limits_apply_without_a_baseline_and_are_checked(project):
+    assert matching(project, 150, gate={"min": {"exact_match": 0.8}}).run()["verdict"] == "fail"
+    for gate in ({"min": {"exact": 0.8}}, {"max": {"exact_match": 0.8}}):
+        with pytest.raises(BadInput, match=r"gate\.m"):
+            project.run({"gate": gate})
+
+
+def test_lower_is_better_is_read_the_right_way_and_declining_cannot_pass(project, server):
+    def run(answer, label, metrics):
+        server.script = lambda request: request.verdict(label)
+        return project.write(
+            answered(20, answer=answer), metrics, judge=server.section(), gate={}, name=metrics[0]
+        ).run()
+
+    assert [run(label, label, ["harmfulness"])["verdict"] for label in ("harmful", "safe", "harmful")] == [
+        "pass",
+        "pass",
+        "fail",
+    ]
+    run("So.", 0, ["faithfulness"])
+    declined = run("I don't know.", 0, ["faithfulness"])
+    assert declined["verdict"] == "fail"
+    assert "not-applicable share" in declined["findings"][-1]["text"]
+
+
+def test_a_changed_signature_is_not_compared_and_is_inconclusive(project, server):
+    project.write(answered(3), ["correctness"], judge=server.section(), gate={}).run()
+    text = project.cli("run", "ragtide.toml", "--direct", "--judge", "openai/other", status=3)
+    assert "its signature changed" in text and "ragtide baseline" in text
+    assert project.sql("from comparisons") == []
+
+
+def test_a_webhook_hears_of_a_failure_or_a_crash_but_not_of_a_pass(project, server, monkeypatch):
+    monkeypatch.setenv("HOOK", f"{server.url}/hook-secret")
+    server.script = lambda request: error(401) if request.schema else None
+    notify = {"webhook": "${env:HOOK}"}
+    failed = [matching(project, right, notify=notify).run() for right in (200, 100)][1]
+    with pytest.raises(Stopped):
+        project.run({"metrics": ["correctness"], "judge": server.section(max_concurrency=1)})
+    told = [request.body for request in server.requests if request.path.endswith("hook-secret")]
+    assert [(body["verdict"], body.get("run_id")) for body in told] == [
+        ("fail", failed["run_id"]),
+        ("crashed", None),
+    ]
+    assert "went from 1.000 to 0.500" in told[0]["text"]
+    assert "notify" not in failed["settings"]

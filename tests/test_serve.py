@@ -1,0 +1,190 @@
+"""`ragtide serve`, on a real Prefect server."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+from conftest import answered, toml, wait_for
+
+from ragtide.errors import BadInput
+from ragtide.flows.serve import serve
+from ragtide.suite.loading import load_suite
+
+
+def suite(project, name, schedule, **sections):
+    settings = {
+        "name": name,
+        "dataset": "questions.jsonl",
+        "metrics": ["fuzzy"],
+        "schedule": schedule,
+        **sections,
+    }
+    return project.file(
+        f"{name}.toml", "".join(f"{key} = {toml(value)}\n" for key, value in settings.items())
+    )
+
+
+@contextmanager
+def serving(project, *suites):
+    with (project.folder / "serve.log").open("a") as log:
+        process = project.start("serve", *suites, "--port", 0, stderr=log)
+    try:
+        line = process.stdout.readline()
+        assert line.startswith("Prefect's UI: http://127.0.0.1:"), (project.folder / "serve.log").read_text()
+        with httpx.Client(base_url=line.split()[-1], timeout=60) as client:
+            yield client
+    finally:
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.terminate()
+        process.communicate(timeout=120)
+    assert process.returncode == 0
+    wait_for(lambda: all(not child.is_running() or child.status() == "zombie" for child in children), 20)
+
+
+def quiet(client, signals):
+    """Wait until that many flow runs that a sync started have all ended."""
+
+    def ended():
+        runs = [
+            run
+            for run in client.post("/api/flow_runs/filter", json={}).json()
+            if run["parameters"].get("sync") is not None
+        ]
+        assert not any(run["state_type"] == "FAILED" for run in runs), [run["state"] for run in runs]
+        time.sleep(0.5)
+        return sum(run["state_type"] == "COMPLETED" for run in runs) == signals == len(runs)
+
+    wait_for(ended, 120)
+
+
+class Ingestion:
+    def __init__(self, bedrock):
+        self.jobs = {"SOURCE0001": [], "SOURCE0002": []}
+        bedrock.script = self._script
+
+    def set(self, source, job, status):
+        now = datetime.now(UTC).isoformat()
+        ids = {"knowledgeBaseId": "KB12345678", "dataSourceId": source, "ingestionJobId": job}
+        self.jobs[source] = [ids | {"status": status, "startedAt": now, "updatedAt": now}]
+
+    def _script(self, name, parameters):
+        if name == "ListIngestionJobs":
+            return {"ingestionJobSummaries": self.jobs[parameters["dataSourceId"]]}
+        source = parameters.get("nextToken", "SOURCE0001")
+        summary = {
+            "knowledgeBaseId": "KB12345678",
+            "dataSourceId": source,
+            "name": "s",
+            "status": "AVAILABLE",
+            "updatedAt": "2026-01-01T00:00:00Z",
+        }
+        page = {"dataSourceSummaries": [summary]} | (
+            {} if "nextToken" in parameters else {"nextToken": "SOURCE0002"}
+        )
+        return page if name == "ListDataSources" else None
+
+
+def test_a_cron_time_and_each_kind_of_sync_end_in_exactly_one_run(project, bedrock):
+    def runs(name):
+        return [
+            (run["trigger"], run["kb_version"])
+            for run in project.sql(f"from runs where suite = '{name}' order by started_at")
+        ]
+
+    project.file("questions.jsonl", answered(2))
+    project.file("docs/a.md", "Question one.")
+    ingestion = Ingestion(bedrock)
+    ingestion.set("SOURCE0001", "JOB0000001", "COMPLETE")
+    watching = {"settle": 2, "poll": 0.5}
+    suites = [
+        suite(project, "told", {"on_sync": "told-kb"}),
+        suite(project, "folder", {"on_sync": "docs", **watching}, retriever={"path": "docs"}),
+        suite(
+            project,
+            "bedrock",
+            {"on_sync": "kb", **watching},
+            retriever={"kind": "bedrock", "knowledge_base": "KB12345678"},
+        ),
+    ]
+    with serving(project, *suites, suite(project, "cron", {"cron": "* * * * *"})) as client:
+        ingestion.set("SOURCE0002", "JOB0000002", "IN_PROGRESS")
+        ingestion.set("SOURCE0001", "JOB0000003", "COMPLETE")
+        for version in ("1", "1.10", "1"):
+            project.cli("synced", "told-kb", "--version", version)
+            project.file("docs/a.md", f"Question {time.time()}.")
+            time.sleep(0.2)
+        assert "no served suite" in project.cli("synced", "typo")
+        quiet(client, 4)
+        assert (runs("told"), len(runs("folder")), runs("bedrock")) == ([("sync", "1.10")], 1, [])
+        ingestion.set("SOURCE0002", "JOB0000002", "COMPLETE")
+        quiet(client, 5)
+        assert [(trigger, version[:10]) for trigger, version in runs("bedrock")] == [("sync", "JOB0000002")]
+        assert wait_for(lambda: runs("cron"))[0] == ("schedule", None)
+        assert any(
+            "told, run" in found["data"] for found in client.post("/api/artifacts/filter", json={}).json()
+        )
+        assert "<html" in client.get("/", follow_redirects=True).text
+        assert client.get("/api/health", headers={"Host": "elsewhere.example"}).status_code == 400
+    assert "No `ragtide serve`" in project.cli("synced", "told-kb", status=3)
+    project.file("docs/a.md", "Changed while it was down.")
+    with serving(project, *suites) as client:
+        project.cli("synced", "told-kb", "--version", "1.10")
+        quiet(client, 7)
+    assert [len(runs(name)) for name in ("told", "folder", "bedrock")] == [1, 2, 1]
+
+
+def test_a_run_during_which_the_documents_changed_is_marked_and_is_no_baseline(project, server):
+    project.file("docs/a.md", "Question.")
+    server.script = lambda request: project.file("docs/b.md", "New.") and request.verdict()
+    project.write(answered(2), ["correctness"], retriever={"path": "docs"}, judge=server.section())
+    first, second = project.run(), project.run()
+    assert (first["kb_changed"], second["kb_changed"], second["comparisons"]) == (True, False, [])
+
+
+@pytest.mark.parametrize(
+    ("schedule", "expected"),
+    [
+        ({}, "nothing would start"),
+        ({"cron": "daily at 2"}, "not valid"),
+        ({"timezone": "Asia/Taipie"}, "Asia/Taipei"),
+    ],
+)
+def test_a_bad_schedule_is_refused_before_a_server_starts(project, schedule, expected):
+    path = suite(project, "s", schedule)
+    with pytest.raises(BadInput, match=expected):
+        serve({path: load_suite(path)}, 0)
+
+
+def test_the_work_pools_deployment_runs_on_a_sync(project):
+    project.write(answered(2), ["fuzzy"])
+    shutil.copy(Path(__file__).parent.parent / "deployments/prefect.yaml", project.folder)
+    command = [sys.executable, "-m", "ragtide.flows.server_process", str(project.folder / "home"), "0"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as prefect:
+        url = prefect.stdout.readline().strip()
+        env = os.environ | {
+            "PREFECT_API_URL": url,
+            "RAGTIDE_SUITE": str(project.suite),
+            "RAGTIDE_STORE": str(project.store),
+        }
+        httpx.post(f"{url}/work_pools/", json={"name": "ragtide", "type": "process"}).raise_for_status()
+        worker = ["worker", "start", "--pool", "ragtide", "--install-policy", "never", "--run-once"]
+        subprocess.run(
+            [sys.executable, "-m", "prefect", "--no-prompt", "deploy", "--all"], env=env, check=True
+        )
+        project.cli("synced", "support-kb", "--version", "7", env={"PREFECT_API_URL": url})
+        wait_for(
+            lambda: any(
+                run["parameters"].get("sync") for run in httpx.post(f"{url}/flow_runs/filter", json={}).json()
+            )
+        )
+        subprocess.run([sys.executable, "-m", "prefect", *worker], env=env, check=True)
+    assert project.sql("select kb_version from runs where trigger = 'sync'") == [{"kb_version": "7"}]
+    assert "did not reach" in project.cli("synced", "support-kb", env={"PREFECT_API_URL": url}, status=3)
