@@ -13,7 +13,7 @@ from ragtide.tasks.compare import compare
 from ragtide.tasks.generate import generate
 from ragtide.tasks.ingest import ingest
 from ragtide.tasks.judge import Judged, judge
-from ragtide.tasks.notify import notify_of_verdict, notifying_of_errors
+from ragtide.tasks.notify import notify_of_verdict, notifying_of_errors, webhook_url
 from ragtide.tasks.publish import publish
 from ragtide.tasks.retrieve import retrieve
 from ragtide.tasks.run import Occasion, Run, open_run
@@ -40,15 +40,18 @@ def evaluate(
         for key in settings or {}
         if key != "note" and (is_suite_file(path) or ("." in key and key != "judge.model"))
     ]
-    return run_suite(
-        path, load_suite(path, settings, store), Occasion(trial=bool(changes or limit)), limit, fresh
-    )
+    with notifying_of_errors(path):
+        return run_suite(
+            path, load_suite(path, settings, store), Occasion(trial=bool(changes or limit)), limit, fresh
+        )
 
 
 def run_suite(
     path: Place, suite: Suite, occasion: Occasion, limit: int | None = None, fresh: bool = False
 ) -> dict[str, Any]:
-    with notifying_of_errors(suite), open_run(path, suite, limit, fresh, occasion) as run:
+    if suite.notify:
+        webhook_url(suite.notify)
+    with open_run(path, suite, limit, fresh, occasion) as run:
         summary = run_stages(run, ingest(run))
     notify_of_verdict(suite, summary)
     return summary

@@ -10,11 +10,13 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 from prefect.client.orchestration import get_client
+from prefect.client.schemas.objects import StateType
 from prefect.deployments.runner import RunnerDeployment
 from prefect.events import DeploymentEventTrigger
 from prefect.runner import Runner
 from prefect.schedules import Cron
 from prefect.settings import get_current_settings
+from prefect.states import Scheduled
 from prefect.types.entrypoint import EntrypointType
 
 from ragtide.errors import BadInput
@@ -58,7 +60,7 @@ def serve(suites: Mapping[Path, Suite], port: int | None) -> None:
         )
         runner = Runner("ragtide", query_seconds=1, prefetch_seconds=0, limit=2 + 2 * len(suites))
         for deployment in deployments:
-            _resume_sync(runner.add_deployment(deployment))
+            _resume(runner.add_deployment(deployment))
         for store in stores:
             store.server_address.write_text(url)
             stack.callback(store.server_address.unlink, missing_ok=True)
@@ -112,12 +114,23 @@ def _claim(store: Store, stack: ExitStack) -> None:
         ) from None
 
 
-def _resume_sync(deployment_id: Any) -> None:
-    """The last sync's run may have been cut short when `serve` was."""
-    syncs = [run for run in recent_runs(deployment_id) if run.parameters.get("sync") is not None]
-    if syncs and syncs[-1].state and not (syncs[-1].state.is_completed() or syncs[-1].state.is_scheduled()):
-        with get_client(sync_client=True) as client:
-            client.create_flow_run_from_deployment(deployment_id, parameters=syncs[-1].parameters)
+def _resume(deployment_id: Any) -> None:
+    """Run again what was cut short when `serve` was. A run that is no longer needed sees that for itself."""
+    cut_short = (
+        StateType.PENDING,
+        StateType.RUNNING,
+        StateType.CRASHED,
+        StateType.CANCELLING,
+        StateType.CANCELLED,
+    )
+    last = {
+        run.auto_scheduled: run
+        for run in recent_runs(deployment_id)
+        if run.state_type in cut_short and (run.auto_scheduled or run.parameters.get("sync") is not None)
+    }
+    with get_client(sync_client=True) as client:
+        for run in last.values():
+            client.set_flow_run_state(run.id, Scheduled(), force=True)
 
 
 def _when(suite: Suite) -> str:

@@ -1,5 +1,7 @@
 """The flow that deployments run: an evaluation for a cron time or a sync, exactly once."""
 
+import os
+import threading
 import time
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -25,16 +27,22 @@ from ragtide.tasks.notify import notify_of_crash, notifying_of_errors
 from ragtide.tasks.run import Occasion
 
 _LONGEST_WAIT = 12 * 3600
+_BEGUN_BEFORE = "select run_id from runs where started_at < $1"
 _LAST_SYNC = """
-select kb_state from runs where suite = $1 and trigger = 'sync' and not kb_changed
-order by finished_at desc limit 1
+select kb_state, kb_changed from runs where suite = $1 and trigger = 'sync' order by finished_at desc limit 1
 """
 
 
 def _on_crashed(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
     """Called by the runner where the flow's own process died."""
-    given = flow_run.parameters
-    notify_of_crash(load_suite(Path(given["suite"]), store=given.get("store")), state.message or "")
+    notify_of_crash(Path(flow_run.parameters["suite"]), state.message or "")
+
+
+def _end_with_parent(parent: int) -> None:
+    """After `kill -9` of the runner, this process would hold the suite's lock against the next one."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(3)
 
 
 @flow(name="evaluate-on-trigger", on_crashed=[_on_crashed])
@@ -42,18 +50,18 @@ def triggered(
     suite: str, store: str | None = None, sync: dict[str, Any] | None = None, event: str | None = None
 ) -> dict[str, Any] | None:
     """`sync` is an event's payload and `event` its id. Returns None where another run does the job."""
-    loaded, context = load_suite(Path(suite), store=store), FlowRunContext.get()
+    context = FlowRunContext.get()
     if context is None or context.flow_run is None:
         raise Stopped("This flow is for deployments. Call `evaluate` instead.")
-    signal = _Signal(loaded, context.flow_run)
-    opened = Store(loaded.store)
-    opened.work.mkdir(parents=True, exist_ok=True)
-    if not (reason := signal.needless()):
-        with FileLock(opened.work / f"{digest(loaded.name)[:16]}.lock"):
-            with notifying_of_errors(loaded):
-                state = _wait_until_still(loaded, signal)
-            if not (reason := signal.needless(state)):
-                return run_suite(Path(suite), loaded, occasion=signal.occasion())
+    threading.Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
+    with notifying_of_errors(Path(suite)):
+        loaded = load_suite(Path(suite), store=store)
+        signal, work = _Signal(loaded, context.flow_run), Store(loaded.store).work
+        work.mkdir(parents=True, exist_ok=True)
+        if not (reason := signal.needless()):
+            with FileLock(work / f"{digest(loaded.name)[:16]}.lock"):
+                if not (reason := signal.needless(_wait_until_still(loaded, signal))):
+                    return run_suite(Path(suite), loaded, signal.occasion())
     get_run_logger().info("No run is needed: %s.", reason)
     return None
 
@@ -94,8 +102,10 @@ class _Signal:
             if state.version != self.sync["version"]:
                 return "the knowledge base has changed again"
             with self._store.connect(["runs"]) as connection:
-                if rows(connection, _LAST_SYNC, self._suite.name) == [{"kb_state": state.version}]:
-                    return "`ragtide synced` has announced the same change"
+                if rows(connection, _LAST_SYNC, self._suite.name) == [
+                    {"kb_state": state.version, "kb_changed": False}
+                ]:
+                    return "the last sync's run was on this same state"
         return None
 
     def _id(self, flow_run: FlowRun) -> str | None:
@@ -115,31 +125,28 @@ class _Signal:
         """Whether a later signal of the same kind waits. A repeat counts from when it first came."""
         if not (self._run_id and self._flow_run.deployment_id):
             return False
-        later: list[FlowRun] = []
-        seen: set[str | None] = set()
+        first_came: dict[str, datetime | None] = {}
         for run in recent_runs(self._flow_run.deployment_id):
-            run_id, sync = self._id(run), run.parameters.get("sync")
+            sync = run.parameters.get("sync")
             # The watcher's word for a change must not displace the version that a script announced.
-            counts = (sync is None) == (self.sync is None) and (
-                "change" not in (sync or {}) or (self.polled and not only_announced)
-            )
-            if (
-                run_id
-                and counts
-                and self._run_id in seen
-                and run_id not in seen
-                and not self._store.verdict(run_id)
-            ):
-                later.append(run)
-            seen.add(run_id)
-        return bool(later)
+            counts = "change" not in (sync or {}) or (self.polled and not only_announced)
+            if (run_id := self._id(run)) and counts and (sync is None) == (self.sync is None):
+                first_came.setdefault(run_id, run.expected_start_time)
+        if not (mine := first_came.get(self._run_id)):
+            return False
+        later = {run_id for run_id, came in first_came.items() if came and came > mine}
+        with self._store.connect(["runs"]) as connection:
+            # One whose run began before this signal came is a repeat that Prefect no longer remembers.
+            return bool(later - {row["run_id"] for row in rows(connection, _BEGUN_BEFORE, mine)})
 
 
 def _wait_until_still(suite: Suite, signal: _Signal) -> KbState | None:
     state = observe(suite)
-    if signal.sync is not None:
-        # The watcher has already waited, and a script's word needs no settling unless the suite says so.
-        seconds = 0 if signal.polled or not suite.schedule else suite.schedule.settle or 0
+    if signal.polled and signal.sync:
+        # The watcher has already waited. Another state may be a passing one, which it would never announce.
+        seconds = 0 if state and state.version == signal.sync["version"] else settle_seconds(suite)
+    elif signal.sync is not None:
+        seconds = (suite.schedule and suite.schedule.settle) or 0
     else:
         seconds = settle_seconds(suite) if state and suite.schedule and suite.schedule.on_sync else 0
     settling, deadline = Settling(seconds), time.monotonic() + _LONGEST_WAIT

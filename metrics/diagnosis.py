@@ -15,9 +15,14 @@ Item = Mapping[str, Any]
 """An item with its `contexts`, `answer` and `scores`."""
 
 
-def diagnose(item: Item, of_answer: Sequence[str]) -> str | None:
-    """`of_answer` names the metrics that read the answer. None where nothing about the item is known."""
-    scores, answer, found = item["scores"], item["answer"], evidence_found(item)
+def diagnose(item: Item, of_answer: Sequence[str], before: Item | None = None) -> str | None:
+    """`of_answer` names the metrics that read the answer, and `before` is the item in the baseline.
+
+    None where nothing about the item is known.
+    """
+    scores, answer, found = item["scores"], item["answer"], evidence_found(item, before)
+    if item["retrieval_failed"]:
+        return None
     if not of_answer or answer is None:
         return None if found is None or not item["answerable"] else "ok" if found else "retriever"
     if answer["status"] == "failed":
@@ -40,7 +45,7 @@ def diagnose(item: Item, of_answer: Sequence[str]) -> str | None:
     return "generator" if found or unfaithful or not item["retrieved"] else "unknown"
 
 
-def evidence_found(item: Item) -> bool | None:
+def evidence_found(item: Item, before: Item | None) -> bool | None:
     """From the best witness that the run has."""
     if not item["retrieved"]:
         return None
@@ -48,12 +53,27 @@ def evidence_found(item: Item) -> bool | None:
     sources = {context["source"] for context in item["contexts"]}
     if passed.get("context_coverage") is not None:
         return bool(passed["context_coverage"])
+    if before and before["retrieved"]:
+        if _holds_reference(before) and not _holds_reference(item):
+            return False
+        # The same passages were enough for a good answer then.
+        if before["answer"] and before["cause"] == "ok" and _texts(before) <= _texts(item):
+            return True
     if item["gold_ids"] and sources != {None}:
-        return sources >= set(item["gold_ids"])
+        gold = set(item["gold_ids"])
+        return gold <= sources or (bool(gold & sources) and _holds_reference(item))
     if passed.get("context_relevance") is not None:
         return bool(passed["context_relevance"])
+    return bool(item["contexts"]) and (_holds_reference(item) or None)
+
+
+def _texts(item: Item) -> set[str]:
+    return {context["text"] for context in item["contexts"]}
+
+
+def _holds_reference(item: Item) -> bool:
     text = fold(" ".join(context["text"] for context in item["contexts"]))
-    return False if not text else any(fold(one).strip(" .。") in text for one in item["reference"]) or None
+    return any(fold(reference).strip(" .。") in text for reference in item["reference"])
 
 
 def shares(items: Sequence[Item]) -> dict[str, float]:

@@ -68,6 +68,12 @@ def _drops(name: str, higher_is_better: bool, comparison: Row, gate: Gate) -> It
         yield Finding(
             "inconclusive", "incomparable", name, f"{name} cannot be compared with {against}: {why}."
         )
+    elif comparison["role"] == "baseline" and _mostly_unmatched(comparison["items"]):
+        # A few pairs can hide any drop.
+        text = (
+            f"{name} cannot be compared with {against}: only {comparison['items']['matched']:,} items match."
+        )
+        yield Finding("inconclusive", "incomparable", name, text)
     for row in comparison["rows"]:
         if (
             row["metric"] == name
@@ -78,3 +84,8 @@ def _drops(name: str, higher_is_better: bool, comparison: Row, gate: Gate) -> It
             what = f"The not-applicable share of {name}" if row["measure"] == NOT_APPLICABLE else name
             change = f"went from {row['old_mean']:.3f} to {row['new_mean']:.3f} against {against}"
             yield Finding("fail", "drop", name, f"{what} {change}; adjusted p = {row['adjusted_p']:.2g}.")
+
+
+def _mostly_unmatched(items: Row) -> bool:
+    """Under half of the smaller run, so that a dataset may grow and a trial may be small."""
+    return bool(items["matched"] < min(items["only_old"], items["only_new"]))

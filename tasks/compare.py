@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import httpx
+
 from ragtide.errors import RagtideError
 from ragtide.history.attempt import read
 from ragtide.history.baselines import references
@@ -33,18 +35,23 @@ def compare(run: Run, tables: list[Path]) -> Compared:
     of_answer = [
         metric.name for metric in run.metrics if metric.reads("answer") and not isinstance(metric, Pending)
     ]
-    for item in new.items.values():
-        item["cause"] = diagnose(item, of_answer)
+    compared = run.occasion.trigger not in ("import", "calibrate")
+    earlier = {
+        role: run_items(attempt.store, id_)
+        for role, id_ in references(attempt.store, suite.name).items()
+        if compared
+    }
+    for item_id, item in new.items.items():
+        before = earlier["baseline"].items.get(item_id) if earlier else None
+        item["cause"] = diagnose(
+            item, of_answer, before if before and before["content_hash"] == item["content_hash"] else None
+        )
     named = suite.gate.metrics if suite.gate else None
     # Scores that wait for a person would leave every run inconclusive.
     usual = [metric.name for metric in run.metrics if not isinstance(metric, Pending)]
     gated = {name: deciding_slice(name) for name in (usual if named is None else named)}
-    earlier = (
-        references(attempt.store, suite.name) if run.occasion.trigger not in ("import", "calibrate") else {}
-    )
     comparisons: list[dict[str, Any]] = [
-        compare_runs(run_items(attempt.store, old), new, gated, suite.sample.seed) | {"role": role}
-        for role, old in earlier.items()
+        compare_runs(old, new, gated, suite.sample.seed) | {"role": role} for role, old in earlier.items()
     ]
     findings = find(new.estimates, comparisons, suite.gate, gated)
     rows = [row | {"baseline": c["old"], "role": c["role"]} for c in comparisons for row in c.pop("rows")]
@@ -65,7 +72,7 @@ def _kb_changed(run: Run) -> bool:
     try:
         now = observe(run.suite)
         changed = now != run.kb_state or bool(now and now.busy) or run.occasion.overtaken()
-    except RagtideError:
+    except (RagtideError, httpx.HTTPError):
         # The results are paid for. Not knowing only keeps them from becoming a baseline.
         changed = True
     if changed:

@@ -2,16 +2,19 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import httpx
 from prefect.blocks.core import Block
+from pydantic import ValidationError
 
 from ragtide.errors import BadInput
+from ragtide.files import Place
 from ragtide.progress import notice
 from ragtide.report.markdown import summary_markdown
 from ragtide.suite.continuous import Notify
+from ragtide.suite.loading import is_suite_file, read_toml
 from ragtide.suite.suite import Suite
 
 
@@ -24,33 +27,38 @@ def webhook_url(settings: Notify) -> str | None:
 
 
 def notify_of_verdict(suite: Suite, summary: dict[str, Any]) -> None:
-    if summary["verdict"] != "pass":
+    if suite.notify and summary["verdict"] != "pass":
         facts = {key: summary[key] for key in ("run_id", "verdict", "trigger", "kb_version", "findings")}
-        _send(suite, facts, summary_markdown(summary))
+        _send(suite.name, suite.notify, facts, summary_markdown(summary))
 
 
-def notify_of_crash(suite: Suite, reason: str) -> None:
-    _send(suite, {"verdict": "crashed"}, f"{suite.name}: the run could not finish. {reason}")
+def notify_of_crash(path: Place, reason: str) -> None:
+    """Reads `[notify]` by itself, since a mistake elsewhere in the suite may be the reason."""
+    with suppress(BadInput, ValidationError):
+        if is_suite_file(path) and (section := (data := read_toml(path)).get("notify")):
+            name = str(data.get("name", path.stem))
+            _send(
+                name,
+                Notify.model_validate(section),
+                {"verdict": "crashed"},
+                f"{name}: the run could not finish. {reason}",
+            )
 
 
 @contextmanager
-def notifying_of_errors(suite: Suite) -> Iterator[None]:
-    if suite.notify:
-        webhook_url(suite.notify)
+def notifying_of_errors(path: Place) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        notify_of_crash(suite, str(error) or type(error).__name__)
+        notify_of_crash(path, str(error) or type(error).__name__)
         raise
 
 
-def _send(suite: Suite, facts: dict[str, Any], text: str) -> None:
+def _send(suite: str, settings: Notify, facts: dict[str, Any], text: str) -> None:
     """A notification that fails is reported, and changes nothing about the run."""
-    if not (settings := suite.notify):
-        return
     try:
         if url := webhook_url(settings):
-            httpx.post(url, json={"suite": suite.name, **facts, "text": text}, timeout=20).raise_for_status()
+            httpx.post(url, json={"suite": suite, **facts, "text": text}, timeout=20).raise_for_status()
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         # Not the error's own text: it quotes the URL, which is often the secret.
         what = (
@@ -60,7 +68,7 @@ def _send(suite: Suite, facts: dict[str, Any], text: str) -> None:
     try:
         if settings.block:
             block: Any = Block.load(settings.block, _sync=True)  # type: ignore[call-arg]
-            block.notify(text, f"ragtide: {suite.name} {facts['verdict']}", _sync=True)
+            block.notify(text, f"ragtide: {suite} {facts['verdict']}", _sync=True)
     except Exception as error:
         notice(
             f"The block {settings.block} could not be notified ({type(error).__name__}). Check notify.block."

@@ -47,7 +47,9 @@ def test_a_changed_document_and_one_pushed_out_by_a_new_one_are_told_apart(proje
     corpus = [*map(document, ANIMALS), {"id": "spam", "text": "Otter nest. Otter nest."}]
     corpus[1]["text"] = "The heron nests somewhere."
     project.file("corpus.jsonl", corpus)
-    found = project.run()["comparisons"][0]["documents"]
+    summary = project.run()
+    found = summary["comparisons"][0]["documents"]
+    assert summary["causes"]["generator"] == 0
     assert [(row["source"], row["change"], row["by"]) for row in found] == [
         ("otter", "pushed_out", ["spam"]),
         ("heron", "changed", []),

@@ -35,6 +35,7 @@ def gate_fails(*runs):
             "role": "baseline",
             "old": "x",
             "not_compared": {},
+            "items": {"matched": 1000, "only_old": 0, "only_new": 0},
             "rows": compare_scores(pair(scores(old), scores(runs[-1])), {"m": "all"}, 0),
         }
         for old in runs[:-1]
@@ -169,3 +170,16 @@ def test_a_webhook_hears_of_a_failure_or_a_crash_but_not_of_a_pass(project, serv
     ]
     assert "went from 1.000 to 0.500" in told[0]["text"]
     assert "notify" not in failed["settings"]
+
+
+def test_a_collapse_cannot_hide_behind_unmatched_items(project):
+    matching(project, 200, sample={"size": 20}).run()
+    summary = matching(project, 0, sample={"size": 20, "seed": 1}).run()
+    assert summary["verdict"] == "inconclusive"
+    assert "items match" in summary["findings"][0]["text"]
+
+
+def test_a_mistake_elsewhere_in_the_suite_is_notified_too(project, server):
+    with pytest.raises(BadInput):
+        matching(project, 1, gate={"max_dorp": 1}, notify={"webhook": server.url}).run()
+    assert "max_dorp" in server.requests[0].body["text"]

@@ -1,5 +1,6 @@
 """`ragtide serve`, on a real Prefect server."""
 
+import asyncio
 import os
 import shutil
 import subprocess
@@ -188,3 +189,20 @@ def test_the_work_pools_deployment_runs_on_a_sync(project):
         subprocess.run([sys.executable, "-m", "prefect", *worker], env=env, check=True)
     assert project.sql("select kb_version from runs where trigger = 'sync'") == [{"kb_version": "7"}]
     assert "did not reach" in project.cli("synced", "support-kb", env={"PREFECT_API_URL": url}, status=3)
+
+
+def test_a_run_cut_short_by_kill_9_leaves_no_process_and_is_resumed(project, server):
+    server.script = lambda request: asyncio.sleep(300) if "Question 1?" in request.text else None
+    project.write(answered(2), ["correctness"], judge=server.section(), schedule={"on_sync": "kb"})
+    process = project.start("serve", "ragtide.toml", "--port", 0, stderr=subprocess.DEVNULL)
+    process.stdout.readline()
+    project.cli("synced", "kb", "--version", "1")
+    wait_for(lambda: len(server.requests) == 2 and project.cli("runs", "--json")[0]["progress"]["verdicts"])
+    children = psutil.Process(process.pid).children(recursive=True)
+    process.kill()
+    wait_for(lambda: all(not child.is_running() or child.status() == "zombie" for child in children), 30)
+    process.communicate()
+    server.script = lambda _: None
+    with serving(project, "ragtide.toml") as client:
+        quiet(client, 1)
+    assert (len(project.sql("from runs")), len(server.requests)) == (1, 3)

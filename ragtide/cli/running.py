@@ -53,6 +53,8 @@ def run(
 ) -> None:
     """Evaluate a suite or a dataset, and store the run."""
     settings = settings_of(set_, judge)
+    if markdown and not markdown.parent.is_dir():
+        raise BadInput(f"--markdown: there is no folder {markdown.parent}. Make it, or name another file.")
     if note:
         settings["note"] = note
     if metric:

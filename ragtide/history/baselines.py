@@ -27,7 +27,11 @@ def references(store: Store, suite: str) -> dict[str, str]:
     """The ids of the `baseline` and of the `last_pass`, where there is one and it is another run."""
     with store.connect(["baselines"]) as connection:
         passed = rows(connection, _PASSED, suite)
-        pins = rows(connection, "from baselines where suite = $1 order by pinned_at", suite)
+        pins = rows(
+            connection,
+            "from baselines semi join runs using (run_id) where suite = $1 order by pinned_at",
+            suite,
+        )
     found = {"baseline": (pins[-1:] or passed)[0]["run_id"]} if pins or passed else {}
     # Pinning accepts a change. An older, better run would otherwise go on failing every new one.
     since = [run for run in passed if not pins or run["finished_at"] > pins[-1]["pinned_at"]]

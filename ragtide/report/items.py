@@ -25,6 +25,7 @@ def assemble(run_id: str, table: Callable[[str], Iterable[Row]]) -> RunItems:
         | {
             "tags": dict(row["tags"]),
             "retrieved": False,
+            "retrieval_failed": False,
             "contexts": [],
             "answer": None,
             "scores": {},
@@ -33,7 +34,7 @@ def assemble(run_id: str, table: Callable[[str], Iterable[Row]]) -> RunItems:
         for row in table("items")
     }
     for row in table("retrievals"):
-        items[row["item_id"]]["retrieved"] = row["status"] == "ok"
+        items[row["item_id"]]["retrieved" if row["status"] == "ok" else "retrieval_failed"] = True
     for row in table("contexts"):
         items[row["item_id"]]["contexts"].append({key: row[key] for key in ("text", "source", "score")})
     for row in table("answers"):

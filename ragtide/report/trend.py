@@ -11,7 +11,7 @@ _TREND = """
 select suite, metric, slice, run_id, started_at, mean, low, high, scored, verdict, trigger, kb_version,
     note, signature,
     list_filter([
-        if(trigger = 'sync' or kb_version != lag(kb_version) over series, 'sync', null),
+        if(trigger = 'sync' or kb_state != lag(kb_state) over series, 'sync', null),
         if(dataset_hash != lag(dataset_hash) over series, 'dataset changed', null),
         if(signature != lag(signature) over series, 'judge or metric changed', null),
         if(kb_changed, 'changed during the run', null),
@@ -34,7 +34,11 @@ def trend(
         found = rows(connection, _TREND, slice_, suite, metric, last)
         for column, wanted in (("suite", suite), ("metric", metric), ("slice", slice_)) if not found else ():
             query = f"select distinct {column} as name from estimates join runs using (run_id)"
-            known = {row["name"].removeprefix("stratum=") for row in rows(connection, query)}
+            query += " where suite = coalesce($1, suite)"
+            known = {
+                row["name"].removeprefix("stratum=")
+                for row in rows(connection, query, None if column == "suite" else suite)
+            }
             if known and wanted and wanted.removeprefix("stratum=") not in known:
                 raise BadInput(f'No run has the {column} "{wanted}". {nearest(wanted, known)}')
     return found
