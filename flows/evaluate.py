@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from ragtide.errors import BadInput, Stopped
 from ragtide.files import Place, named
 from ragtide.flows.server import FlowWithServer
 from ragtide.suite.loading import is_suite_file, load_suite
@@ -67,4 +68,8 @@ def run_stages(run: Run, dataset: Path) -> dict[str, Any]:
 def conclude(run: Run, items: Path, retrieved: Retrieved, answers: Path, judged: Judged) -> dict[str, Any]:
     estimates, stages = aggregate(run, items, retrieved, answers, judged.scores)
     tables = [items, *retrieved, answers, judged.scores, estimates, stages]
-    return publish(run, tables, judged, compare(run, tables))
+    try:
+        return publish(run, tables, judged, compare(run, tables))
+    except BadInput as error:
+        # The store was there before the calls were paid for, so the input is not at fault.
+        raise Stopped(str(error)) from error
