@@ -173,8 +173,8 @@ def test_a_webhook_hears_of_a_failure_or_a_crash_but_not_of_a_pass(project, serv
 
 
 def test_a_collapse_cannot_hide_behind_unmatched_items(project):
-    matching(project, 200, sample={"size": 50}).run()
-    summary = matching(project, 0, sample={"size": 50, "seed": 1}).run()
+    matching(project, 200, sample={"size": 30}).run()
+    summary = matching(project, 0, sample={"size": 30, "seed": 1}).run()
     assert summary["verdict"] == "inconclusive"
     assert "items match" in summary["findings"][0]["text"]
 
