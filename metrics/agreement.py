@@ -53,6 +53,23 @@ def agreement(
     return result
 
 
+def among_raters(votes: Sequence[Sequence[bool]]) -> dict[str, Any] | None:
+    """From each item's passes and fails: the share of pairs that agree, and Krippendorff's nominal alpha.
+
+    None where no item has two raters. Alpha is None where everyone always said the same.
+    """
+    if not (shared := [(sum(item), len(item)) for item in votes if len(item) > 1]):
+        return None
+    passes, total = map(sum, zip(*shared, strict=True))
+    observed = sum(2 * yes * (count - yes) / (count - 1) for yes, count in shared) / total
+    expected = 2 * passes * (total - passes) / (total * (total - 1))
+    return {
+        "items": len(shared),
+        "share": 1 - observed,
+        "alpha": 1 - observed / expected if expected else None,
+    }
+
+
 class _Pairs:
     def __init__(self, labels: Floats, values: Floats, lines: tuple[float, float]) -> None:
         self._truth, self._said = labels >= lines[0], values >= lines[1]

@@ -21,7 +21,7 @@ def diagnose(item: Item, of_answer: Sequence[str], before: Item | None = None) -
     None where nothing about the item is known.
     """
     scores, answer, found = item["scores"], item["answer"], evidence_found(item, before)
-    if item["retrieval_failed"]:
+    if item["retrieval_error"] is not None:
         return None
     if not of_answer or answer is None:
         return None if found is None or not item["answerable"] else "ok" if found else "retriever"

@@ -1,6 +1,7 @@
 """Weighted means with 95% intervals, for a stratified sample of conversations."""
 
 import math
+from collections import defaultdict
 from typing import Any
 
 import duckdb
@@ -91,9 +92,17 @@ def moments(scores: pl.DataFrame) -> list[dict[str, Any]]:
 
 
 def estimate(scores: pl.DataFrame) -> list[dict[str, Any]]:
-    """One estimate per metric and slice, with Agresti and Coull's padded interval on the effective size."""
-    rows = moments(scores)
+    """One estimate per metric and slice, with Agresti and Coull's padded interval on the effective size.
+
+    Where `scores` has a `label`, each estimate counts them too.
+    """
+    rows, labels = moments(scores), defaultdict(list)
+    if "label" in scores.columns:
+        given = scores.select("metric", "slices", "label").drop_nulls().explode("slices")
+        for metric, name, *count in sorted(given.group_by(pl.all()).len().iter_rows()):
+            labels[metric, name].append(tuple(count))
     for row in rows:
+        row["labels"] = labels[row["metric"], row["slice"]]
         mean, n, spread, df = row["mean"], row.pop("size"), row.pop("spread"), row.pop("df")
         row["low"] = row["high"] = None
         if n is not None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from ragtide.language.template import fill
 from ragtide.metrics import prompts
-from ragtide.metrics.metric import JudgedMetric
+from ragtide.metrics.metric import JudgedMetric, Task
 from ragtide.metrics.replies import read_labels
 from ragtide.metrics.rule_dimensions import needs_of, signature_of, values_of
 from ragtide.records import Case, Request, Score, Verdict
@@ -44,6 +44,9 @@ class PromptedMetric(JudgedMetric):
         text += f'\n\nPut the result that is asked for above in "label", as {allowed}. '
         text += prompts.reply_shape(case)
         return prompts.verdict_request(text, list(map(int, labels)) if self.numeric else labels)
+
+    def task(self, case: Case) -> Task:
+        return Task(self.prompt, dict.fromkeys(self.raw, ""))
 
     def read(self, case: Case, reply: str) -> Verdict:
         ((label, reason),) = read_labels(reply, list(self.raw), graded=prompts.graded(case))

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ragtide.language.words import in_language_of
 from ragtide.records import Case, Request, Score, Verdict
@@ -24,6 +24,14 @@ HAS: dict[Need, Callable[[Case], bool]] = {
     # An answer that had passages to cite and cited none is a result too.
     "citations": lambda case: case.contexts is not None or bool(case.citations),
 }
+
+
+class Task(NamedTuple):
+    ask: str
+    labels: Mapping[str, str]
+    """Each with its meaning."""
+    parts: Sequence[str] = ()
+    """Where each passage gets a label, their names in a reply."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,8 +105,12 @@ class JudgedMetric(Metric, ABC):
     @abstractmethod
     def score(self, case: Case, verdict: Verdict) -> Score: ...
 
+    @abstractmethod
+    def task(self, case: Case) -> Task:
+        """The same question, for a person."""
+
     def seen(self, case: Case) -> Case:
-        """What the local judge is given."""
+        """What the local judge, or a person who audits, is given."""
         return case
 
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from ragtide.language.declines import plainly_declines
 from ragtide.metrics import prompts
-from ragtide.metrics.metric import HAS, JudgedMetric, Need, say
+from ragtide.metrics.metric import HAS, JudgedMetric, Need, Task, say
 from ragtide.metrics.replies import read_labels
 from ragtide.records import Case, Context, Request, Score, Verdict, digest
 from ragtide.suite.settings import Judge
@@ -114,6 +114,9 @@ class Rubric(JudgedMetric):
         ]
         return prompts.verdict_request("\n".join([*blocks, "", *instructions]), list(meanings), parts)
 
+    def task(self, case: Case) -> Task:
+        return Task(self._form(case).ask.strip(), self._meanings(), self._parts(case))
+
     def read(self, case: Case, reply: str) -> Verdict:
         found = read_labels(reply, list(self._meanings()), self._parts(case), prompts.graded(case))
         known = self.file.labels
@@ -208,9 +211,9 @@ def read_rubric(name: str) -> RubricFile:
     return RubricFile.model_validate(tomllib.loads((_FOLDER / f"{name}.toml").read_text("utf-8")))
 
 
-def load_rubric(name: str, judge: Judge, identity: str) -> Rubric:
-    """The rubric of that name, for a judge and the identity that stands for it in signatures."""
-    file = read_rubric(name)
+def load_rubric(name: str, judge: Judge, identity: str, file: RubricFile | None = None) -> Rubric:
+    """The rubric of that name, or a run's `file` of it, for a judge and its identity in signatures."""
+    file = file or read_rubric(name)
     other = "local" if judge.remote else "model"
     file = file.model_copy(update={"forms": [form for form in file.forms if form.judge != other]})
     wording = digest(file.model_dump(), prompts.SYSTEM, _DECLINED_MEANS)[:6]

@@ -83,7 +83,8 @@ def _drops(name: str, higher_is_better: bool, comparison: Row, gate: Gate) -> It
         ):
             what = f"The not-applicable share of {name}" if row["measure"] == NOT_APPLICABLE else name
             change = f"went from {row['old_mean']:.3f} to {row['new_mean']:.3f} against {against}"
-            yield Finding("fail", "drop", name, f"{what} {change}; adjusted p = {row['adjusted_p']:.2g}.")
+            kind = "sidestepped" if row["measure"] == NOT_APPLICABLE else "drop"
+            yield Finding("fail", kind, name, f"{what} {change}; adjusted p = {row['adjusted_p']:.2g}.")
 
 
 def _mostly_unmatched(items: Row) -> bool:

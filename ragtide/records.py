@@ -2,11 +2,15 @@
 
 import hashlib
 import json
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 Status = Literal["scored", "not_applicable", "failed", "pending"]
 Message = dict[str, str]
+Row = dict[str, Any]
+Tables = Callable[[str], Iterable[Row]]
+"""Gives the rows of a run's table, by its name."""
 
 
 def digest(*parts: object) -> str:

@@ -1,6 +1,5 @@
 """Stage 6: estimates overall and by stratum, and latency, tokens and cost per stage, in DuckDB."""
 
-from collections import Counter, defaultdict
 from pathlib import Path
 
 import duckdb
@@ -45,15 +44,11 @@ def _estimates(run: Run, items: Path, scores: Path) -> Path:
         .join(design, on="item_id", maintain_order="left")
         .with_columns(slices=slices_of())
     )
-    labels: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    for metric, slices, label in scored.select("metric", "slices", "label").drop_nulls().iter_rows():
-        for name in slices:
-            labels[metric, name][label] += 1
     found = estimate(scored)
     estimates = (
         row
         | {"threshold": metric.threshold, "higher_is_better": metric.higher_is_better}
-        | {"signature": metric.signature, "labels": sorted(labels[metric.name, row["slice"]].items())}
+        | {"signature": metric.signature}
         for metric in run.metrics
         for row in found
         if row["metric"] == metric.name

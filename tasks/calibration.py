@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
+import pyarrow as pa
 
 from ragtide.errors import BadInput
 from ragtide.formats.jsonl import Problems
+from ragtide.history.schemas import TABLES
 from ragtide.history.store import rows
 from ragtide.language.labels import plain_label
 from ragtide.metrics.agreement import agreement
@@ -70,7 +72,7 @@ def labelled(run: Run, dataset: Path) -> tuple[Path, Labels]:
 
 def compare(run: Run, summary: dict[str, Any], people: Labels) -> dict[str, Any]:
     (metric,), labels = run.metrics, people.values
-    with run.attempt.store.connect(["scores", "items", "answers"], run_id=summary["run_id"]) as connection:
+    with run.attempt.store.connect(["scores", "items", "answers"], runs=[summary["run_id"]]) as connection:
         found: list[dict[str, Any]] = [
             row | {"label": labels[row["item_id"]]}
             for row in rows(connection, _SCORED)
@@ -86,7 +88,7 @@ def compare(run: Run, summary: dict[str, Any], people: Labels) -> dict[str, Any]
         for row in scored
         if (round(row["label"], 9) >= people.line) != (round(row["value"], 9) >= metric.threshold)
     ]
-    return {
+    result = {
         **{
             key: summary[key]
             for key in ("run_id", "verdict", "calls", "cost", "store", "failures", "notices")
@@ -99,6 +101,11 @@ def compare(run: Run, summary: dict[str, Any], people: Labels) -> dict[str, Any]
         **agreement(given, values, questions, (people.line, metric.threshold), run.suite.sample.seed),
         "disagreements": sorted(wrong, key=lambda row: -abs(row["label"] - row["value"]))[:_WORST],
     }
+    accuracy = result["balanced_accuracy"]
+    row = result | accuracy | {"balanced_accuracy": accuracy["value"], "dataset": run.suite.dataset.name}
+    kept = pa.Table.from_pylist([row], TABLES["calibrations"])
+    run.attempt.store.tables.create(f"calibrations/{summary['run_id']}.parquet", kept)
+    return result
 
 
 def _words(metric: AnyMetric) -> dict[str, float]:

@@ -1,14 +1,10 @@
-"""The earlier stages' tables, joined into what a generator or a metric reads of each item."""
+"""The earlier stages' files, read as conversations."""
 
-import json
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ragtide.history.attempt import read
-from ragtide.language.citations import has_brackets, without_marks
-from ragtide.metrics.metric import Need
-from ragtide.records import Case, Citation, Context, Turn
+from ragtide.metrics import cases
 
 
 class Retrieved(NamedTuple):
@@ -16,86 +12,8 @@ class Retrieved(NamedTuple):
     contexts: Path
 
 
-@dataclass(frozen=True, slots=True)
-class Item:
-    id: str
-    conversation_id: str
-    case: Case
-    failures: dict[Need, str]
-    """Why an input that the run should have made is missing."""
-    instructions: str | None
-    """The dataset's system message."""
-
-
 def conversations(
     items: Path, retrieved: Retrieved, answers: Path | None = None, cited_were_seen: bool = False
-) -> list[list[Item]]:
-    """Each conversation's items, in order. `cited_were_seen`: the generator did its own retrieval."""
-    retrievals = {row["item_id"]: row for row in read(retrieved.retrievals)}
-    contexts: dict[str, list[Context]] = {item_id: [] for item_id in retrievals}
-    for row in read(retrieved.contexts):
-        contexts[row["item_id"]].append(Context(row["text"], row["source"], row["score"]))
-    answered = {row["item_id"]: row for row in read(answers)} if answers else {}
-    found: dict[str, list[Item]] = {}
-    for row in read(items):
-        item_id, earlier = row["item_id"], found.setdefault(row["conversation_id"], [])
-        instructions, given = given_history(row)
-        case = Case(
-            question=row["question"],
-            references=tuple(row["reference"]),
-            gold_ids=tuple(row["gold_ids"]),
-            answerable=row["answerable"],
-            contexts=tuple(contexts[item_id]) if item_id in contexts else None,
-            history=given or tuple(Turn(item.case.question, item.case.answer) for item in earlier),
-            reference_contexts=tuple(
-                text for text in _listed(row, "reference_contexts") if isinstance(text, str)
-            ),
-        )
-        failures: dict[Need, str] = {}
-        if error := retrievals.get(item_id, {}).get("error"):
-            failures["contexts"] = f"Retrieval failed: {error}"
-        if answer := answered.get(item_id):
-            case = _with_answer(case, answer)
-            if cited_were_seen:
-                cited = dict.fromkeys(c.text for c in case.citations if c.rank is None and c.text.strip())
-                case = replace(case, also_seen=tuple(cited))
-            if answer["error"]:
-                failures["answer"] = f"Generation failed: {answer['error']}"
-        earlier.append(Item(item_id, row["conversation_id"], case, failures, instructions))
-    return list(found.values())
-
-
-def given_history(item: dict[str, Any]) -> tuple[str | None, tuple[Turn, ...]]:
-    """The system message and the earlier turns that a ChatML row brings with it."""
-    instructions = None
-    turns: list[Turn] = []
-    for message in _listed(item, "history"):
-        role, text = (
-            (message.get(key) for key in ("role", "content")) if isinstance(message, dict) else (None, None)
-        )
-        if role == "system":
-            instructions = str(text)
-        elif role == "user":
-            turns.append(Turn(str(text), None))
-        elif role == "assistant" and turns:
-            turns[-1] = Turn(turns[-1].question, str(text))
-    return instructions, tuple(turns)
-
-
-def _listed(item: dict[str, Any], tag: str) -> list[Any]:
-    try:
-        found = json.loads(dict(item["tags"]).get(tag, "[]"))
-    except ValueError:
-        return []
-    return found if isinstance(found, list) else []
-
-
-def _with_answer(case: Case, answer: dict[str, Any]) -> Case:
-    citations = tuple(Citation(**citation) for citation in answer["citations"] or ())
-    text = output = answer["text"] or ""
-    # Brackets in a reference are part of what is expected, so the answer keeps its own.
-    if case.contexts is not None and not any(map(has_brackets, case.references)):
-        text = without_marks(output, len(case.contexts))
-    return replace(
-        case, answer=text, output=output, citations=citations, blocked=answer["status"] == "blocked"
-    )
+) -> list[list[cases.Item]]:
+    files = {"items": items, "answers": answers, **retrieved._asdict()}
+    return cases.conversations(lambda name: read(files[name]) if files[name] else (), cited_were_seen)

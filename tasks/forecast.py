@@ -6,6 +6,7 @@ from typing import Any
 
 from ragtide.history.attempt import read
 from ragtide.history.journal import Call
+from ragtide.metrics.cases import Item
 from ragtide.metrics.cost import ANSWER_TOKENS, PASSAGE_TOKENS, text_tokens, total
 from ragtide.metrics.metric import Rule
 from ragtide.providers.catalog import open_embedder
@@ -15,7 +16,7 @@ from ragtide.records import Ask, Outcome
 from ragtide.suite.settings import Generator
 from ragtide.suite.systems import FolderRetriever, OwnGenerator
 from ragtide.tasks.budget import model_cost
-from ragtide.tasks.cases import Item, Retrieved, conversations
+from ragtide.tasks.cases import Retrieved, conversations
 from ragtide.tasks.embedding import batches, embedding_cache
 from ragtide.tasks.generate import AnswerJobs, answer_turns, generate
 from ragtide.tasks.judge import settle, texts_to_embed

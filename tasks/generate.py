@@ -5,28 +5,28 @@ from contextlib import AsyncExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
 from time import perf_counter
-from typing import Any, cast
+from typing import cast
 
 from ragtide.errors import CallFailed, SessionLost
 from ragtide.history.attempt import read
 from ragtide.history.journal import Call
 from ragtide.language.citations import read_citations, without_marks
+from ragtide.metrics.cases import Item
 from ragtide.metrics.cost import request_tokens
 from ragtide.progress import bar
 from ragtide.providers.answering import answer_request, read_answer
 from ragtide.providers.catalog import Chat, System, chat_key, open_chat, open_system
 from ragtide.providers.extractive import extract
 from ragtide.providers.pool import Pool, run_async
-from ragtide.records import Ask, Outcome, Turn, digest
+from ragtide.records import Ask, Outcome, Row, Turn, digest
 from ragtide.suite.settings import Generator
 from ragtide.suite.systems import OwnGenerator
 from ragtide.tasks.calls import Calls, Job
-from ragtide.tasks.cases import Item, Retrieved, conversations
+from ragtide.tasks.cases import Retrieved, conversations
 from ragtide.tasks.retrieve import failed, write_retrieved
 from ragtide.tasks.run import Run, stage
 from ragtide.tasks.services import service_job
 
-Row = dict[str, Any]
 Answerer = Callable[[Item, Ask], Awaitable[tuple[Outcome, Call]]]
 _RESTARTS = 5
 

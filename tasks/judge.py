@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from ragtide.metrics.cases import Item, answer_hash
 from ragtide.metrics.metric import JudgedMetric, Metric, Rule
 from ragtide.providers.pool import run_async
-from ragtide.records import Case, Score
-from ragtide.tasks.cases import Item, Retrieved, conversations
+from ragtide.records import Case, Score, digest
+from ragtide.tasks.cases import Retrieved, conversations
 from ragtide.tasks.embedding import embed
 from ragtide.tasks.run import Run, stage
 from ragtide.tasks.verdicts import Question, Scores, dockets
@@ -29,14 +30,19 @@ def judge(run: Run, items: Path, retrieved: Retrieved, answers: Path) -> Judged:
     scores, questions = settle(run, cases)
     for rule in (metric for metric in run.metrics if isinstance(metric, Rule)):
         scores |= {(item.id, rule.name): score for item, score in _apply(run, rule, cases)}
+    for_people = {key for key, score in scores.items() if score.status == "pending"}
     made = reused = 0
     for docket in dockets(run, questions):
-        scores |= run_async(docket.hear())
+        heard = run_async(docket.hear())
+        scores |= heard
+        for_people |= {key for key, score in heard.items() if score.status == "scored"}
         made, reused = made + docket.calls.made, reused + docket.calls.reused
     rows = (
         {"item_id": item.id, "metric": metric.name, "signature": metric.signature}
         | {name: getattr(scores[item.id, metric.name], name) for name in Score.__slots__}
+        | {"subject": _subject(run, metric, answer) if (item.id, metric.name) in for_people else None}
         for item in cases
+        for answer in [answer_hash(item)]
         for metric in run.metrics
     )
     return Judged(run.attempt.write("scores", rows), made, reused)
@@ -67,6 +73,12 @@ def _apply(run: Run, rule: Rule, items: list[Item]) -> Iterator[tuple[Item, Scor
             yield item, Score("failed", reason=f"Embedding failed: {error}")
         else:
             yield item, _upstream_failure(rule, item) or rule.score(item.case, vectors)
+
+
+def _subject(run: Run, metric: Metric, answer: str) -> str:
+    """What a person's label is about. It outlasts a change of judge, and no other change."""
+    # The letter keeps a spreadsheet from reading it as a number.
+    return "s" + digest(run.suite.name, metric.signature.partition("|judge:")[0], answer)[:19]
 
 
 def _upstream_failure(metric: Metric, item: Item) -> Score | None:

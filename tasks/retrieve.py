@@ -10,21 +10,20 @@ import numpy as np
 
 from ragtide.errors import BadInput, CallFailed, Stopped
 from ragtide.history.attempt import read
+from ragtide.metrics.cases import given_history
 from ragtide.progress import bar
 from ragtide.providers.catalog import System, open_system
 from ragtide.providers.folder import FolderIndex
 from ragtide.providers.pool import Pool, run_async
-from ragtide.records import Ask, Document, Turn, digest
+from ragtide.records import Ask, Document, Row, Turn, digest
 from ragtide.suite.settings import Calling
 from ragtide.suite.systems import FolderRetriever, Retriever
 from ragtide.tasks.calls import Calls
-from ragtide.tasks.cases import Retrieved, given_history
+from ragtide.tasks.cases import Retrieved
 from ragtide.tasks.check import check_models
 from ragtide.tasks.embedding import embed
 from ragtide.tasks.run import Run, stage
 from ragtide.tasks.services import service_job
-
-Row = dict[str, Any]
 
 
 @stage

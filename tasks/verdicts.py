@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ragtide.errors import CallFailed, CutOff
 from ragtide.history.reuse import earlier_verdicts
+from ragtide.metrics.cases import Item
 from ragtide.metrics.cost import request_tokens
 from ragtide.metrics.metric import JudgedMetric
 from ragtide.progress import bar
@@ -18,7 +19,6 @@ from ragtide.providers.openai_chat import check_read_whole
 from ragtide.providers.pool import Pool
 from ragtide.records import Reply, Score, Verdict, digest
 from ragtide.tasks.calls import Calls, Job
-from ragtide.tasks.cases import Item
 from ragtide.tasks.run import Run
 
 Scores = dict[tuple[str, str], Score]

@@ -49,12 +49,12 @@ def sql(
     import duckdb
 
     from ragtide.history.schemas import TABLES, VIEWS
-    from ragtide.report import terminal
+    from ragtide.report import terminal, views
 
     # Opening a view reads each of its files, so only those that the query names are opened.
     words = set(re.findall(r"\w+", query.lower().replace("trends", "estimates")))
-    with open_store(store).connect(
-        [] if words & {"tables", "duckdb_views"} else words & TABLES.keys()
+    with views.connect(
+        open_store(store), [] if words & {"tables", "duckdb_views"} else words & TABLES.keys()
     ) as connection:
         try:
             result = connection.sql(query)

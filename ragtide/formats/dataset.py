@@ -31,7 +31,7 @@ class Dataset:
         self.problems = Problems(path)
         self._path, self._columns = path, columns
         self._source = source = restored(
-            _open(path, columns, self.problems), path.suffix.lower() == ".csv", self.problems
+            open_source(path, columns, self.problems), path.suffix.lower() == ".csv", self.problems
         )
         self._fields = None
         said = []
@@ -63,7 +63,7 @@ class Dataset:
                 yield line, row
 
 
-def _open(path: Place, columns: Mapping[str, str], problems: Problems) -> Source:
+def open_source(path: Place, columns: Mapping[str, str], problems: Problems) -> Source:
     with reaching(path):
         limits.hold(path, path.stat().st_size, limits.BYTES, "bytes")
     suffix = path.suffix.lower()

@@ -77,7 +77,10 @@ def as_excel(rows: list[dict[str, Any]]) -> bytes:
     with xlsxwriter.Workbook(buffer := io.BytesIO(), {"in_memory": True}) as book:
         sheet = book.add_worksheet("items")
         sheet.freeze_panes(1, 0)
-        sheet.set_column(0, len(rows[0]), 18)
+        cell_format = book.add_format({"valign": "top", "text_wrap": True})
+        for column, name in enumerate(rows[0]):
+            longest = max(len(str(row[name])) for row in rows[:200])
+            sheet.set_column(column, column, min(70, max(16, longest // 4)), cell_format)
         for row, cells in enumerate(_cells(rows)):
             for column, cell in enumerate(cells):
                 if isinstance(cell, str):

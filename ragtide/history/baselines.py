@@ -16,7 +16,7 @@ where suite = $1 and verdict = 'pass' and not trial and not kb_changed order by 
 
 def pin(store: Store, run_id: str) -> str:
     """Make a run its suite's baseline, and return the suite's name."""
-    with store.connect(["runs"], run_id=run_id) as connection:
+    with store.connect(["runs"], runs=[run_id]) as connection:
         (row,) = rows(connection, "select run_id, suite from runs")
     table = pa.Table.from_pylist([row | {"pinned_at": datetime.now(UTC)}], TABLES["baselines"])
     store.tables.create(f"baselines/{secrets.token_hex(8)}.parquet", table)

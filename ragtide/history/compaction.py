@@ -5,6 +5,7 @@ import time
 from datetime import UTC, datetime, timedelta
 
 from ragtide.history.attempt import attempts, discard
+from ragtide.history.labels import given_labels
 from ragtide.history.store import PACKED, Store, rows
 
 _DAY = 86_400
@@ -20,6 +21,8 @@ def compact(store: Store, abandoned_after: timedelta) -> dict[str, int]:
             removed += discard(attempt)
     old_packs = store.tables.names("packs")
     pack = f"packs/{time.time_ns():020}{secrets.token_hex(2)}"
+    if labels := given_labels(store.tables):
+        store.tables.create(f"{pack}.labels.parquet", labels)
     with store.connect(PACKED) as connection:
         named = {row["name"] for row in rows(connection, "select unnest(files) as name from runs")}
         (count,) = rows(connection, "select count(*) as runs from runs")

@@ -11,16 +11,18 @@ import pyarrow.parquet as pq
 
 from ragtide.errors import BadInput
 from ragtide.files import Place
+from ragtide.history.labels import CURRENT, given_labels
 from ragtide.history.schemas import TABLES, VIEWS
 from ragtide.history.shelf import S3Shelf, Shelf
-from ragtide.suite.loading import find_store
 
 PACKED = ("estimates", "comparisons", "stages", "runs")
 """The small tables that queries read across many runs. Compaction copies each into one file."""
+_UNNAMED = ("runs", "baselines", "calibrations", "labels")
+"""The tables whose files no run names."""
 
 
 class Store:
-    per_run = tuple(table for table in TABLES if table not in ("runs", "baselines"))
+    per_run = tuple(table for table in TABLES if table not in _UNNAMED)
 
     def __init__(self, root: Place) -> None:
         self.root = root
@@ -33,16 +35,16 @@ class Store:
         self.tables.check_writable()
 
     def connect(
-        self, tables: Collection[str] = (), *, suite: str | None = None, run_id: str | None = None
+        self, tables: Collection[str] = (), *, suite: str | None = None, runs: Collection[str] = ()
     ) -> duckdb.DuckDBPyConnection:
         """The committed runs as of now: every view, or `runs` and the named tables alone."""
         connection = duckdb.connect(
             config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
         )
         connection.execute("set TimeZone = 'UTC'")
-        markers = {f"runs/{run_id}.parquet"} if run_id else set(self.tables.names("runs"))
+        markers = {f"runs/{run_id}.parquet" for run_id in runs} or set(self.tables.names("runs"))
         packs = (
-            [] if run_id else [name for name in self.tables.names("packs") if name.endswith(".runs.parquet")]
+            [] if runs else [name for name in self.tables.names("packs") if name.endswith(".runs.parquet")]
         )
         packed: set[str] = set()
         if packs:
@@ -54,11 +56,15 @@ class Store:
         self._view(connection, "runs", self.tables.fetch([*packs[-1:], *sorted(markers - in_pack)]))
         query = "select run_id, files from runs where suite = coalesce($1, suite)"
         named = connection.execute(query, [suite]).fetchall() if set(tables or TABLES) - {"runs"} else []
-        for table in set(tables or TABLES) - {"runs"}:
+        if "labels" in (tables or TABLES):
+            connection.register("given", given_labels(self.tables))
+            connection.execute(f"create table labels as {CURRENT}")
+            connection.unregister("given")
+        for table in set(tables or TABLES) - {"runs", "labels"}:
             pack = [name.replace(".runs.", f".{table}.") for name in packs[-1:] if table in PACKED]
             own = (files for id_, files in named if not (pack and id_ in packed))
             names = [name for files in own for name in files if name.startswith(f"{table}/")]
-            names = self.tables.names(table) if table == "baselines" else pack + names
+            names = self.tables.names(table) if table in _UNNAMED else pack + names
             self._view(connection, table, self.tables.fetch(names))
         for name, query in VIEWS.items() if "estimates" in (tables or TABLES) else ():
             connection.execute(f"create view {name} as {query}")
@@ -88,6 +94,10 @@ class Store:
         with pq.ParquetFile(self.tables.fetch([marker])[0]) as file:
             return str(file.read(["verdict"])[0][0])
 
+    def report(self, run_id: str) -> str | None:
+        """Where the report that the run wrote is."""
+        return str(self.root / "v1" / name) if self.tables.has(name := report_name(run_id)) else None
+
     def commit(self, run: Mapping[str, Any], attempt: str, files: Sequence[Path]) -> None:
         """Move an attempt's tables into the store, and make the run visible in one step."""
         names = [f"{file.stem}/{run['run_id']}.{attempt}.parquet" for file in files]
@@ -111,9 +121,8 @@ class Store:
         connection.execute(f"create view {table} as {query}")
 
 
-def open_history(store: str | Path | None = None) -> duckdb.DuckDBPyConnection:
-    """A DuckDB connection with a view for each table, over the runs committed so far."""
-    return Store(find_store(store)).connect()
+def report_name(run_id: str) -> str:
+    return f"reports/{run_id}.html"
 
 
 def rows(connection: duckdb.DuckDBPyConnection, query: str, *params: object) -> list[dict[str, Any]]:

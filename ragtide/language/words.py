@@ -71,6 +71,13 @@ def is_chinese(text: str) -> bool:
     return 3 * len(_HAN.findall(text)) >= max(1, len(_WORD.findall(text)))
 
 
+def language_tag(text: str) -> str:
+    """For a page's `lang`, by which a browser picks the right shapes for Chinese characters."""
+    if _KANA.search(text):
+        return "ja"
+    return "" if not _HAN.search(text) else "zh-Hans" if simplified(text) == text else "zh-Hant"
+
+
 def in_language_of(text: str, english: str, traditional: str) -> str:
     """The wording that suits a reader of `text`: English, Traditional or Simplified Chinese."""
     # One Chinese term does not make an English question Chinese, and kana make it Japanese.

@@ -1,12 +1,16 @@
 """A run, item by item."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ragtide.history.store import Store, rows
+from ragtide.records import Row, Tables
+from ragtide.report.views import connect
 
-Row = dict[str, Any]
 _TABLES = ("items", "retrievals", "contexts", "answers", "scores", "diagnoses", "documents", "estimates")
 
 
@@ -19,22 +23,25 @@ class RunItems:
     estimates: list[Row]
 
 
-def assemble(run_id: str, table: Callable[[str], Iterable[Row]]) -> RunItems:
+def assemble(run_id: str, table: Tables) -> RunItems:
+    estimates = list(table("estimates"))
+    # The scores' order is the suite's, whatever order their rows come in.
+    metrics = dict.fromkeys(row["metric"] for row in estimates)
     items: dict[str, Row] = {
         row["item_id"]: row
         | {
             "tags": dict(row["tags"]),
             "retrieved": False,
-            "retrieval_failed": False,
+            "retrieval_error": None,
             "contexts": [],
             "answer": None,
-            "scores": {},
+            "scores": dict.fromkeys(metrics),
             "cause": None,
         }
         for row in table("items")
     }
     for row in table("retrievals"):
-        items[row["item_id"]]["retrieved" if row["status"] == "ok" else "retrieval_failed"] = True
+        items[row["item_id"]] |= {"retrieved": row["status"] == "ok", "retrieval_error": row["error"]}
     for row in table("contexts"):
         items[row["item_id"]]["contexts"].append({key: row[key] for key in ("text", "source", "score")})
     for row in table("answers"):
@@ -43,11 +50,25 @@ def assemble(run_id: str, table: Callable[[str], Iterable[Row]]) -> RunItems:
         items[row["item_id"]]["scores"][row["metric"]] = row
     for row in table("diagnoses"):
         items[row["item_id"]]["cause"] = row["cause"]
-    return RunItems(
-        run_id, items, {row["source"]: row["hash"] for row in table("documents")}, list(table("estimates"))
-    )
+    return RunItems(run_id, items, {row["source"]: row["hash"] for row in table("documents")}, estimates)
 
 
-def run_items(store: Store, run_id: str) -> RunItems:
-    with store.connect(_TABLES, run_id=run_id) as connection:
-        return assemble(run_id, lambda name: rows(connection, f"from {name}"))
+def run_items(store: Store, run_id: str, only: Collection[str] | None = None) -> RunItems:
+    with stored_tables(store, run_id, only) as table:
+        return assemble(run_id, table)
+
+
+@contextmanager
+def stored_tables(store: Store, run_id: str, only: Collection[str] | None = None) -> Iterator[Tables]:
+    """A committed run's tables, whole or for `only` the items of these ids."""
+    with connect(store, _TABLES, runs=[run_id]) as connection:
+
+        def table(name: str) -> list[Row]:
+            if only is None or name in ("documents", "estimates"):
+                return rows(connection, f"from {name}")
+            # Filtered here, because a join would not keep turns and passages in their order.
+            batches = connection.sql(f"from {name}").to_arrow_reader(1000)
+            wanted = pa.array(list(only), pa.string())
+            return [row for b in batches for row in b.filter(pc.is_in(b["item_id"], wanted)).to_pylist()]
+
+        yield table

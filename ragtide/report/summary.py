@@ -7,6 +7,7 @@ from typing import Any
 from ragtide.history.attempt import attempts, is_running
 from ragtide.history.store import Store, rows
 from ragtide.metrics.estimates import ANSWERABLE
+from ragtide.report.views import connect
 
 _ESTIMATE = "mean, low, high, pass_rate, scored, failed, not_applicable, pending"
 _OVERALL = "labels, higher_is_better, signature"
@@ -34,8 +35,8 @@ order by metric, if(higher_is_better, value, -value), item_id
 
 
 def summarize(store: Store, run_id: str) -> dict[str, Any]:
-    with store.connect(
-        ["estimates", "stages", "scores", "answers", "items", "comparisons"], run_id=run_id
+    with connect(
+        store, ["estimates", "stages", "scores", "answers", "items", "comparisons"], runs=[run_id]
     ) as connection:
         (run,) = rows(connection, "from runs")
         overall = rows(
@@ -68,7 +69,7 @@ def summarize(store: Store, run_id: str) -> dict[str, Any]:
         "started_at": run["started_at"].isoformat(),
         "finished_at": run["finished_at"].isoformat(),
         "store": str(store.root),
-        "report": None,
+        "report": store.report(run_id),
         "metrics": metrics,
         "calls": {"made": run["calls_made"], "reused": run["calls_reused"]},
         **details,
@@ -86,9 +87,20 @@ def summarize(store: Store, run_id: str) -> dict[str, Any]:
     }
 
 
+def weakest_slices(summary: dict[str, Any]) -> list[dict[str, Any]]:
+    """For each metric, up to three slices that do worse than the whole."""
+    weakest = []
+    for name, metric in summary["metrics"].items():
+        sign = 1 if metric["higher_is_better"] else -1
+        own = [row for row in summary["slices"] if row["metric"] == name and row["low"] is not None]
+        below = [row for row in own if sign * (metric["mean"] - row["mean"]) > 1e-9]
+        weakest += sorted(below, key=lambda row: sign * row["mean"])[:3]
+    return weakest
+
+
 def worst_items(store: Store, run_id: str, each: int) -> list[dict[str, Any]]:
     """For each metric, the items that missed its threshold by most."""
-    with store.connect(["scores", "items", "answers", "estimates"], run_id=run_id) as connection:
+    with connect(store, ["scores", "items", "answers", "estimates"], runs=[run_id]) as connection:
         return rows(connection, _WORST, each)
 
 
@@ -99,7 +111,7 @@ def list_runs(store: Store) -> list[dict[str, Any]]:
         runs = rows(
             connection,
             "select run_id, suite, started_at, 'finished' as status, verdict, population, items, trigger, "
-            "kb_version from runs",
+            "kb_version, note from runs",
         )
     finished = {run["run_id"] for run in runs}
     for attempt in unfinished:

@@ -6,6 +6,7 @@ from typing import Any
 from ragtide.errors import BadInput, nearest
 from ragtide.history.store import Store, rows
 from ragtide.report.terminal import interval_cells, print_table, say
+from ragtide.report.views import connect
 
 _TREND = """
 select suite, metric, slice, run_id, started_at, mean, low, high, scored, verdict, trigger, kb_version,
@@ -19,7 +20,7 @@ select suite, metric, slice, run_id, started_at, mean, low, high, scored, verdic
     ], lambda mark: mark is not null) as marks
 from estimates join runs using (run_id)
 where slice in ($1, 'stratum=' || $1) and suite = coalesce($2, suite) and metric = coalesce($3, metric)
-    and (trigger != 'calibrate' or suite = $2)
+    and (trigger != 'calibrate' or suite = $2) and started_at <= coalesce($5::timestamptz, started_at)
 window series as (partition by suite, metric, trigger = 'import' order by started_at)
 qualify row_number() over (partition by suite, metric, trigger = 'import' order by started_at desc) <= $4
 order by suite, metric, trigger = 'import', started_at
@@ -28,10 +29,10 @@ _WIDTH = 20
 
 
 def trend(
-    store: Store, metric: str | None, suite: str | None, slice_: str, last: int
+    store: Store, metric: str | None, suite: str | None, slice_: str, last: int, until: str | None = None
 ) -> list[dict[str, Any]]:
-    with store.connect(["estimates"]) as connection:
-        found = rows(connection, _TREND, slice_, suite, metric, last)
+    with connect(store, ["estimates"]) as connection:
+        found = rows(connection, _TREND, slice_, suite, metric, last, until)
         for column, wanted in (("suite", suite), ("metric", metric), ("slice", slice_)) if not found else ():
             query = f"select distinct {column} as name from estimates join runs using (run_id)"
             query += " where suite = coalesce($1, suite)"

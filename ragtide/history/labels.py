@@ -1,0 +1,43 @@
+"""People's labels. Each is a new file, so raters never wait for each other, and undo rewrites nothing."""
+
+import secrets
+import time
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from functools import lru_cache
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ragtide.history.schemas import TABLES
+from ragtide.history.shelf import Shelf
+from ragtide.records import Row
+
+CURRENT = """
+from (from given qualify row_number() over (partition by subject, rater order by file desc) = 1)
+where label is not null order by file, item_id
+"""
+"""Each rater's last word on each subject. A row without a label takes the one before it back."""
+
+
+def add_labels(shelf: Shelf, labels: Iterable[Row]) -> None:
+    name = f"labels/{time.time_ns():020}{secrets.token_hex(2)}.parquet"
+    if rows := [label | {"labelled_at": datetime.now(UTC), "file": name} for label in labels]:
+        shelf.create(name, pa.Table.from_pylist(rows, TABLES["labels"]))
+
+
+def given_labels(shelf: Shelf) -> pa.Table:
+    """All that were ever given, from the newest pack and the files that came after it."""
+    packs = [name for name in shelf.names("packs") if name.endswith(".labels.parquet")]
+    packed = [_read(path) for path in shelf.fetch(packs[-1:])]
+    known = {name for pack in packed for name in pack["file"].to_pylist()}
+    later = shelf.fetch([name for name in shelf.names("labels") if name not in known])
+    tables = [TABLES["labels"].empty_table(), *packed, *map(_read, later)]
+    return pa.concat_tables(tables, promote_options="default").combine_chunks()
+
+
+@lru_cache(maxsize=20_000)
+def _read(path: Path) -> pa.Table:
+    with pq.ParquetFile(path) as file:
+        return file.read(use_threads=False)

@@ -1,0 +1,88 @@
+"""What a person is shown and asked for one item, and what the answer is worth."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from ragtide.errors import BadInput
+from ragtide.language.labels import plain_label
+from ragtide.language.template import fill
+from ragtide.language.words import language_tag
+from ragtide.metrics.judged_dimensions import prompted
+from ragtide.metrics.metric import JudgedMetric, Task
+from ragtide.metrics.rubric import RubricFile, load_rubric
+from ragtide.records import Case, Row
+from ragtide.suite.dimensions import HumanLabel, LlmLabel, LlmScale, LlmScore, define
+from ragtide.suite.settings import Judge
+
+UNDECIDED = "cannot tell"
+_FIELDS = {
+    "prompt": "the question below",
+    "output": "the answer below",
+    "completion": "the reference below",
+    "contexts": "the passages below",
+    "messages": "the turns below",
+    "reference_contexts": "the reference passages below",
+}
+
+
+class Form:
+    """Made from the run's own settings, so a person is asked what its judge was."""
+
+    def __init__(self, name: str, settings: Row) -> None:
+        self._metric: JudgedMetric | HumanLabel
+        if name in settings["rubrics"]:
+            judge = Judge(model=settings["judge"]["model"])
+            self._metric = load_rubric(name, judge, "", RubricFile.model_validate(settings["rubrics"][name]))
+            return
+        definition = define({k: v for k, v in settings["dimensions"][name].items() if k != "judge"})
+        if isinstance(definition, LlmLabel | LlmScore | LlmScale):
+            self._metric = prompted(name, definition, Judge(model="local"), "")
+        elif isinstance(definition, HumanLabel):
+            self._metric = definition
+
+    def task(self, case: Case) -> Task:
+        if not isinstance(metric := self._metric, HumanLabel):
+            task = metric.task(case)
+            return task._replace(ask=fill(task.ask, {key: f"({text})" for key, text in _FIELDS.items()}))
+        labels = dict.fromkeys(metric.pass_labels, "passes") | dict.fromkeys(metric.fail_labels, "fails")
+        return Task(metric.description or "Which label fits?", labels)
+
+    def screen(self, case: Case) -> dict[str, Any]:
+        """All that the person sees. It holds no score."""
+        task = self.task(case)
+        seen = case if isinstance(self._metric, HumanLabel) else self._metric.seen(case)
+        return {
+            "ask": task.ask,
+            "labels": list(task.labels.items()),
+            "parts": len(task.parts),
+            "language": language_tag(case.question),
+            "history": [asdict(turn) for turn in seen.history],
+            "question": seen.question,
+            "answerable": seen.answerable,
+            "answer": seen.output or seen.answer,
+            "references": seen.references,
+            "reference_contexts": seen.reference_contexts,
+            "passages": seen.passages,
+        }
+
+    def valued(self, case: Case, said: Sequence[str]) -> Row:
+        """The `label`, `value` and `passed` of a person's answer, by the rules that value a judge's."""
+        task, metric = self.task(case), self._metric
+        known = {plain_label(label): label for label in task.labels}
+        undecided = list(map(plain_label, said)) == [UNDECIDED] and UNDECIDED not in known
+        if undecided and not isinstance(metric, HumanLabel):
+            return {"label": UNDECIDED, "value": None, "passed": None}
+        if unknown := [label for label in said if plain_label(label) not in known]:
+            raise BadInput(f'"{unknown[0]}" is not a label here. Choose from: {", ".join(task.labels)}.')
+        labels, wanted = [known[plain_label(label)] for label in said], len(task.parts) or 1
+        if len(labels) != wanted:
+            raise BadInput(f"expected {wanted} labels, one for each passage, with commas between them.")
+        if isinstance(metric, HumanLabel):
+            passed = labels[0] in metric.pass_labels
+            return {"label": labels[0], "value": float(passed), "passed": passed}
+        verdicts = [{"label": label} for label in labels]
+        reply = dict(zip(task.parts, verdicts, strict=True)) if task.parts else verdicts[0]
+        score = metric.score(case, metric.read(case, json.dumps(reply)))
+        return {"label": ", ".join(labels), "value": score.value, "passed": score.passed}
