@@ -13,9 +13,10 @@ from ragtide.errors import BadInput, nearest
 from ragtide.files import locate
 from ragtide.history.library import Entry, change_library, read_library
 from ragtide.history.store import Store, rows
+from ragtide.language.words import fold
 from ragtide.metrics.catalog import check_dimension, is_built_in
 from ragtide.progress import notice
-from ragtide.suite.dimensions import PRESETS, Definition, Dimensions, warnings
+from ragtide.suite.dimensions import PRESETS, TYPES, Definition, Dimensions, warnings
 from ragtide.suite.loading import assign, explain, read_toml
 from ragtide.suite.suite import Suite
 
@@ -115,6 +116,19 @@ def find(entries: Mapping[str, Entry], name: str) -> Entry:
         advice = nearest(name, entries) if entries else "Add one with `ragtide dimensions add`."
         raise BadInput(f'The library has no dimension "{name}". {advice}')
     return entries[name]
+
+
+def search(entries: Mapping[str, Entry], text: str, kinds: Collection[str], sort: str) -> dict[str, Entry]:
+    """Those whose name holds `text`, of these types or of any, `newest` or `oldest` first, or by `name`."""
+    if unknown := [kind for kind in kinds if kind not in TYPES]:
+        raise BadInput(f'There is no type "{unknown[0]}". {nearest(unknown[0], TYPES)}')
+    names = [
+        n for n in entries if fold(text) in fold(n) and entries[n].definition["type"] in (kinds or TYPES)
+    ]
+    names.sort(
+        key=lambda name: name if sort == "name" else entries[name].created_at, reverse=sort == "newest"
+    )
+    return {name: entries[name] for name in names}
 
 
 def users(store: Store, name: str) -> dict[Path, str]:

@@ -12,10 +12,14 @@ import httpx
 from prefect.artifacts import create_markdown_artifact
 from prefect.context import FlowRunContext
 
+from ragtide.errors import RagtideError
 from ragtide.history.attempt import read
+from ragtide.history.store import report_name
 from ragtide.metrics.cost import total
+from ragtide.progress import notice
 from ragtide.records import digest
 from ragtide.report.markdown import summary_markdown
+from ragtide.report.page import report_page
 from ragtide.report.summary import summarize
 from ragtide.tasks.budget import call_cost
 from ragtide.tasks.compare import Compared
@@ -62,6 +66,7 @@ def publish(run: Run, tables: list[Path], judged: Judged, compared: Compared) ->
         "ragtide_version": version("ragtide"),
     }
     attempt.store.commit(row, secrets.token_hex(4), [*tables, *compared.tables, calls])
+    _write_report(run)
     summary = summarize(attempt.store, state.run_id)
     if FlowRunContext.get():
         # The run is committed, and a Prefect server that is down must not make it look otherwise.
@@ -72,3 +77,13 @@ def publish(run: Run, tables: list[Path], judged: Judged, compared: Compared) ->
                 f"{state.suite}: {compared.verdict}",
             )
     return summary
+
+
+def _write_report(run: Run) -> None:
+    store, run_id, draft = run.attempt.store, run.attempt.state.run_id, run.attempt.folder / "report.html"
+    try:
+        if not store.report(run_id):
+            draft.write_bytes(report_page(store, run_id).encode())
+            store.tables.put(report_name(run_id), draft)
+    except (OSError, RagtideError) as error:
+        notice(f"The run is stored, but not its report, which `ragtide report` makes again. {error}")

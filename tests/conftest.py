@@ -2,6 +2,8 @@ import io
 import json
 import logging
 import os
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -136,6 +138,47 @@ class Project:
 def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return Project(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the whole session: while Playwright is open, an event loop runs in this thread."""
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no chromium on PATH")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
+
+
+@pytest.fixture
+def page(browser):
+    """A page on which any script error or breach of its policy fails the test."""
+    context, errors = browser.new_context(), []
+    context.set_default_timeout(20_000)
+    context.on("weberror", lambda error: errors.append(error.error))
+    context.on("console", lambda message: "Security Policy" in message.text and errors.append(message.text))
+    yield context.new_page()
+    context.close()
+    assert not errors
+
+
+@pytest.fixture
+def serving(project):
+    """Starts a command that serves pages, and gives the address that it prints."""
+    processes = []
+
+    def start(*arguments, env=None):
+        processes.append(project.start(*arguments, "--port", 0, "--no-open", env=env))
+        found = re.search(r"http://\S+", processes[-1].stdout.readline())
+        assert found, processes[-1].communicate()
+        return found[0].rstrip("/")
+
+    yield start
+    for process in processes:
+        process.terminate()
+        assert "Traceback" not in process.communicate()[1]
 
 
 @pytest.fixture

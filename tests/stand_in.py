@@ -68,10 +68,10 @@ class StandIn:
         app.router.add_route("*", r"/{path:[\s\S]*}", self._handle)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.05)
         self._loop = asyncio.new_event_loop()
-        self._loop.run_until_complete(self._runner.setup())
-        self._loop.run_until_complete(web.SockSite(self._runner, listener).start())
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
+        asyncio.run_coroutine_threadsafe(self._runner.setup(), self._loop).result()
+        asyncio.run_coroutine_threadsafe(web.SockSite(self._runner, listener).start(), self._loop).result()
 
     def section(self, **settings):
         return {"model": "openai/stand-in", "base_url": self.url, **settings}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from ragtide.cli.options import JsonOption, SetOption, StoreOption, open_store, print_json
-from ragtide.errors import BadInput, nearest
+from ragtide.errors import BadInput
 
 if TYPE_CHECKING:
     from ragtide.history.library import Entry
@@ -42,16 +42,12 @@ def list_(
     as_json: JsonOption = False,
 ) -> None:
     """List the library."""
+    from ragtide import library
     from ragtide.history.library import read_library
-    from ragtide.language.words import fold
     from ragtide.report.terminal import print_table
-    from ragtide.suite.dimensions import TYPES
 
-    if unknown := [kind for kind in kinds or [] if kind not in TYPES]:
-        raise BadInput(f'--type: unknown type "{unknown[0]}". {nearest(unknown[0], TYPES)}')
-    rows = [_row(*pair) for pair in read_library(open_store(store)).items()]
-    rows = [row for row in rows if fold(search) in fold(row["name"]) and row["type"] in (kinds or TYPES)]
-    rows.sort(key=lambda row: row["name" if sort == "name" else "created_at"], reverse=sort == "newest")
+    found = library.search(read_library(open_store(store)), search, kinds or [], sort)
+    rows = [_row(*pair) for pair in found.items()]
     if as_json:
         print_json(rows)
     else:

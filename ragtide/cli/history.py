@@ -16,19 +16,14 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Compare two runs item by item, and say what accounts for the change."""
-    from ragtide.metrics.estimates import deciding_slice
-    from ragtide.report.comparison import compare_runs
+    from ragtide.report.comparison import compare_stored
     from ragtide.report.comparison_text import comparison_blocks
-    from ragtide.report.items import run_items
     from ragtide.report.markdown import markdown as as_markdown
     from ragtide.report.run_text import print_blocks
 
     opened = open_store(store)
-    before, after = (run_items(opened, opened.find_run(name)) for name in (old, new))
-    found = compare_runs(
-        before, after, {row["metric"]: deciding_slice(row["metric"]) for row in after.estimates}, seed=0
-    )
-    blocks = list(comparison_blocks(found, f"Run {after.run_id} against {before.run_id}", details=True))
+    found = compare_stored(opened, opened.find_run(old), opened.find_run(new))
+    blocks = list(comparison_blocks(found, "Run {new} against {old}".format(**found), details=True))
     if markdown:
         markdown.write_text(as_markdown(blocks), "utf-8")
     print_json(found) if as_json else print_blocks(blocks)

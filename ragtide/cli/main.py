@@ -6,7 +6,7 @@ import traceback
 
 import typer
 
-from ragtide.cli import bedrock, continuous, dimensions, export, history, reading, running
+from ragtide.cli import bedrock, continuous, dimensions, export, history, pages, reading, running
 from ragtide.errors import RagtideError, Stopped
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ for command in (
     running.run,
     reading.runs,
     reading.show,
+    pages.report,
     history.compare,
     history.baseline,
     history.trend,
@@ -29,6 +30,8 @@ for command in (
     history.compact,
     continuous.serve,
     continuous.synced,
+    pages.ui,
+    pages.review,
     running.calibrate,
 ):
     app.command()(command)

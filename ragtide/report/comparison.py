@@ -6,10 +6,11 @@ from typing import Any
 
 import polars as pl
 
+from ragtide.history.store import Store
 from ragtide.metrics.comparison import compare_scores, pair
 from ragtide.metrics.diagnosis import blame, shares
-from ragtide.metrics.estimates import ALL, slices_of
-from ragtide.report.items import RunItems
+from ragtide.metrics.estimates import ALL, deciding_slice, slices_of
+from ragtide.report.items import RunItems, run_items
 
 _ITEM = {
     "conversation_id": pl.String,
@@ -87,6 +88,11 @@ def compare_runs(old: RunItems, new: RunItems, gated: Mapping[str, str], seed: i
             .to_dicts()
         ],
     }
+
+
+def compare_stored(store: Store, old_id: str, new_id: str) -> dict[str, Any]:
+    old, new = run_items(store, old_id), run_items(store, new_id)
+    return compare_runs(old, new, {row["metric"]: deciding_slice(row["metric"]) for row in new.estimates}, 0)
 
 
 def _scores(run: RunItems) -> pl.DataFrame:

@@ -7,7 +7,7 @@ from ragtide.metrics.comparison import VALUE
 from ragtide.metrics.estimates import ALL
 from ragtide.metrics.verdict import ALPHA, worsened
 
-_CHANGES = {"pushed_out": "pushed out", "not_retrieved": "no longer retrieved"}
+CHANGES = {"pushed_out": "pushed out", "not_retrieved": "no longer retrieved"}
 
 
 class Block(NamedTuple):
@@ -19,13 +19,17 @@ class Block(NamedTuple):
     left: int = 1
 
 
+def direction(row: dict[str, Any], higher_is_better: bool) -> str:
+    """`worse`, `better`, or nothing where the change may be noise."""
+    return "" if row["adjusted_p"] >= ALPHA else "worse" if worsened(row, higher_is_better) > 0 else "better"
+
+
 def comparison_blocks(comparison: dict[str, Any], title: str, details: bool) -> Iterator[Block]:
     """Without `details`, causes and documents are shown only where something got worse."""
     better, items = comparison["higher_is_better"], comparison["items"]
 
     def found(row: dict[str, Any]) -> str:
-        worse = worsened(row, better[row["metric"]]) > 0
-        return "" if row["adjusted_p"] >= ALPHA else "worse" if worse else "better"
+        return direction(row, better[row["metric"]])
 
     def cells(row: dict[str, Any]) -> list[str]:
         name = row["metric"] + ("" if row["slice"] == ALL else f", {row['slice'].removeprefix('stratum=')}")
@@ -62,7 +66,7 @@ def comparison_blocks(comparison: dict[str, Any], title: str, details: bool) -> 
     documents = [
         [
             row["source"],
-            _CHANGES.get(row["change"], row["change"]) + f" by {', '.join(row['by'])}" * bool(row["by"]),
+            CHANGES.get(row["change"], row["change"]) + f" by {', '.join(row['by'])}" * bool(row["by"]),
             f"{row['items']:,}",
             f"{row['loss']:.3f}",
         ]

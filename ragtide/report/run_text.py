@@ -7,6 +7,7 @@ from typing import Any
 
 from ragtide.metrics.verdict import ROLES
 from ragtide.report.comparison_text import Block, comparison_blocks
+from ragtide.report.summary import weakest_slices
 from ragtide.report.terminal import (
     cost_text,
     count_text,
@@ -48,6 +49,8 @@ def print_summary(summary: dict[str, Any], details: bool = False) -> None:
     if verdict == "pass" and not settings["gate"]:
         say("The suite has no [gate], so a pass says only that the run is complete.", "dim")
     say(f"Store: {summary['store']}")
+    if summary["report"]:
+        say(f"Report: {summary['report']}")
 
 
 def finding_lines(summary: dict[str, Any]) -> list[str]:
@@ -58,7 +61,7 @@ def finding_lines(summary: dict[str, Any]) -> list[str]:
         lines.append(
             "Run again to retry only the failures, keeping these answers, or with --fresh to start over."
         )
-    if kinds & {"drop", "incomparable", "unscored"}:
+    if kinds & {"drop", "sidestepped", "incomparable", "unscored"}:
         lines.append(f"To accept the change: {_command('baseline', summary)}")
     return lines
 
@@ -109,17 +112,11 @@ def print_forecast(forecast: dict[str, Any]) -> None:
 
 
 def print_next_step(summary: dict[str, Any]) -> None:
-    say(f"Weakest slices and items: {_command('show', summary)}")
+    say(f"To open it: {_command('report', summary)}")
 
 
 def print_details(summary: dict[str, Any], worst: list[dict[str, Any]]) -> None:
-    weakest = []
-    for name, metric in summary["metrics"].items():
-        sign = 1 if metric["higher_is_better"] else -1
-        own = [row for row in summary["slices"] if row["metric"] == name and row["low"] is not None]
-        below = [row for row in own if sign * (metric["mean"] - row["mean"]) > 1e-9]
-        weakest += sorted(below, key=lambda row: sign * row["mean"])[:3]
-    if weakest:
+    if weakest := weakest_slices(summary):
         say("\nWeakest slices", "bold")
         rows = (
             [r["metric"], r["slice"].removeprefix("stratum="), *interval_cells(r), r["scored"]]

@@ -2,7 +2,7 @@
 
 import tomllib
 from importlib.resources import files
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 import regex
 from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, field_validator, model_validator
@@ -13,6 +13,8 @@ from ragtide.language.template import check_variables, fill, variables
 from ragtide.suite.settings import Judge, Names, Section
 
 VARIABLES = ("prompt", "output", "completion", "contexts", "messages", "reference_contexts")
+Operator = Literal["equals", "not_equals", "contains", "starts_with", "ends_with", "regex"]
+OPERATORS = get_args(Operator)
 PRESETS: dict[str, dict[str, Any]] = tomllib.loads(
     (files("ragtide.suite") / "presets.toml").read_text("utf-8")
 )
@@ -124,7 +126,7 @@ class LlmScale(Prompted):
 
 
 class StringMatch(Definition):
-    operator: Literal["equals", "not_equals", "contains", "starts_with", "ends_with", "regex"] = "equals"
+    operator: Operator = "equals"
     left: Template = "${output}"
     right: Template = "${completion}"
     ignore_case: bool | None = None

@@ -1,0 +1,143 @@
+"""Charts as SVG, drawn by pygal. Their look is in page.css, and their tips and clicks in page.js."""
+
+import json
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+import pygal
+from markupsafe import Markup
+from pygal.etree import etree
+from rich.cells import cell_len, set_cell_size
+
+from ragtide.records import Row
+
+BINS = 10
+_PLAIN = {"js": [], "css": [], "show_legend": False, "truncate_label": -1, "margin": 8, "spacing": 6}
+_SIZE = {"width": 360, "height": 170}
+_QUARTERS = [0, 0.25, 0.5, 0.75, 1]
+
+
+def histogram(metric: str, runs: dict[str, Row]) -> Markup:
+    """`runs` has `new` and perhaps `old`, each with its `counts` by bin and its `mean`.
+
+    Heights are shares of a run's scores, so that runs of two sizes can be laid over each other.
+    """
+    shares = {side: [100 * n / sum(run["counts"]) for n in run["counts"]] for side, run in runs.items()}
+    top = 10 * -(-max(map(max, shares.values())) // 10)
+    ticks = [{"value": share, "label": f"{share:g}%"} for share in (0, top / 2, top)]
+    chart = pygal.Histogram(
+        **_PLAIN, **_SIZE, range=(0, top), xrange=(0, 1), x_labels=[n / 5 for n in range(6)], y_labels=ticks
+    )
+    for side, run in sorted(runs.items(), reverse=True):
+        inset = 0.024 if side == "new" and "old" in runs else 0.004
+        bars = [
+            _node((max(share, top / 100), number / BINS + inset, (number + 1) / BINS - inset), side)
+            for number, share in enumerate(shares[side])
+            if share
+        ]
+        chart.add("", [*bars, _node((top, run["mean"] - 0.001, run["mean"] + 0.001), f"mean {side}")])
+    filled = [number for number in range(BINS) if any(run["counts"][number] for run in runs.values())]
+    chart.add("", [_target(metric, runs, number, top) for number in filled])
+    return _markup(_drawn(chart), f"Histogram of {metric}")
+
+
+def _target(metric: str, runs: dict[str, Row], number: int, top: float) -> Row:
+    """As tall as the chart, so that a bar of two items in a thousand is as easy to hit as any."""
+    low, high = number / BINS, (number + 1) / BINS
+    counts = [
+        f"{run['counts'][number]:,}" + f" in the {side} run" * (len(runs) > 1) for side, run in runs.items()
+    ]
+    chosen = {"metric": metric, "range": number, "side": "new" if runs["new"]["counts"][number] else "old"}
+    tip = f"{metric}, {low:.1f} to {high:.1f}. Items: {', '.join(counts)}"
+    return _node((top, low, high), "target", tip, **{"data-filter": json.dumps(chosen)})
+
+
+def radar(names: Sequence[str], runs: dict[str, list[float]]) -> Markup:
+    labels = [name if cell_len(name) <= 22 else f"{set_cell_size(name, 21)}…" for name in names]
+    margins = {"margin_left": 100, "margin_right": 100, "margin_top": 12, "margin_bottom": 12}
+    chart = pygal.Radar(
+        **_PLAIN, **margins, width=460, height=290, range=(0, 1), y_labels=_QUARTERS[1:], x_labels=labels
+    )
+    for side, values in sorted(runs.items(), reverse=True):
+        tips = (f"{name}, {side} run: {value:.3f}" for name, value in zip(names, values, strict=True))
+        chart.add(
+            "", [_node(value, side, tip) for value, tip in zip(values, tips, strict=True)], dots_size=3.5
+        )
+    root = _drawn(chart, sorted(runs, reverse=True))
+    for guide in root.iterfind(".//g[@class='guides']/text"):
+        # pygal lays each name along the rim, where long ones run into each other.
+        if guide.attrib.pop("transform", None) and guide.text in labels:
+            turn = 2 * labels.index(guide.text) / len(labels)
+            guide.set("class", {0.0: "above", 1.0: "below"}.get(turn, "before" if turn < 1 else "after"))
+    return _markup(root, "Radar chart of the metrics")
+
+
+def trend(points: Sequence[Row], link: bool = False) -> Markup:
+    """One metric's runs, evenly spaced. The line breaks where scores stop being comparable."""
+    lowest = min(point["mean"] if point["low"] is None else point["low"] for point in points)
+    highest = max(point["mean"] if point["high"] is None else point["high"] for point in points)
+    low, high = lowest * 10 // 1 / 10, min(1, highest * 10 // 1 / 10 + 0.1)
+    low = min(low, high - 0.1)
+    one_day = points[0]["started_at"].date() == points[-1]["started_at"].date()
+    chart = pygal.XY(
+        **_PLAIN,
+        **_SIZE,
+        range=(low, high),
+        xrange=(-0.4, len(points) - 0.6),
+        y_labels=[{"value": y, "label": f"{y:.2f}"} for y in (low, (low + high) / 2, high)],
+        x_labels=[
+            {"value": x, "label": points[x]["started_at"].strftime("%H:%M" if one_day else "%m-%d")}
+            for x in range(len(points) - 1, -1, -(len(points) // 6 + 1))
+        ],
+        margin_right=20,
+        allow_interruptions=True,
+    )
+    lines: dict[str, list[Any]] = {"sync": [], "interval": [], "new": []}
+    for _, series in groupby(enumerate(points), lambda pair: pair[1]["signature"]):
+        for x, point in series:
+            lines["sync"] += [(x, low), (x, high), None] * ("sync" in point["marks"])
+            lines["interval"] += [(x, point["low"]), (x, point["high"]), None] * (point["low"] is not None)
+            target = {"data-href": f"/runs/{point['run_id']}"} if link else {}
+            kind = "trial" if "trial" in point["marks"] else "new"
+            lines["new"].append(_node((x, point["mean"]), kind, _trend_tip(point), **target))
+        lines["new"].append(None)
+    kinds = [kind for kind, line in lines.items() if line]
+    for kind in kinds:
+        chart.add("", lines[kind], show_dots=kind == "new", dots_size=4 if len(points) < 40 else 2.5)
+    return _markup(_drawn(chart, kinds), f"Trend of {points[0]['metric']}")
+
+
+def _trend_tip(point: Row) -> str:
+    interval = "" if point["low"] is None else " [{low:.3f}, {high:.3f}]".format(**point)
+    text = f"{point['mean']:.3f}{interval}, run {point['run_id']}, {point['started_at']:%Y-%m-%d %H:%M} UTC"
+    return "; ".join(filter(None, [text, *point["marks"], point["note"]]))
+
+
+def _node(value: object, kind: str, tip: str = "", **attributes: str) -> Row:
+    if tip:
+        # XML has no place for control characters.
+        tip = "".join(character if character.isprintable() else " " for character in tip)
+        attributes |= {"aria-label": tip, "role": "button" if attributes else "img", "tabindex": "-1"}
+    return {"value": value, "node": {"class": kind, **attributes}}
+
+
+def _drawn(chart: Any, kinds: Sequence[str] = ()) -> Any:
+    """Without pygal's own styles, script and tips. `kinds` gives each series its class."""
+    root = chart.render_tree()
+    for parent in list(root.iter()):
+        for child in list(parent):
+            unused = child.get("class") in ("background", "plot tooltip-overlay")
+            if unused or not isinstance(child.tag, str) or child.tag in ("defs", "desc", "title"):
+                parent.remove(child)
+    for number, kind in enumerate(kinds):
+        for series in root.iterfind(f".//g[@class='series serie-{number} color-{number}']"):
+            series.set("class", kind)
+    return root
+
+
+def _markup(root: Any, title: str) -> Markup:
+    del root.attrib["id"]
+    root.set("role", "group")
+    root.set("aria-label", title)
+    return Markup(etree.tostring(root, encoding="unicode"))

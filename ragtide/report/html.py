@@ -1,0 +1,55 @@
+"""Self-contained pages. The report and `ragtide ui` share these templates, styles and scripts."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from ragtide.language.words import language_tag
+from ragtide.report import terminal
+
+
+def render(template: str, scripts: Sequence[str] = (), **context: Any) -> str:
+    """The page's policy lets only its own script run, and lets nothing load from elsewhere."""
+    script = "\n".join(['"use strict";', *map(_source, ("page.js", *scripts))])
+    allowed = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    own = {"script": Markup(script), "script_hash": allowed, "style": Markup(_source("page.css"))}
+    return _environment().get_template(template).render({"served": False} | context | own)
+
+
+def script_data(data: object) -> Markup:
+    """JSON that cannot close the element that holds it."""
+    return Markup(json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c"))
+
+
+def _source(name: str) -> str:
+    return _loader().get_source(_environment(), name)[0].replace("\r\n", "\n")
+
+
+@cache
+def _loader() -> ChoiceLoader:
+    return ChoiceLoader([PackageLoader("ragtide", f"{package}/pages") for package in ("report", "web")])
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=_loader(), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {
+        "number": lambda value: "-" if value is None else f"{value:.3f}",
+        "signed": lambda value: "-" if value is None else f"{value:+.3f}",
+        "percent": terminal.percent_text,
+        "counted": terminal.count_text,
+        "seconds": terminal.seconds_text,
+        "money": terminal.cost_text,
+        "moment": lambda time: str(time)[:16].replace("T", " "),
+        "language": language_tag,
+        "data": script_data,
+    }
+    return environment

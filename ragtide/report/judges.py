@@ -1,0 +1,37 @@
+"""Which judge scored each metric, and what is known of its agreement with people."""
+
+import re
+import tomllib
+from importlib.resources import files
+
+from ragtide.history.store import Store, rows
+from ragtide.records import Row
+
+PUBLISHED = tomllib.loads((files("ragtide.report") / "agreement.toml").read_text("utf-8"))
+"""By judge and metric: the figures of docs/agreement.md."""
+_CALIBRATED = """
+select * from calibrations where balanced_accuracy is not null
+qualify row_number() over (partition by signature, dataset order by scored desc, run_id) = 1 order by dataset
+"""
+
+
+def judges(store: Store, run_id: str, metrics: dict[str, Row], audits: dict[str, Row]) -> list[Row]:
+    """Each judged metric's `judge`, and each `measured` balanced accuracy with where it comes from."""
+    with store.connect(["calibrations"], runs=[run_id]) as connection:
+        calibrated = rows(connection, _CALIBRATED)
+    found = []
+    for name, metric in metrics.items():
+        if not (judge := re.search(r"\|judge:([^|]+)", metric["signature"])):
+            continue
+        measured = [row for row in calibrated if row["signature"] == metric["signature"]]
+        audit = audits.get(name, {}).get("agreement")
+        if audit and (own := audit["balanced_accuracy"])["value"] is not None:
+            here = {
+                "dataset": "this run's audit",
+                "scored": audit["labels"],
+                "balanced_accuracy": own["value"],
+            }
+            measured.insert(0, own | here)
+        measured += PUBLISHED.get(judge[1], {}).get(name, [])
+        found.append({"metric": name, "judge": judge[1], "measured": measured})
+    return found

@@ -1,0 +1,110 @@
+"""The conversations that a report lists, within its limits on items and size."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from markupsafe import Markup
+
+from ragtide.history.store import Store, rows
+from ragtide.language.words import language_tag
+from ragtide.metrics.cases import given_history
+from ragtide.records import Row
+from ragtide.report.html import script_data
+from ragtide.report.items import run_items
+from ragtide.report.views import connect
+
+MOST_ITEMS, MOST_BYTES = 1000, 14_000_000
+_CHOSEN = f"""
+with own as (
+    select run_id, item_id, metric, value, passed, status, signature, content_hash, conversation_id, turn
+    from scores join items using (run_id, item_id)
+), places as (
+    select n.item_id, n.conversation_id, n.turn, min(least(worst, changed, failed)) as place from (
+        select n.*,
+            if(n.status = 'failed', row_number() over (partition by n.metric, n.status order by n.item_id),
+                null) as failed,
+            if(n.value != o.value, row_number() over (partition by n.metric
+                order by abs(n.value - o.value) desc nulls last, n.item_id), null) as changed,
+            -- Items that pass come in only where there is room left.
+            if(n.passed is false, 0, {MOST_ITEMS}) + row_number() over (partition by n.metric
+                order by n.passed, if(higher_is_better, n.value, -n.value), n.item_id) as worst
+        from own n join (select run_id, metric, higher_is_better from estimates where slice = 'all')
+            using (run_id, metric)
+        left join (from own where run_id = $2) o using (item_id, metric, signature, content_hash)
+        where n.run_id = $1
+    ) n group by all
+)
+select item_id from places order by min(place) over (partition by conversation_id), conversation_id, turn
+limit {MOST_ITEMS}
+"""
+
+
+class Listing(NamedTuple):
+    data: Markup
+    items: int
+    cut_at: int | None
+    """The length that texts were cut to, if they were."""
+
+
+def listing(store: Store, run_id: str, old_id: str | None, metrics: dict[str, Row]) -> Listing:
+    """The worst, the most changed and the failed items of each metric, in turn, with their conversations."""
+    with connect(store, ["scores", "items", "estimates"], runs={run_id, old_id or run_id}) as connection:
+        chosen = [row["item_id"] for row in rows(connection, _CHOSEN, run_id, old_id)]
+    new = run_items(store, run_id, chosen).items
+    old = run_items(store, old_id, chosen).items if old_id else {}
+    texts: dict[str | None, int] = {None: 0}
+
+    def text(content: str | None) -> int:
+        """A passage that many items share is kept once."""
+        return texts.setdefault(content, len(texts))
+
+    items = [_item(item, old.get(item_id), text) for item_id, item in new.items()]
+    better = [[name, metric["higher_is_better"]] for name, metric in metrics.items()]
+    cut, longest = None, max(len(content or "") for content in texts)
+    while True:
+        kept = [t if t is None or cut is None or len(t) <= cut else f"{t[:cut]}… [cut]" for t in texts]
+        data = script_data({"metrics": better, "items": items, "texts": kept})
+        if (size := len(data.encode())) <= MOST_BYTES or (cut or longest) < 40:
+            return Listing(data, len(items), cut)
+        cut = int((cut or longest) * min(0.8, MOST_BYTES / size))
+
+
+def _item(item: Row, before: Row | None, text: Callable[[str | None], int]) -> dict[str, Any]:
+    comparable = before and before["content_hash"] == item["content_hash"]
+    return {
+        "id": item["item_id"],
+        "talk": item["conversation_id"],
+        "turn": item["turn"],
+        "slice": item["slice"],
+        "language": language_tag(item["question"]),
+        "history": [[text(turn.question), text(turn.answer)] for turn in given_history(item)[1]],
+        "question": text(item["question"]),
+        "references": list(map(text, item["reference"])),
+        "gold": item["gold_ids"],
+        "answerable": item["answerable"],
+        "new": _side(item, item, text),
+        "old": _side(before, item, text) if before and comparable else None,
+    }
+
+
+def _side(item: Row, new: Row, text: Callable[[str | None], int]) -> dict[str, Any]:
+    answer = item["answer"] or {}
+    return {
+        "answer": text(answer.get("text")),
+        "blocked": answer.get("status") == "blocked",
+        "error": text(answer.get("error") or item["retrieval_error"]),
+        "cause": item["cause"],
+        "passages": [[text(c["text"]), text(c["source"])] for c in item["contexts"]]
+        if item["retrieved"]
+        else None,
+        "citations": [
+            [text(c["claim"]), text(c["text"]), text(c["source"]), c["rank"]]
+            for c in answer.get("citations") or ()
+        ],
+        "scores": [
+            [score["value"], score["status"], score["passed"], score["label"], text(score["reason"])]
+            if (score := item["scores"].get(name)) and score["signature"] == own["signature"]
+            else None
+            for name, own in new["scores"].items()
+        ],
+    }

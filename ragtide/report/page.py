@@ -1,0 +1,143 @@
+"""The report: one run, or two compared, as one HTML page."""
+
+import json
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+from ragtide.history.store import Store, rows
+from ragtide.metrics.comparison import VALUE
+from ragtide.metrics.estimates import ALL
+from ragtide.metrics.verdict import ROLES
+from ragtide.records import Row
+from ragtide.report import charts
+from ragtide.report.audit import audit_lines, audits
+from ragtide.report.comparison import compare_stored
+from ragtide.report.comparison_text import CHANGES, direction
+from ragtide.report.headline import comparison_headline, run_headline
+from ragtide.report.html import render
+from ragtide.report.judges import judges
+from ragtide.report.listing import listing
+from ragtide.report.run_text import finding_lines, scope_text
+from ragtide.report.summary import summarize, weakest_slices
+from ragtide.report.trend import trend
+from ragtide.report.views import connect
+
+_COUNTS = f"""
+select run_id, metric, least(floor(value * {charts.BINS} + 1e-9), {charts.BINS - 1})::int as bin,
+    count(*) as n
+from scores where status = 'scored' group by all
+"""
+_TREND = 60
+
+
+def report_page(store: Store, run_id: str, old_id: str | None = None, served: bool = False) -> str:
+    """Without `old_id`, the run is shown against the baseline that it had."""
+    run = summarize(store, run_id)
+    metrics, labelled = run["metrics"], audits(store, run_id)
+    comparison = compare_stored(store, old_id, run_id) if old_id else _with_baseline(store, run, labelled)
+    old = summarize(store, comparison["old"]) if comparison else None
+    comparable = {
+        name: before
+        for name, before in (old["metrics"] if old else {}).items()
+        if name in metrics and before["signature"] == metrics[name]["signature"]
+    }
+    changes = comparison["rows"] if comparison else []
+    for row in changes:
+        row["direction"] = direction(row, metrics[row["metric"]]["higher_is_better"])
+    points = trend(store, None, run["suite"], ALL, _TREND, run["started_at"])
+    points = [
+        point
+        for name in metrics
+        for point in points
+        if point["metric"] == name and (point["trigger"] == "import") == (run["trigger"] == "import")
+    ]
+    return render(
+        "report.html",
+        ["conversation.js", "report.js"],
+        served=served,
+        run=run,
+        old=old,
+        against="the old run" if old_id else ROLES["baseline"],
+        comparing=bool(old_id),
+        headline=comparison_headline(comparison) if old_id and comparison else run_headline(run),
+        findings=[] if old_id else finding_lines(run),
+        scope=scope_text(run),
+        comparison=comparison,
+        changes={(row["metric"], row["slice"]): row for row in changes if row["measure"] == VALUE},
+        sidestepped={
+            row["metric"] for row in changes if row["measure"] != VALUE and row["direction"] == "worse"
+        },
+        moved=sorted(
+            (row for row in changes if row["direction"] and row["slice"].startswith("stratum=")),
+            key=lambda row: (row["direction"] == "better", row["adjusted_p"], row["difference"]),
+        )[:10],
+        radar=_radar(metrics, comparable),
+        histograms=list(_histograms(store, run, old, comparable)),
+        trends=trend_charts(points, link=served, fewest=2),
+        weakest=weakest_slices(run),
+        happened=CHANGES,
+        listing=listing(store, run_id, old["run_id"] if old else None, metrics),
+        audits={name: own | {"lines": audit_lines(own)} for name, own in labelled.items()},
+        judges=judges(store, run_id, metrics, labelled),
+        settings=dict(_flat(run["settings"])),
+        old_settings=dict(_flat(old["settings"])) if old else None,
+    )
+
+
+def trend_charts(points: list[Row], link: bool, fewest: int) -> list[Row]:
+    known = (point for point in points if point["mean"] is not None)
+    series = (list(own) for _, own in groupby(known, lambda p: (p["metric"], p["trigger"] == "import")))
+    return [{"last": own[-1], "svg": charts.trend(own, link)} for own in series if len(own) >= fewest]
+
+
+def _with_baseline(store: Store, run: Row, labelled: dict[str, Row]) -> Row | None:
+    """As the gate saw it, with the metrics that people have labelled since."""
+    found: Row | None = next((c for c in run["comparisons"] if c["role"] == "baseline"), None)
+    if not found or not store.verdict(found["old"]):
+        return None
+    if late := [name for name, own in labelled.items() if own["human"] and own["labelled"]]:
+        now = compare_stored(store, found["old"], run["run_id"])
+        found["rows"] += [row for row in now["rows"] if row["metric"] in late and row["measure"] == VALUE]
+        found["not_compared"] = now["not_compared"]
+    return found
+
+
+def _radar(metrics: dict[str, Row], before: dict[str, Row]) -> Row | None:
+    """Outwards is better on every axis."""
+    names = [name for name, metric in metrics.items() if metric["mean"] is not None]
+    shared = [name for name in names if before.get(name, {}).get("mean") is not None]
+    sides = {"new": metrics, "old": before} if len(shared) >= 3 else {"new": metrics}
+    if len(names := shared if "old" in sides else names) < 3:
+        return None
+    upright = {name: metrics[name]["higher_is_better"] for name in names}
+    values = {
+        side: [own[name]["mean"] if upright[name] else 1 - own[name]["mean"] for name in names]
+        for side, own in sides.items()
+    }
+    svg = charts.radar([name if upright[name] else f"1 − {name}" for name in names], values)
+    return {"svg": svg, "both": "old" in sides}
+
+
+def _histograms(store: Store, run: Row, old: Row | None, before: dict[str, Row]) -> Iterator[Row]:
+    ids = {"new": run["run_id"], "old": (old or run)["run_id"]}
+    with connect(store, ["scores"], runs=set(ids.values())) as connection:
+        counts = {(row["run_id"], row["metric"], row["bin"]): row["n"] for row in rows(connection, _COUNTS)}
+    for name, metric in run["metrics"].items():
+        means = {"new": metric["mean"], "old": before.get(name, {}).get("mean")}
+        sides = {
+            side: {"mean": mean, "counts": [counts.get((ids[side], name, n), 0) for n in range(charts.BINS)]}
+            for side, mean in means.items()
+            if mean is not None
+        }
+        if "new" in sides:
+            relative = means["new"] / means["old"] - 1 if means["old"] else None
+            yield means | {"metric": name, "relative": relative, "svg": charts.histogram(name, sides)}
+
+
+def _flat(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.") if prefix or key != "rubrics" else ()
+        elif value not in (None, [], ""):
+            yield prefix + key, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

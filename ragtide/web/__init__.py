@@ -1,0 +1,1 @@
+"""`ragtide ui`: the store as pages on loopback."""

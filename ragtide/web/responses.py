@@ -1,0 +1,12 @@
+"""Pages as responses."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fastapi.responses import HTMLResponse
+
+from ragtide.report.html import render
+
+
+def page(template: str, scripts: Sequence[str] = (), status: int = 200, **context: Any) -> HTMLResponse:
+    return HTMLResponse(render(template, ["post.js", *scripts], served=True, **context), status)
