@@ -22,7 +22,7 @@ def corrected(
     sample = ~np.isnan(people)
     rest, n = judged & ~sample, int(sample.sum())
     y, f = np.append(people[sample], [1, 0]), np.append(values[sample], [0, 1])
-    w = np.append(weights[sample], [weights[sample].mean()] * 2)
+    w = np.append(weights[sample], [np.average(weights[judged], weights=weights[judged])] * 2)
     trust = 0.0
     if rest.any() and (spread := values[judged].var()) > 0:
         trust = float(np.clip(np.cov(y, f)[0, 1] / ((1 + n / rest.sum()) * spread), 0, 1))
@@ -40,7 +40,9 @@ def corrected(
     influence[rest] += share * trust * weights[rest] * (values[rest] - others) / weights[rest].sum()
     mean = float(np.average(whole(np.average(gaps[:n], weights=w[:n])), weights=weights))
     result: dict[str, float | None] = {"mean": min(1.0, max(0.0, mean)), "low": None, "high": None}
-    if (groups := len(set(cluster[sample]))) > 1:
+    # Kish's effective number of conversations.
+    totals = np.bincount(cluster[sample], weights[sample])
+    if (groups := totals.sum() ** 2 / (totals**2).sum()) > 1.5:
         squares = (np.bincount(cluster, influence) ** 2).sum() + (residuals[n:] ** 2).sum()
         half = float(stdtrit(groups - 1, 0.975)) * math.sqrt(squares * groups / (groups - 1))
         result |= {"low": max(0.0, centre - half), "high": min(1.0, centre + half)}

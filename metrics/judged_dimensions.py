@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from ragtide.language.template import fill
+from ragtide.language.template import fill, variables
 from ragtide.metrics import prompts
 from ragtide.metrics.metric import JudgedMetric, Task
 from ragtide.metrics.replies import read_labels
@@ -44,6 +44,17 @@ class PromptedMetric(JudgedMetric):
         text += f'\n\nPut the result that is asked for above in "label", as {allowed}. '
         text += prompts.reply_shape(case)
         return prompts.verdict_request(text, list(map(int, labels)) if self.numeric else labels)
+
+    def seen(self, case: Case) -> Case:
+        named = variables(self.prompt)
+        return Case(
+            question=case.question,
+            history=case.history if "messages" in named else (),
+            output=case.output if "output" in named else None,
+            references=case.references if "completion" in named else (),
+            contexts=case.contexts if "contexts" in named else None,
+            reference_contexts=case.reference_contexts if "reference_contexts" in named else (),
+        )
 
     def task(self, case: Case) -> Task:
         return Task(self.prompt, dict.fromkeys(self.raw, ""))

@@ -46,7 +46,7 @@ def test_a_bar_leads_to_its_conversations_with_both_answers(project, server, pag
     expect(page.locator("#tip")).to_contain_text("28 in the new run, 40 in the old run")
     chart.locator(".target").first.click()
     expect(page.locator("#found")).to_have_text("12 of 40 items")
-    page.get_by_label("Search").fill("退貨期限")
+    page.get_by_label("Search").fill("退货期限")
     page.locator(".item > summary", has_text="幾天").click()
     turn = page.locator(".item .turn").first
     expect(turn).to_have_attribute("lang", "zh-Hant")
@@ -96,7 +96,7 @@ def test_a_thousand_long_items_stay_under_fifteen_megabytes(project):
     ]
     report = Path(project.write(rows, ["exact_match"]).run()["report"])
     assert 10_000_000 < report.stat().st_size < 15_000_000
-    assert "texts are cut at" in report.read_text("utf-8")
+    assert "passages are cut at" in report.read_text("utf-8")
 
 
 def test_the_report_gives_a_calibrated_judges_agreement(project, server):
@@ -116,3 +116,17 @@ def test_the_published_agreement_is_todays_judges_and_the_manuals():
                 *(100 * found[k] for k in ("balanced_accuracy", "low", "high"))
             )
             assert any(f"`{metric}`" in line and figures in line for line in manual.splitlines())
+
+
+def test_a_document_leads_to_the_items_that_it_is_blamed_for(project, page):
+    rows = [
+        {"question": f"Where is {name}?", "gold_ids": [name]} for name in ("otter", "otter", "otters-den")
+    ]
+    for documents in (["otter", "otters-den"], ["otters-den"]):
+        project.file("corpus.jsonl", [{"id": name, "text": name} for name in documents])
+        run = project.write(rows, ["mrr"], retriever={"path": "corpus.jsonl"}).run()
+    page.goto(Path(run["report"]).as_uri())
+    page.locator("#documents").get_by_role("button", name="otter").click()
+    expect(page.locator("#found")).to_contain_text("2 of 3 items")
+    page.get_by_role("button", name="Clear").click()
+    expect(page.locator("#found")).to_have_text("3 of 3 items")

@@ -124,6 +124,7 @@ def test_a_workbook_hides_the_verdict_and_takes_a_label_per_passage(project, ser
     book.save("a.xlsx")
     project.cli("review", "--import", "a.xlsx")
     assert {row["value"] for row in project.sql("from labels")} == {0.75, None}
+    assert "--rater says Bo" in project.cli("review", "--import", "a.xlsx", "--rater", "Bo", status=2)
     assert "already exists" in project.cli("review", "--export", "a.xlsx", status=2)
 
 
@@ -143,3 +144,15 @@ def test_raters_share_the_work_and_overlap_on_every_fifth_item(project):
             queue.label(rater, subject, ["Rude"], "")
             seen.append(subject)
     assert sorted(map(seen.count, set(seen))) == [1] * 8 + [2] * 2
+
+
+def test_a_dimension_is_compared_only_once_the_changed_answers_are_labelled(project):
+    rows = answered(10)
+    old = project.write(rows, ["tone"], dimensions=TONE).run()["run_id"]
+    label_sheet(project, lambda _: "禮貌")
+    rows[0]["answer"] = "Go away."
+    project.write(rows, ["tone"], dimensions=TONE).run()
+    assert "only one of the runs" in project.cli("compare", old, "latest", "--json")["not_compared"]["tone"]
+    assert project.cli("trend", "--json")[-1]["marks"] == ["dataset changed", "partly labelled"]
+    label_sheet(project, lambda i: "" if i else "Rude")
+    assert project.cli("compare", old, "latest", "--json")["rows"][0]["difference"] == -0.1

@@ -33,7 +33,7 @@ def test_labelling_by_keyboard_hides_the_verdict_until_answered(project, server,
         expect(page.locator("#progress")).to_contain_text(f"{count} of 3")
     expect(page.locator("#item")).to_have_text("You are done.")
     page.get_by_role("link", name="Results").click()
-    expect(page.locator("main")).to_contain_text("the judge agrees with 100.0% of 3 labels")
+    expect(page.locator("main")).to_contain_text("the judge agrees with 100.0% of the labels")
 
 
 def test_runs_comparisons_and_trends_show_the_labels(project, serving, page):

@@ -88,7 +88,7 @@ def review(
     done = sheet.read_sheet(opened, run_id, rater, place(import_)) if import_ else {}
     found = audits(opened, run_id)
     if not found:
-        raise BadInput(f"Run {run_id} has nothing to label. Add a judged metric or a human_label dimension.")
+        raise BadInput(f"Run {run_id} has nothing to label: no human_label, and no score from its own judge.")
     usual = [name for name, audit in found.items() if audit["human"]] or list(found)
     chosen = metric or (usual[0] if len(usual) == 1 else None)
     queue = Queue(opened, run_id, chosen) if chosen else None
@@ -102,7 +102,7 @@ def review(
         print_json({"run_id": run_id, **done, "metrics": {metric: found[metric]} if metric else found})
     elif import_ or results:
         if done:
-            say("Saved {saved:,} labels; {unchanged:,} were there already.".format(**done))
+            say("Labels saved: {saved:,}. There already: {unchanged:,}.".format(**done))
         for name in [metric] if metric else found:
             say(name, "bold")
             say("\n".join(f"  {line}" for line in audit_lines(found[name])))

@@ -44,6 +44,14 @@ def simplified(text: str) -> str:
     return str(_converter().convert(text.replace("\0", " "))) if _HAN.search(text) else text
 
 
+@cache
+def simplifications() -> dict[str, str]:
+    """Each common Traditional character that has another, Simplified form."""
+    characters = list(map(chr, range(0x4E00, 0xA000)))
+    pairs = zip(characters, simplified(" ".join(characters)).split(), strict=True)
+    return {character: simple for character, simple in pairs if simple != character}
+
+
 def fold(text: str) -> str:
     """One spelling for each letter case, character width and Chinese script."""
     return simplified(unicodedata.normalize("NFKC", text).casefold())

@@ -20,7 +20,7 @@ select metric, bool_or(status = 'pending') as human, count(subject) as items fro
 group by metric having items > 0 order by human desc, metric
 """
 _SCORES = f"""
-select subject, value, passed, weight, conversation_id from scores join items using (item_id)
+select item_id, subject, value, passed, weight, conversation_id from scores join items using (item_id)
 where metric = $1 and status = 'scored' order by {RANDOM_ORDER}
 """
 _LABELS = "from labels semi join (from scores where metric = $1) using (subject)"
@@ -42,6 +42,7 @@ def audits(store: Store, run_id: str) -> dict[str, Row]:
                 "among_raters": among_raters([[a["passed"] for a in own] for own in decided.values()]),
                 **dict.fromkeys(("agreement", "corrected")),
                 "random": 0,
+                "next": None,
             }
             if any(decided.values()) and not metric["human"]:
                 found[name] |= _of_judge(rows(connection, _SCORES, name), decided)
@@ -63,6 +64,7 @@ def _of_judge(scores: list[Row], labels: dict[str, list[Row]]) -> dict[str, Any]
         "agreement": {"share": fmean(said == own for said, own, _ in pairs), "labels": len(pairs)}
         | {key: measures[key] for key in ("balanced_accuracy", "kappa", "confusion")},
         "random": len(sample),
+        "next": next((s["item_id"] for s in scores if s["subject"] and s["subject"] not in labels), None),
     }
     if len(sample) >= FEWEST_LABELS:
         result["corrected"] = corrected(
@@ -87,12 +89,13 @@ def audit_lines(audit: Row) -> list[str]:
             for title, key in (("balanced accuracy", "balanced_accuracy"), ("kappa", "kappa"))
             if (found := judge[key])["value"] is not None
         ]
-        text = f"On pass or fail, the judge agrees with {judge['share']:.1%} of {judge['labels']:,} labels"
+        text = f"On pass or fail, the judge agrees with {judge['share']:.1%} of the labels"
         lines.append("; ".join([text, *measures]) + ".")
     if raters := audit["among_raters"]:
         alpha = "" if raters["alpha"] is None else f"; Krippendorff's alpha {raters['alpha']:.2f}"
         lines.append(
-            f"Raters agree {raters['share']:.1%} of the time on {raters['items']:,} shared items{alpha}."
+            f"Raters agree {raters['share']:.1%} of the time "
+            f"on the items that they share ({raters['items']:,}){alpha}."
         )
     if mean := audit["corrected"]:
         interval = "" if mean["low"] is None else " [{low:.3f}, {high:.3f}]".format(**mean)
@@ -104,5 +107,6 @@ def audit_lines(audit: Row) -> list[str]:
         lines.append(
             f"A corrected mean needs labels on the first {FEWEST_LABELS} items of the random queue, "
             f"with none skipped, and has {audit['random']:,}."
+            + (f" The next is item {audit['next']}." if audit["next"] else "")
         )
     return lines

@@ -99,7 +99,7 @@ def trend(points: Sequence[Row], link: bool = False) -> Markup:
             lines["sync"] += [(x, low), (x, high), None] * ("sync" in point["marks"])
             lines["interval"] += [(x, point["low"]), (x, point["high"]), None] * (point["low"] is not None)
             target = {"data-href": f"/runs/{point['run_id']}"} if link else {}
-            kind = "trial" if "trial" in point["marks"] else "new"
+            kind = "trial" if {"trial", "partly labelled"} & set(point["marks"]) else "new"
             lines["new"].append(_node((x, point["mean"]), kind, _trend_tip(point), **target))
         lines["new"].append(None)
     kinds = [kind for kind, line in lines.items() if line]

@@ -60,8 +60,8 @@ def comparison_blocks(comparison: dict[str, Any], title: str, details: bool) -> 
         return
     if slices := sorted((r for r in rows if r not in main and found(r)), key=lambda row: row["adjusted_p"]):
         yield Block("Slices that changed", headers, list(map(cells, slices[:10])))
-    old, new = comparison["causes"]["old"], comparison["causes"]["new"]
-    if causes := [[name, f"{old[name]:.1%}", f"{new[name]:.1%}"] for name in new if old[name] or new[name]]:
+    old, new = comparison["causes"].get("old", {}), comparison["causes"]["new"]
+    if causes := [[name, f"{old[name]:.1%}", f"{new[name]:.1%}"] for name in old if old[name] or new[name]]:
         yield Block("Bad items, by cause", ["cause", "old", "new"], causes)
     documents = [
         [

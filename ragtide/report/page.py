@@ -42,6 +42,9 @@ def report_page(store: Store, run_id: str, old_id: str | None = None, served: bo
         for name, before in (old["metrics"] if old else {}).items()
         if name in metrics and before["signature"] == metrics[name]["signature"]
     }
+    for name in comparison["not_compared"] if comparison else ():
+        if labelled.get(name, {}).get("human"):
+            comparable.pop(name, None)
     changes = comparison["rows"] if comparison else []
     for row in changes:
         row["direction"] = direction(row, metrics[row["metric"]]["higher_is_better"])

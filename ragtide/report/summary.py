@@ -62,6 +62,7 @@ def summarize(store: Store, run_id: str) -> dict[str, Any]:
         "conversations",
         "items",
         "trigger",
+        "trial",
         "kb_version",
         "note",
     )
@@ -94,7 +95,8 @@ def weakest_slices(summary: dict[str, Any]) -> list[dict[str, Any]]:
         sign = 1 if metric["higher_is_better"] else -1
         own = [row for row in summary["slices"] if row["metric"] == name and row["low"] is not None]
         below = [row for row in own if sign * (metric["mean"] - row["mean"]) > 1e-9]
-        weakest += sorted(below, key=lambda row: sign * row["mean"])[:3]
+        # By the best that each could be, or slices of two unlucky items would head the list.
+        weakest += sorted(below, key=lambda row: max(sign * row["low"], sign * row["high"]))[:3]
     return weakest
 
 

@@ -16,6 +16,7 @@ select suite, metric, slice, run_id, started_at, mean, low, high, scored, verdic
         if(dataset_hash != lag(dataset_hash) over series, 'dataset changed', null),
         if(signature != lag(signature) over series, 'judge or metric changed', null),
         if(kb_changed, 'changed during the run', null),
+        if(pending > 0 and scored > 0, 'partly labelled', null),
         if(trial, 'trial', null)
     ], lambda mark: mark is not null) as marks
 from estimates join runs using (run_id)

@@ -71,6 +71,8 @@ class Form:
         """The `label`, `value` and `passed` of a person's answer, by the rules that value a judge's."""
         task, metric = self.task(case), self._metric
         known = {plain_label(label): label for label in task.labels}
+        # A spreadsheet may write the score 7 as 7.0.
+        known = {f"{label}.0": label for label in task.labels if label.isdecimal()} | known
         undecided = list(map(plain_label, said)) == [UNDECIDED] and UNDECIDED not in known
         if undecided and not isinstance(metric, HumanLabel):
             return {"label": UNDECIDED, "value": None, "passed": None}

@@ -8,8 +8,8 @@ from time import monotonic
 from typing import Any
 
 from ragtide.errors import BadInput, nearest
-from ragtide.history.labels import add_labels, given_labels
-from ragtide.history.store import Store, rows
+from ragtide.history.labels import CURRENT, add_labels, given_labels
+from ragtide.history.store import Store, in_memory, rows
 from ragtide.language.words import fold
 from ragtide.metrics.cases import conversations
 from ragtide.records import Case, Row
@@ -42,6 +42,7 @@ class Queue:
         self.form = Form(metric, self._settings)
         self.human = next(iter(self.entries.values()))["status"] == "pending"
         self._held: dict[str, tuple[str, float]] = {}
+        self._ahead: dict[str, Case] = {}
         self._lock = threading.Lock()
 
     def sample(self, size: int | None) -> list[str]:
@@ -50,9 +51,22 @@ class Queue:
 
     def labels(self) -> list[Row]:
         """Oldest first, those that were given in another run on the same answers included."""
-        with self._store.connect(["labels"], runs=[self.run_id]) as connection:
-            found = rows(connection, "from labels where metric = $1 order by file, item_id", self.metric)
+        with in_memory() as connection:
+            connection.register("given", given_labels(self._store.tables))
+            found = rows(
+                connection,
+                f"select subject, rater, label, comment from ({CURRENT}) where metric = $1",
+                self.metric,
+            )
         return [label for label in found if label["subject"] in self.entries]
+
+    def case(self, subject: str) -> Case:
+        """Those after it are read with it, so that most screens need no query."""
+        if not (found := self._ahead.get(subject)):
+            place = (order := list(self.entries)).index(subject)
+            self._ahead = ahead = self.cases(order[max(0, place - 20) : place + 100])
+            found = ahead[subject]
+        return found
 
     def cases(self, subjects: Collection[str]) -> dict[str, Case]:
         talks = [self.entries[subject]["conversation_id"] for subject in subjects]
@@ -87,14 +101,14 @@ class Queue:
             "total": len(sample),
             "labelled": sum(bool(raters[subject]) for subject in sample),
             "own": sum(rater in names for names in raters.values()),
-            "item": self.form.screen(self.cases([chosen])[chosen]) | {"subject": chosen} if chosen else None,
+            "item": self.form.screen(self.case(chosen)) | {"subject": chosen} if chosen else None,
         }
 
     def label(self, rater: str, subject: str, said: Sequence[str], comment: str) -> Row:
         """Save a label, and only then tell what the judge said."""
         if subject not in self.entries:
             raise BadInput("That item is not in this run. Load the page again.")
-        valued = self.form.valued(self.cases([subject])[subject], said)
+        valued = self.form.valued(self.case(subject), said)
         add_labels(self._store.tables, [self.row(rater, subject, comment) | valued])
         judge = {key: self.entries[subject][key] for key in ("value", "passed", "label", "reason")}
         return {"person": valued, "judge": None if self.human else judge}

@@ -79,6 +79,8 @@ def read_sheet(store: Store, run_id: str, rater: str | None, path: Place) -> dic
                     raise BadInput("there is no rater. Fill in the column, or pass --rater NAME.")
                 if (name := rater_name(typed, known)) not in known:
                     known.append(name)
+                if rater and rater_name(rater, known) != name:
+                    raise BadInput(f"the rater is {name}, but --rater says {rater}. Change one of them.")
                 label = queue.row(name, subject, cells.get("comment", ""))
                 label |= queue.form.valued(case, list(filter(None, said or [cells["label"]])))
                 if labels.setdefault((subject, name), label)["label"] != label["label"]:

@@ -1,6 +1,6 @@
 // One conversation of a report. Texts are numbers that point into `texts`, where 0 is none.
 
-const { metrics, items, texts } = JSON.parse(byId("data").textContent);
+const { metrics, items, texts, simplified } = JSON.parse(byId("data").textContent);
 const STATUSES = { failed: "failed to score", not_applicable: "n/a", pending: "pending" };
 
 function scoreBadge([value, status, passed]) {

@@ -2,7 +2,7 @@
 
 const PAGE = 15;
 const filters = byId("filters");
-const fold = (text) => text.normalize("NFKC").toLowerCase();
+const fold = (text) => text.normalize("NFKC").toLowerCase().replace(/[一-鿿]/g, (han) => simplified[han] ?? han);
 let found = [];
 let folded;
 
@@ -72,14 +72,16 @@ function update() {
   const chosen = Object.fromEntries(new FormData(filters));
   const { metric, range, side, slice, cause } = chosen;
   const words = fold(chosen.search).split(/\s+/).filter(Boolean);
+  const ids = chosen.ids && new Set(JSON.parse(chosen.ids));
   found = items
+    .filter((item) => !ids || ids.has(item.id))
     .filter((item) => item[side] && (!slice || item.slice === slice) && (!cause || item[side].cause === cause))
     .filter((item) => !range || scoresIn(item[side], metric).some(([score]) => inRange(score, range)))
     .filter((item) => !words.length || holds(item, words))
     .map((item) => [sortKey(item, chosen), item])
     .sort(([a], [b]) => a - b)
     .map(([, item]) => item);
-  byId("found").textContent = `${found.length.toLocaleString("en")} of ${items.length.toLocaleString("en")} items`;
+  byId("found").textContent = `${found.length.toLocaleString("en")} of ${items.length.toLocaleString("en")} items${ids ? ", of one document" : ""}`;
   byId("list").replaceChildren();
   showMore();
 }
@@ -95,7 +97,7 @@ document.addEventListener("click", ({ target }) => {
   const source = target.closest("[data-filter]");
   if (!source) return;
   for (const control of filters.querySelectorAll("select")) control.selectedIndex = 0;
-  for (const [name, value] of Object.entries({ search: "", ...JSON.parse(source.dataset.filter) })) {
+  for (const [name, value] of Object.entries({ search: "", ids: "", ...JSON.parse(source.dataset.filter) })) {
     const control = filters.elements[name];
     // A slice may have no item in the report of a large run.
     if (name === "slice" && ![...control.options].some((option) => option.value === value)) {

@@ -16,8 +16,13 @@ function fill(definition) {
 }
 
 function levelOf(line) {
-  const [, label, value] = line.match(/^(.*?)\s*=\s*([^=]+)$/) ?? [line, line, line];
-  return [label, Number.isNaN(Number(value)) ? value : Number(value)];
+  const [, label, value] = line.match(/^(.*?)\s*[=＝:：]\s*([^=＝:：]+)$/) ?? [line, line, line];
+  const number = Number(value.normalize("NFKC"));
+  return [label, Number.isNaN(number) ? value : number];
+}
+
+function definitionOf() {
+  return Object.fromEntries(fields[inputs.type.value].map((key) => [key, read(key)]));
 }
 
 function read(key) {
@@ -52,7 +57,11 @@ byId("restore").addEventListener("click", () => fill({ prompt: (presets[inputs.p
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
   const name = inputs.name.value.trim();
-  const definition = Object.fromEntries(fields[inputs.type.value].map((key) => [key, read(key)]));
+  const definition = definitionOf();
+  // A field cannot hold all that a file can, such as a line break, so an untouched one keeps what is stored.
+  for (const key in stored) {
+    if (JSON.stringify(definition[key]) === JSON.stringify(loaded[key])) definition[key] = stored[key];
+  }
   const release = new FormData(form).getAll("release");
   if ((await post("/dimensions/save", { name, was, definition, release })) !== undefined) {
     location.href = `/dimensions?${new URLSearchParams({ saved: name })}`;
@@ -64,4 +73,9 @@ byId("delete")?.addEventListener("click", async () => {
     location.href = "/dimensions";
   }
 });
+inputs.scale.addEventListener("input", () => {
+  const repeats = Object.keys(read("scale")).length < lines(inputs.scale.value).length;
+  inputs.scale.setCustomValidity(repeats ? "A level is there twice. Keep it once." : "");
+});
 showType();
+const loaded = definitionOf();

@@ -8,9 +8,9 @@ let rater, item, choices = [], given = [], typed = "", busy = false;
 async function send(action, more = {}) {
   // A key that is pressed before the next item shows must not label it unseen.
   if (busy) return;
-  busy = true;
+  byId("item").ariaBusy = busy = true;
   const state = await post(`/review/${run}/${action}`, { metric, rater, size, skipped, ...more });
-  busy = false;
+  byId("item").ariaBusy = busy = false;
   given = [];
   if (state) show(state);
   else if (item) showItem();
