@@ -13,11 +13,13 @@ _SOURCE_KEYS = ("source", "doc_id", "id")
 
 def plain_contexts(value: object) -> list[Context]:
     """From a text, or a list of texts or of objects with a text. Blank ones without a source are dropped."""
-    found = (_plain_context(entry) for entry in (value if isinstance(value, list) else [value]))
+    found = map(_plain_context, value if isinstance(value, list) else [value])
     return [context for context in found if context.text.strip() or context.source]
 
 
 def _plain_context(entry: object) -> Context:
+    if type(entry) is str:
+        return Context(entry)
     if not isinstance(entry, dict):
         return Context(as_text(entry) or "")
     keys = {key.lower(): value for key, value in entry.items()}
@@ -66,11 +68,11 @@ def bedrock_citations(citations: list[Any], contexts: Sequence[Context]) -> list
 
 
 def as_text(value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
     if isinstance(value, bool | int | float):
         return json.dumps(value)
-    if value is not None and not isinstance(value, str):
-        raise ValueError(f"must be text, not {'a list' if isinstance(value, list) else 'an object'}.")
-    return value
+    raise ValueError(f"must be text, not {'a list' if isinstance(value, list) else 'an object'}.")
 
 
 def at(value: Any, kind: type, *path: str) -> Any:

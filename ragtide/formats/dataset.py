@@ -15,7 +15,7 @@ from ragtide.formats.jsonl import Problems
 from ragtide.formats.parquet import parquet_records
 from ragtide.formats.rows import Row
 from ragtide.formats.source import Record, Records, Source
-from ragtide.language.encoding import read_text
+from ragtide.language.encoding import TextFile
 
 
 class Dataset:
@@ -73,8 +73,8 @@ def open_source(path: Place, columns: Mapping[str, str], problems: Problems) -> 
     if suffix in (".parquet", ".pq"):
         problems.unit = "row"
         return _gathered(path, parquet_records(path), problems, [])
-    text = read_text(path)
-    braced = text[:1000].lstrip().startswith(("{", "["))
+    text = TextFile(path)
+    braced = next(filter(None, map(str.strip, text.lines())), "").startswith(("{", "["))
     if suffix in (".csv", ".tsv") or not (braced or suffix in (".json", ".jsonl", ".ndjson")):
         return read_delimited(path, text, columns, problems)
     remarks: list[str] = []
@@ -84,21 +84,26 @@ def open_source(path: Place, columns: Mapping[str, str], problems: Problems) -> 
 def _gathered(path: Place, records: Records, problems: Problems, remarks: list[str]) -> Source:
     """Goes through the records twice, as the last one may be the first to have a reference."""
 
-    def filled(problems: Problems) -> Iterator[tuple[int, Record]]:
+    def filled() -> Iterator[tuple[int, Record]]:
         for line, record in records(problems):
-            if "conversationTurns" in record or not all(map(_blank, record.values())):
+            if _is_filled(record):
                 yield line, unwrapped(record)
 
     shapes: dict[tuple[str, ...], None] = {}
     names: set[str] = set()
-    for count, (_, record) in enumerate(filled(Problems(path)), start=1):
-        limits.hold(path, count, limits.ROWS, "rows")
-        if (shape := tuple(record)) not in shapes:
+    for count, (_, record) in enumerate(records(None), start=1):
+        if count > limits.ROWS:
+            limits.hold(path, count, limits.ROWS, "rows")
+        if tuple(record) not in shapes and _is_filled(record):
+            shape = tuple(unwrapped(record))
             shapes[shape] = None
             names.update(shape)
             limits.hold(path, len(names), limits.COLUMNS, "columns")
-    return Source(shapes, filled(problems), remarks=remarks)
+    return Source(shapes, filled(), remarks=remarks)
 
 
-def _blank(value: object) -> bool:
-    return not value.strip() if isinstance(value, str) else value in (None, [])
+def _is_filled(record: Record) -> bool:
+    for value in record.values():
+        if value.strip() if isinstance(value, str) else value not in (None, []):
+            return True
+    return "conversationTurns" in record

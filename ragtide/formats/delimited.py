@@ -7,20 +7,22 @@ from itertools import islice
 
 from ragtide.files import Place
 from ragtide.formats import limits
-from ragtide.formats.jsonl import LINE, Problems
+from ragtide.formats.jsonl import Problems
 from ragtide.formats.source import Source
 from ragtide.formats.table import Header, Rows, find_header, read_table
+from ragtide.language.encoding import TextFile
 
-_DECLARED = re.compile(r'\s*"?sep=(.)"?[,;\t ]*[\r\n]', re.IGNORECASE)
+_DECLARED = re.compile(r'\s*"?sep=(.)"?[,;\t ]*', re.IGNORECASE)
 _QUOTE = (
     "a quote is not closed, or text follows the closing quote. "
     'Put the whole cell in quotes, and write each quote inside it as "".'
 )
 
 
-def read_delimited(path: Place, text: str, columns: Mapping[str, str], problems: Problems) -> Source:
-    declared = _DECLARED.match(text)
-    start = declared.end(1) if declared else 0
+def read_delimited(path: Place, text: TextFile, columns: Mapping[str, str], problems: Problems) -> Source:
+    number, first = next(((n, line) for n, line in enumerate(text.lines(), 1) if line.strip()), (0, ""))
+    declared = _DECLARED.fullmatch(first)
+    start = number if declared else 0
     separators = declared[1] if declared else "\t,;|，；" if path.suffix.lower() == ".tsv" else ",\t;|，；"
     headers = {
         separator: header
@@ -40,20 +42,20 @@ def _merit(header: Header) -> tuple[int, int]:
     return header.fields, len(header.cells) if header.fields or not header.titles else 0
 
 
-def _rows(text: str, start: int, separator: str, problems: Problems | None) -> Rows:
-    """Without `problems`, the text is known to be sound."""
+def _rows(text: TextFile, start: int, separator: str, problems: Problems | None) -> Rows:
+    """From the line after `start`. Without `problems`, the text is known to be sound."""
     held: list[str] = []
 
     def lines() -> Iterator[str]:
-        for match in islice(LINE.finditer(text, start), bool(start), None):
-            held.append(match[1].removeprefix("\ufeff") + "\n")
+        for line in islice(text.lines(), start, None):
+            held.append(line.removeprefix("\ufeff") + "\n")
             yield held[-1]
 
     # csv's strict mode refuses a space after a closing quote; its lax mode lets an open one swallow rows.
     cell = rf'(?: *+"(?:[^"]++|"")*+" *+|(?! *+")[^{re.escape(separator)}\n]*+)'
     sound = re.compile(rf"{cell}(?:{re.escape(separator)}{cell})*+\n")
     csv.field_size_limit(max(csv.field_size_limit(), limits.CHARACTERS))
-    number = 2 if start else 1
+    number = start + 1
     try:
         for cells in csv.reader(lines(), delimiter=separator, skipinitialspace=separator != " "):
             raw = "".join(held) if problems else ""

@@ -1,5 +1,6 @@
 """One record as a plain row, once its columns have their meanings."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,8 @@ from ragtide.formats.rows import Row, plain_row
 from ragtide.formats.source import FailedFormula, Record
 from ragtide.passages import plain_contexts
 
+_TEXTS = {"id", "conversation_id", "question", "answer", "category", "answerable"}
+
 
 class Fields:
     def __init__(self, reading: Reading, typed: bool, is_source: Callable[[str], bool]) -> None:
@@ -19,6 +22,14 @@ class Fields:
         self._fields: dict[str, list[str]] = {}
         for column, field in reading.fields:
             self._fields.setdefault(column, []).append(field)
+        alone = Counter(field for _, field in reading.fields)
+        self._plain = {
+            column: field
+            for column, (field, *others) in self._fields.items()
+            if not others and alone[field] == 1 and plain(column) not in ("messages", "modelresponses")
+            if field in _TEXTS or (typed and field == "reference")
+        }
+        """The columns in which ordinary text stands for itself. Most cells take this short way."""
 
     def row(self, record: Record) -> Row:
         """Raises ValueError, or an ExceptionGroup of them."""
@@ -26,6 +37,9 @@ class Fields:
         tags: dict[str, Any] = {}
         chat = None
         for column, cell in record.items():
+            if type(cell) is str and column in self._plain and not cell.lstrip().startswith(("[", "{")):
+                values[self._plain[column]] = cell
+                continue
             if column not in self._fields:
                 if self._typed or cell:
                     tags[column] = cell

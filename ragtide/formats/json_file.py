@@ -3,45 +3,54 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from ragtide.errors import BadInput
 from ragtide.files import Place
 from ragtide.formats.headers import meaning, recognised
-from ragtide.formats.jsonl import Problems, decode, invalid, objects
+from ragtide.formats.jsonl import Problems, decode, invalid, objects, skimmed
 from ragtide.formats.source import Record, Records
+from ragtide.language.encoding import TextFile
 
 _NEXT = re.compile(r"[^\s\ufeff]|\Z")
 
 
 def json_records(
-    path: Place, text: str, columns: Mapping[str, str], problems: Problems, remarks: list[str]
+    path: Place, file: TextFile, columns: Mapping[str, str], problems: Problems, remarks: list[str]
 ) -> Records:
     lines = path.suffix.lower() != ".json"
+
+    def by_line(problems: Problems | None) -> Iterator[tuple[int, Record]]:
+        return objects(file, problems) if problems else skimmed(file)
+
+    head = "\n".join(islice((line for line in file.lines() if line.strip().strip("\ufeff")), 2))
+    with suppress(ValueError):
+        value, end = decode(first := head.partition("\n")[0], _next(first, 0))
+        if _next(head, end) < len(head) or (lines and _asks(value, columns)):
+            return by_line
     values: list[Any] = []
-    start = _next(text, 0)
+    start = _next(text := file.read(), 0)
     try:
         while start < len(text):
             value, end = decode(text, start)
-            one_line = text.find("\n", start, end) < 0
             start = _next(text, end)
-            if one_line and not values and (start < len(text) or (lines and _asks(value, columns))):
-                return lambda problems: objects(text, problems)
             values.append(value)
     except ValueError as error:
         if lines and not values and not re.match(r"\s*[\[{][ \t]*[\r\n]", text):
-            return lambda problems: objects(text, problems)
+            return by_line
         if isinstance(error, json.JSONDecodeError):
             raise BadInput(f"{path}, line {error.lineno}: {invalid(error)} Mend it there.") from None
         raise BadInput(f"{path}: {error}") from None
     problems.unit = "record"
     found = _rows(path, values[0], columns, remarks) if len(values) == 1 else values
 
-    def records(problems: Problems) -> Iterator[tuple[int, Record]]:
+    def records(problems: Problems | None) -> Iterator[tuple[int, Record]]:
         for number, record in enumerate(found, start=1):
             if isinstance(record, dict):
                 yield number, record
-            elif record is not None:
+            elif record is not None and problems:
                 problems.add(number, 'expected an object, such as {"question": "..."}.')
 
     return records

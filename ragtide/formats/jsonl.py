@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from pydantic_core import from_json
+
 from ragtide.errors import BadInput
 from ragtide.files import Place
 from ragtide.formats import limits
-from ragtide.language.encoding import read_text
+from ragtide.language.encoding import TextFile
 
 _SHOWN = 100
-# Not splitlines, which also breaks at U+2028 and form feeds inside a text.
-LINE = re.compile(r"([^\r\n]*)(?:\r{0,2}\n|\r|\Z)")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -42,12 +42,12 @@ class Problems:
 
 def read_objects(path: Place, problems: Problems) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each line's number and object. Numbers inside it are text."""
-    return objects(read_text(path), problems)
+    return objects(TextFile(path), problems)
 
 
-def objects(text: str, problems: Problems) -> Iterator[tuple[int, dict[str, Any]]]:
-    for number, match in enumerate(LINE.finditer(text), start=1):
-        if not (line := match[1].strip().removeprefix("\ufeff")):
+def objects(text: TextFile, problems: Problems) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(text.lines(), start=1):
+        if not (line := line.strip().removeprefix("\ufeff")):
             continue
         try:
             if len(line) > limits.CHARACTERS:
@@ -66,6 +66,20 @@ def objects(text: str, problems: Problems) -> Iterator[tuple[int, dict[str, Any]
                 problems.add(number, "expected an object, {...}. Write one object on each line.")
 
 
+def skimmed(text: TextFile) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The objects for their keys alone: three times as fast, unchecked, and with numbers as numbers."""
+    for number, line in enumerate(text.lines(), start=1):
+        try:
+            value = from_json(line, cache_strings="keys")
+        except ValueError:
+            try:
+                value = decode(line.strip().removeprefix("\ufeff"))[0]
+            except ValueError:
+                continue
+        if isinstance(value, dict):
+            yield number, value
+
+
 def decode(text: str, start: int = 0) -> tuple[Any, int]:
     """The JSON value that begins at `start`, and where it ends. Raises ValueError."""
     try:
@@ -74,7 +88,7 @@ def decode(text: str, start: int = 0) -> tuple[Any, int]:
         raise ValueError(limits.TOO_DEEP) from None
     if text.count("[", start, end) + text.count("{", start, end) > limits.DEPTH and limits.too_deep(value):
         raise ValueError(limits.TOO_DEEP)
-    if _SURROGATE.search(text, start, end):
+    if text.find("\\", start, end) >= 0 and _SURROGATE.search(text, start, end):
         _whole(value)
     return value, end
 

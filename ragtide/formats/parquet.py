@@ -3,6 +3,7 @@
 import datetime
 import math
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -15,14 +16,14 @@ from ragtide.formats.source import Record, Records
 
 
 def parquet_records(path: Place) -> Records:
-    content = read_bytes(path)
+    content = path if isinstance(path, Path) else pa.py_buffer(read_bytes(path))
     return lambda _: _records(path, content)
 
 
-def _records(path: Place, content: bytes) -> Iterator[tuple[int, Record]]:
+def _records(path: Place, content: Path | pa.Buffer) -> Iterator[tuple[int, Record]]:
     number = size = 0
     try:
-        file = pq.ParquetFile(pa.BufferReader(content))
+        file = pq.ParquetFile(content, buffer_size=2**20, pre_buffer=False)
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         limits.hold(path, file.metadata.num_rows, limits.ROWS, "rows")
         limits.hold(path, sum(group.total_byte_size for group in groups), limits.BYTES, "bytes when unpacked")

@@ -36,12 +36,13 @@ def plain_row(values: Mapping[str, Any], tags: Mapping[str, Any]) -> Row:
     errors = []
     for name, reader in _READERS.items():
         try:
-            read[name] = reader(values.get(name))
+            if (value := values.get(name)) is not None or name == "question":
+                read[name] = reader(value)
         except ValueError as error:
             errors.append(ValueError(f'"{name}" {error}'))
     if errors:
         raise ExceptionGroup("bad row", errors)
-    row = Row(references=read.pop("reference"), tags=as_tags(tags), **read)
+    row = Row(references=read.pop("reference", []), tags=as_tags(tags) if tags else {}, **read)
     if row.answer and row.contexts is not None:
         row.citations = read_citations(row.answer, row.contexts)
     return row
@@ -56,7 +57,7 @@ def as_tags(values: Mapping[str, Any]) -> dict[str, str]:
 
 
 def name(value: object) -> str | None:
-    return (as_text(value) or "").strip() or None
+    return (value if type(value) is str else as_text(value) or "").strip() or None
 
 
 def _question(value: object) -> str:
@@ -67,7 +68,9 @@ def _question(value: object) -> str:
 
 
 def _texts(value: object) -> list[str]:
-    found = (as_text(entry) for entry in (value if isinstance(value, list) else [value]))
+    if type(value) is str:
+        return [value] if value.strip() else []
+    found = map(as_text, value if isinstance(value, list) else [value])
     return [entry for entry in found if entry and entry.strip()]
 
 
@@ -87,5 +90,5 @@ _READERS: dict[str, Callable[[Any], object]] = {
     "category": name,
     "answerable": _answerable,
     "answer": as_text,
-    "contexts": lambda value: None if value is None else plain_contexts(value),
+    "contexts": plain_contexts,
 }

@@ -7,8 +7,8 @@ from typing import Any
 from ragtide.formats.jsonl import Problems
 
 Record = dict[str, Any]
-Records = Callable[[Problems], Iterable[tuple[int, Record]]]
-"""Gives a file's numbered records, as often as it is called."""
+Records = Callable[[Problems | None], Iterable[tuple[int, Record]]]
+"""Gives a file's numbered records, as often as it is called. Without `Problems`, only keys matter."""
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """Labels, as a judge or a person may write them."""
 
 import unicodedata
+from functools import lru_cache
 
 import regex
 
 _DECORATION = " \t\r\n.。!！*`\"'“”「」"
 
 
+@lru_cache(maxsize=1024)
 def plain_label(label: str) -> str:
     """A label without letter case, character width or decoration."""
     folded = unicodedata.normalize("NFKC", label).casefold()
