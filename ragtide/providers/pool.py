@@ -1,6 +1,7 @@
 """Calls in bulk: how many at once, when to try again, and when to give the run up."""
 
 import asyncio
+import math
 import random
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
@@ -20,6 +21,7 @@ from ragtide.errors import (
     Unreachable,
     Unreadable,
 )
+from ragtide.providers.throttle import Sent, Throttle
 
 T = TypeVar("T")
 
@@ -43,39 +45,45 @@ class Pool:
     def __init__(self, name: str, max_concurrency: int) -> None:
         self._name = name
         self._most = max_concurrency
-        self._limit = float(max_concurrency)
-        self._open = 0
-        self._admitted = 0.0
-        self._paused_until = 0.0
-        self._pauses = 0
+        self._throttle = Throttle(max_concurrency)
         self._throttled_since: float | None = None
         self._successes = 0
         self._streak = 0
         self._down: str | None = None
         self._stopped = False
-        self._door = asyncio.Lock()
+        self._turn, self._door = asyncio.Lock(), asyncio.Lock()
         self._freed = asyncio.Event()
 
     async def each(self, jobs: Iterable[T], work: Callable[[T], Awaitable[None]]) -> None:
-        """Do all jobs. On a stop or Ctrl-C, calls already sent get a moment to arrive: they are paid for."""
-        queue = iter(jobs)
+        """Do all jobs. On a stop or Ctrl-C, calls already sent get a moment to arrive: they are paid for.
+
+        A second batch begins as the last jobs of the first are handed out, so no slot stands idle.
+        """
+        await self._turn.acquire()
+        queue, handing_out = iter(jobs), True
 
         async def worker() -> None:
+            nonlocal handing_out
             for job in queue:
                 await work(job)
+            if handing_out:
+                handing_out = False
+                self._turn.release()
 
         # More workers than slots, so that those who wait to try again leave none idle.
-        workers = [asyncio.create_task(worker()) for _ in range(max(64, 2 * self._most))]
+        workers = [asyncio.create_task(worker()) for _ in range(max(64, 4 * self._most))]
         try:
             done, _ = await asyncio.wait(workers, return_when=asyncio.FIRST_EXCEPTION)
             for task in done:
                 task.result()
-        finally:
+        except BaseException:
             self._stopped = True
             with suppress(TimeoutError):
                 async with asyncio.timeout(_GRACE):
-                    while self._open:
+                    while self._throttle.open:
                         await asyncio.sleep(0.01)
+            raise
+        finally:
             for task in workers:
                 task.cancel()
             await asyncio.gather(*workers, return_exceptions=True)
@@ -105,54 +113,43 @@ class Pool:
                     await asyncio.sleep(2 ** failures[kind] * random.uniform(0.1, 0.2))
 
     async def _in_slot(self, once: Callable[[int], Awaitable[T]], failures: Counter[type[CallFailed]]) -> T:
+        throttle = self._throttle
         # Calls queue at the door, so that a freed slot wakes one of them and not all.
         async with self._door:
-            while True:
-                if (pause := self._paused_until - monotonic()) > 0:
-                    await asyncio.sleep(pause)
-                elif self._stopped or self._open >= int(self._limit):
-                    self._freed.clear()
-                    await self._freed.wait()
-                else:
-                    break
-            self._open += 1
-        company = self._open
+            while delay := math.inf if self._stopped else throttle.delay():
+                self._freed.clear()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(None if delay == math.inf else delay):
+                        await self._freed.wait()
+            sent = throttle.send()
         try:
             if self._down and not failures:
                 raise Stopped(self._down)
             result = await once(failures[CutOff])
         except Throttled as error:
-            self._slow_down(error)
+            self._slow_down(error, sent)
             raise
         except Stopped:
             self._stopped = True
             raise
         else:
             self._successes += 1
-            self._streak, self._pauses, self._down, self._throttled_since = 0, 0, None, None
-            self._admitted = max(self._admitted, company)
-            self._limit = min(self._most, self._limit + 1 / self._limit)
+            self._streak, self._down, self._throttled_since = 0, None, None
+            throttle.succeeded()
             return result
         finally:
-            self._open -= 1
+            throttle.open -= 1
             self._freed.set()
 
-    def _slow_down(self, error: Throttled) -> None:
-        """Fall to the number of calls that the server holds. If that is none, it limits the rate: pause."""
+    def _slow_down(self, error: Throttled, sent: Sent) -> None:
         now = monotonic()
         self._throttled_since = self._throttled_since or now
         if now - self._throttled_since + (error.wait or 0) > PATIENCE:
             raise Stopped(f"{self._name} admits no calls: {error} Check the account's quota.")
-        self._limit = min(self._limit, self._open - 1)
-        if self._limit < 1:
-            self._paused_until = now + (error.wait or min(10, 0.25 * 2**self._pauses))
-            self._pauses += 1
-            self._admitted *= 0.75
-            self._limit = max(1.0, self._admitted)
+        self._throttle.refused(sent, error.wait)
 
     def _timed_out(self, error: CallFailed) -> None:
-        # A server that queues calls, such as Ollama, shows its limit in no other way.
-        self._limit = max(1.0, self._limit * 0.95)
+        self._throttle.timed_out()
         if self._streak >= min(20, 2 + 2 * self._most):
             self._down = f"{self._name} does not answer: {error} A lower max_concurrency may help too."
 
@@ -163,7 +160,7 @@ class Pool:
                 f"{self._name} cannot be reached: {error} Start the server, or correct its address."
             )
         # Failures come back sooner than results, so each call still open counts against the streak.
-        if type(error) in _STREAK and self._streak >= _STREAK[type(error)] + 10 * self._open:
+        if type(error) in _STREAK and self._streak >= _STREAK[type(error)] + 10 * self._throttle.open:
             self._down = f"{self._name} failed {self._streak} calls in a row. The last: {error}"
 
 
