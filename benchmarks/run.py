@@ -1,0 +1,122 @@
+"""Prints each figure beside its target, as Markdown. Name some parts to run only those."""
+
+import sys
+from collections.abc import Iterator
+
+from measure import HERE, RAGTIDE, Bench, bench, median
+from workload import METRICS, items, short_items, write
+
+Rows = Iterator[tuple[str, str, str, bool]]
+"""The work, the result, the target, and whether it is met."""
+RAGAS = ["ragas==0.4.3", "langchain-community<0.4.2", "openai[aiohttp]"]
+ALL = ("--direct", "--set", "sample.size=all")
+
+
+def peers(on: Bench) -> Rows:
+    dataset, url = write(on.folder / "small.jsonl", items(300)), f"{on.url}/200"
+    on.measure("uv", "venv", "--python", sys.executable, "ragas")
+    on.measure("uv", "pip", "install", "--compile-bytecode", "--python", "ragas", *RAGAS)
+    ragas = median(lambda: on.measure(on.folder / "ragas/bin/python", HERE / "peer_ragas.py", dataset, url))
+    bare = median(lambda: on.measure(sys.executable, HERE / "peer_bare.py", dataset, url))
+    direct = median(lambda: on.ragtide(dataset, METRICS, "--direct"))
+    served = median(lambda: on.ragtide(dataset, METRICS))
+    against = f"of ragas's {ragas.wall:.1f} s"
+    ratio = direct.wall / ragas.wall
+    yield (
+        "300 items",
+        f"{direct.wall:.1f} s, {ratio:.2f} {against}; bare loop {bare.wall:.1f} s",
+        "0.45",
+        ratio <= 0.45,
+    )
+    ratio = served.wall / ragas.wall
+    yield (
+        "300 items, on the temporary Prefect server",
+        f"{served.wall:.1f} s, {ratio:.2f} {against}",
+        "under 1",
+        ratio < 1,
+    )
+    ours, theirs = (
+        f"{run.calls / 300:g} calls, {run.characters / 300:,.0f} characters" for run in (direct, ragas)
+    )
+    yield (
+        "Cost per item",
+        f"{ours}; ragas {theirs}",
+        "5, 33,000",
+        direct.calls <= 1500 and direct.characters <= 300 * 33_000,
+    )
+
+
+def rate(on: Bench) -> Rows:
+    dataset = write(on.folder / "medium.jsonl", items(3000))
+    bare = on.measure(sys.executable, HERE / "peer_bare.py", dataset, f"{on.url}/200")
+    first = on.ragtide(dataset, METRICS, *ALL, store="kept")
+    share, cpu = bare.wall / first.wall, 1000 * first.cpu / first.calls
+    result = f"{first.wall:.1f} s, {share:.0%} of the bare loop's rate; {cpu:.2f} ms of CPU a request"
+    yield "3,000 items", result, "90%, 1.5 ms", share >= 0.9 and cpu <= 1.5
+    again = on.ragtide(dataset, METRICS, *ALL, store="kept")
+    yield (
+        "The same again",
+        f"{again.calls} calls, {again.wall:.1f} s",
+        "none, 10 s",
+        not again.calls and again.wall < 10,
+    )
+    write(
+        dataset,
+        (row | {"answer": row["answer"] + " More." * (n % 20 == 0)} for n, row in enumerate(items(3000))),
+    )
+    calls = on.ragtide(dataset, METRICS, *ALL, store="kept").calls
+    yield (
+        "150 of their answers changed",
+        f"{calls} calls",
+        "450: the three metrics that read them",
+        calls == 450,
+    )
+
+
+def rouge(on: Bench) -> Rows:
+    ours, theirs, gap = map(float, on.measure(sys.executable, HERE / "rouge.py").output.split())
+    result = f"{ours:.2f} s, {theirs / ours:.0f} times rouge-score's speed; largest difference {gap:.0e}"
+    yield "`rouge_l` on 5,000 pairs of 150 words", result, "20 times", theirs / ours >= 20 and gap < 1e-12
+
+
+def large(on: Bench) -> Rows:
+    metrics, path = ["faithfulness", "rouge_l", "token_f1"], on.folder / "large.jsonl"
+    tenth = on.ragtide(write(path, items(10_000, 240)), metrics, *ALL, delay=0)
+    whole = on.ragtide(write(path, items(100_000, 240)), metrics, *ALL, store="large", delay=0)
+    ratio = whole.wall / tenth.wall
+    result = f"{whole.gigabytes:.2f} GB; {whole.wall:.0f} s, {ratio:.1f} times the time of 10,000"
+    yield "100,000 items of 8 kB", result, "1 GB, 11 times", whole.gigabytes < 1 and ratio <= 11
+    again = on.ragtide(path, metrics, *ALL, store="large", delay=0)
+    yield (
+        "The same again, compared with that run",
+        f"{again.gigabytes:.2f} GB; {again.wall:.0f} s",
+        "1 GB",
+        again.gigabytes < 1,
+    )
+
+
+def sample(on: Bench) -> Rows:
+    run = on.ragtide(write(on.folder / "large.jsonl", short_items(1_000_000)), ["rouge_l"], "--direct")
+    result = f"{run.wall:.1f} s, {run.gigabytes:.2f} GB"
+    yield "A sample of 1,000 from 1,000,000 rows", result, "30 s, 1 GB", run.wall < 30 and run.gigabytes < 1
+
+
+def reading(on: Bench) -> Rows:
+    on.ragtide(write(on.folder / "small.jsonl", items(60)), METRICS, "--direct", store="many")
+    on.measure(sys.executable, HERE / "many_runs.py", "many", 10_000)
+    on.measure(RAGTIDE, "compact", "--store", "many")
+    wall = median(lambda: on.measure(RAGTIDE, "trend", "--store", "many")).wall
+    yield "`trend` over 10,000 runs, compacted", f"{wall:.2f} s", "2 s", wall < 2
+    wall = median(lambda: on.measure(RAGTIDE, "--help")).wall
+    yield "`--help`", f"{wall:.2f} s", "0.5 s", wall < 0.5
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (peers, rate, rouge, large, sample, reading)}
+    if unknown := set(sys.argv[1:]) - parts.keys():
+        sys.exit(f"There is no part {min(unknown)}. Choose from: {', '.join(parts)}.")
+    print("| Work | Result | Target | Met |\n|---|---|---|---|")
+    with bench() as on:
+        for name in sys.argv[1:] or parts:
+            for work, result, target, met in parts[name](on):
+                print(f"| {work} | {result} | {target} | {'yes' if met else '**no**'} |", flush=True)

@@ -1,0 +1,54 @@
+"""Seeded items: a 120-word answer, a 60-word reference and five 200-word passages."""
+
+import json
+import random
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+METRICS = ["faithfulness", "correctness", "context_relevance", "context_coverage", "helpfulness"]
+CONCURRENCY = 64
+
+_SEEDED = random.Random(0)
+# Words as long as English ones, with which the bare loop sends 26,000 characters an item.
+_WORDS = [
+    "".join(_SEEDED.choices("aeioubcdfghlmnprst", k=_SEEDED.choice([2, 3, 4, 5, 6, 8]))) for _ in range(5000)
+]
+
+
+def text(rng: random.Random, words: int) -> str:
+    chosen = rng.choices(_WORDS, k=words)
+    return " ".join(" ".join(chosen[start : start + 20]).capitalize() + "." for start in range(0, words, 20))
+
+
+def items(count: int, passage: int = 200) -> Iterator[dict[str, Any]]:
+    rng = random.Random(1)
+    for number in range(count):
+        yield {
+            "id": f"q{number}",
+            "question": text(rng, 12)[:-1] + "?",
+            "category": f"topic {number % 12}",
+            "answer": text(rng, 120),
+            "reference": text(rng, 60),
+            "contexts": [text(rng, passage) for _ in range(5)],
+        }
+
+
+def short_items(count: int) -> Iterator[dict[str, Any]]:
+    """About 600 bytes each."""
+    rng = random.Random(2)
+    for number in range(count):
+        yield {
+            "id": f"q{number}",
+            "question": text(rng, 12)[:-1] + "?",
+            "category": f"topic {number % 40}",
+            "answer": text(rng, 20),
+            "reference": text(rng, 10),
+            "contexts": [text(rng, 35)],
+        }
+
+
+def write(path: Path, rows: Iterable[dict[str, Any]]) -> Path:
+    with path.open("w") as file:
+        file.writelines(json.dumps(row) + "\n" for row in rows)
+    return path
