@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ragtide.flows.evaluate import run_stages
+from ragtide.flows.pipeline import run_stages
 from ragtide.suite.settings import Sample
 from ragtide.suite.suite import Suite
 from ragtide.tasks.calibration import compare, labelled
@@ -17,11 +17,12 @@ def calibrate(suite: Suite, limit: int | None = None, fresh: bool = False) -> di
         "retriever": None,
         "generator": None,
         "gate": None,
+        "dask": None,
         "sample": Sample(size="all", by=[], seed=suite.sample.seed),
         "dimensions": {name: found for name, found in suite.dimensions.items() if name in suite.metrics},
     }
     with open_run(
         suite.dataset, suite.model_copy(update=as_labelled), limit, fresh, Occasion("calibrate", trial=True)
     ) as run:
-        dataset, labels = labelled(run, ingest(run))
+        labels = labelled(run, dataset := ingest(run, ["label"]))
         return compare(run, run_stages(run, dataset), labels)

@@ -11,6 +11,5 @@ from ragtide.tasks.sample import sample
 
 
 def dry_run(path: Place, suite: Suite, limit: int | None = None, fresh: bool = False) -> dict[str, Any]:
-    with open_run(path, suite, limit, fresh, Occasion(), dry=True) as run:
-        items, drawn = sample(run, ingest(run))
-        return forecast(run, items, drawn)
+    with open_run(path, suite.model_copy(update={"dask": None}), limit, fresh, Occasion(), dry=True) as run:
+        return forecast(run, sample(run, ingest(run)))

@@ -5,16 +5,14 @@ from typing import Any
 
 from ragtide.errors import BadInput
 from ragtide.files import Place, file_hash, files_under, reaching
-from ragtide.flows.evaluate import conclude
+from ragtide.flows.pipeline import conclude
 from ragtide.history.store import Store
 from ragtide.progress import notice
 from ragtide.records import digest
 from ragtide.report.summary import summarize
 from ragtide.suite.loading import load_suite
-from ragtide.tasks.generate import generate
 from ragtide.tasks.imported import copy_scores, imported_metrics
 from ragtide.tasks.ingest import ingest
-from ragtide.tasks.retrieve import retrieve
 from ragtide.tasks.run import Occasion, open_run
 from ragtide.tasks.sample import sample
 
@@ -42,6 +40,5 @@ def _import(path: Place, store: Store, name: str, at: datetime | None) -> dict[s
         "import", run_id, trial=True, ended_at=time if time.tzinfo else time.replace(tzinfo=UTC)
     )
     with open_run(path, suite, None, True, occasion, metrics=metrics) as run:
-        items, drawn = sample(run, ingest(run))
-        retrieved, answers = generate(run, items, drawn, retrieve(run, items, drawn))
-        return conclude(run, items, retrieved, answers, copy_scores(run, items))
+        shards = sample(run, ingest(run))
+        return conclude(run, shards, copy_scores(run, shards))

@@ -21,7 +21,8 @@ from prefect.types.entrypoint import EntrypointType
 
 from ragtide.errors import BadInput
 from ragtide.flows.dry_run import dry_run
-from ragtide.flows.server import configured_server, own_server
+from ragtide.flows.launch import launch
+from ragtide.flows.server import any_server
 from ragtide.flows.triggered import recent_runs, triggered
 from ragtide.flows.watcher import Watcher
 from ragtide.history.store import Store
@@ -55,9 +56,8 @@ def serve(suites: Mapping[Path, Suite], port: int | None) -> None:
             if suite.schedule and suite.schedule.on_sync and (state := observe(suite))
         ]
         url = get_current_settings().api.url
-        url = stack.enter_context(
-            configured_server(url) if url else own_server(stores[0].work / "prefect", port)
-        )
+        launched = None if url else stack.enter_context(launch(stores[0].work / "prefect", port))
+        url = stack.enter_context(any_server(launched))
         runner = Runner("ragtide", query_seconds=1, prefetch_seconds=0, limit=2 + 2 * len(suites))
         for deployment in deployments:
             _resume(runner.add_deployment(deployment))

@@ -17,7 +17,7 @@ from prefect.client.schemas.sorting import FlowRunSort
 from prefect.context import FlowRunContext
 
 from ragtide.errors import Stopped
-from ragtide.flows.evaluate import run_suite
+from ragtide.flows.pipeline import run_suite
 from ragtide.history.store import Store, rows
 from ragtide.records import KbState, digest
 from ragtide.suite.loading import load_suite

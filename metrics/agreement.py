@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 Floats = NDArray[np.float64]
 MEASURES = ("balanced_accuracy", "auc", "kappa", "pearson", "spearman")
@@ -54,7 +54,7 @@ def agreement(
 
 
 def among_raters(votes: Sequence[Sequence[bool]]) -> dict[str, Any] | None:
-    """From each item's passes and fails: the share of pairs that agree, and Krippendorff's nominal alpha.
+    """From each item's passes and fails: how often two raters agree, and Krippendorff's nominal alpha.
 
     None where no item has two raters. Alpha is None where everyone always said the same.
     """
@@ -74,7 +74,7 @@ class _Pairs:
     def __init__(self, labels: Floats, values: Floats, lines: tuple[float, float]) -> None:
         self._truth, self._said = labels >= lines[0], values >= lines[1]
         self._level = np.unique(values, return_inverse=True)[1]
-        self._series = ((labels, values), (rankdata(labels), rankdata(values)))
+        self._series = ((labels, values), (_ranks(labels), _ranks(values)))
 
     def measures(self, weights: Floats) -> list[float]:
         with np.errstate(all="ignore"):
@@ -91,6 +91,11 @@ class _Pairs:
                 *(_correlation(first, second, w) for first, second in self._series),
             ]
         return [round(float(value), 12) for value in found]
+
+
+def _ranks(values: Floats) -> Floats:
+    """Ties share their mean rank."""
+    return pl.Series(values).rank().to_numpy()
 
 
 def _correlation(first: Floats, second: Floats, w: Floats) -> float:

@@ -1,7 +1,8 @@
 """Why items are bad, and which documents account for a drop. No model is asked."""
 
+import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ragtide.language.declines import plainly_declines
@@ -9,14 +10,15 @@ from ragtide.language.words import fold
 
 CAUSES = ("retriever", "generator", "refusal", "unknown")
 """What a bad item is put down to. The others are `ok` and `right_without_evidence`."""
+_NAMED = 200
 _DECISIVE = ("correctness", "completeness", "faithfulness")
 
 Item = Mapping[str, Any]
-"""An item with its `contexts`, `answer` and `scores`."""
+"""An item with its `contexts`, `answer`, `scores` and `holds_reference`; or its outline, without texts."""
 
 
 def diagnose(item: Item, of_answer: Sequence[str], before: Item | None = None) -> str | None:
-    """`of_answer` names the metrics that read the answer, and `before` is the item in the baseline.
+    """`of_answer` names the metrics that read the answer, and `before` outlines the item in the baseline.
 
     None where nothing about the item is known.
     """
@@ -54,51 +56,58 @@ def evidence_found(item: Item, before: Item | None) -> bool | None:
     if passed.get("context_coverage") is not None:
         return bool(passed["context_coverage"])
     if before and before["retrieved"]:
-        if _holds_reference(before) and not _holds_reference(item):
+        if before["holds_reference"] and not item["holds_reference"]:
             return False
         # The same passages were enough for a good answer then.
-        if before["answer"] and before["cause"] == "ok" and _texts(before) <= _texts(item):
+        if before["answered"] and before["cause"] == "ok" and set(before["hashes"]) <= _hashes(item):
             return True
     if item["gold_ids"] and sources != {None}:
         gold = set(item["gold_ids"])
-        return gold <= sources or (bool(gold & sources) and _holds_reference(item))
+        return gold <= sources or (bool(gold & sources) and item["holds_reference"])
     if passed.get("context_relevance") is not None:
         return bool(passed["context_relevance"])
-    return bool(item["contexts"]) and (_holds_reference(item) or None)
+    return bool(item["contexts"]) and (item["holds_reference"] or None)
 
 
-def _texts(item: Item) -> set[str]:
-    return {context["text"] for context in item["contexts"]}
+def _hashes(item: Item) -> set[str]:
+    """As an outline has them."""
+    texts = (context["text"].encode() for context in item["contexts"])
+    return {hashlib.md5(text, usedforsecurity=False).hexdigest()[:12] for text in texts}
 
 
-def _holds_reference(item: Item) -> bool:
-    text = fold(" ".join(context["text"] for context in item["contexts"]))
+def holds_reference(item: Item) -> bool:
+    if not item["reference"]:
+        return False
+    text = " ".join(context["text"] for context in item["contexts"])
+    if any(reference in text for reference in item["reference"]):
+        return True
+    text = fold(text)
     return any(fold(reference).strip(" .。") in text for reference in item["reference"])
 
 
-def shares(items: Sequence[Item]) -> dict[str, float]:
-    """Each cause's weighted share of the items that have a diagnosis."""
-    weights: Counter[str] = Counter()
-    for item in items:
-        weights[item["cause"]] += item["weight"] if item["cause"] else 0
-    return {cause: weights[cause] / (weights.total() or 1) for cause in CAUSES}
+def shares(items: Iterable[tuple[str | None, float]]) -> dict[str, float]:
+    """From each item's cause and weight: each cause's share of the items that have a diagnosis."""
+    weights: dict[str, float] = defaultdict(float)
+    for cause, weight in items:
+        if cause:
+            weights[cause] += weight
+    return {cause: weights[cause] / (sum(weights.values()) or 1) for cause in CAUSES}
 
 
 def blame(
-    worse: Sequence[tuple[Item, Item, float]], before: Mapping[str, str], after: Mapping[str, str]
+    worse: Iterable[tuple[Item, Item, float]], before: Mapping[str, str], after: Mapping[str, str]
 ) -> list[dict[str, Any]]:
     """The documents behind the items that got worse, most loss first.
 
-    `worse` holds an item's old and new state and its loss. `before` and `after` give each document's hash,
+    `worse` holds an item's old and new outline and its loss. `before` and `after` give each document's hash,
     and are empty for a retriever whose documents cannot be listed.
     """
-    found: dict[tuple[str, str], list[tuple[float, set[str]]]] = defaultdict(list)
+    found: dict[tuple[str, str], list[tuple[float, set[str], str]]] = defaultdict(list)
     for old, new, loss in worse:
         was, now = _ranks(old), _ranks(new)
-        cited = {citation["source"] for citation in (old["answer"] or {}).get("citations") or ()}
         relied_on = (
             [source for source in was if source in old["gold_ids"]]
-            or [s for s in was if s in cited]
+            or [s for s in was if s in old["cited"]]
             or list(was)[:1]
         )
         changes = {source: _change(source, old, new, before, after) for source in relied_on}
@@ -110,13 +119,14 @@ def blame(
                 if rank < now.get(source, len(now) + 1) and other not in was
             }
             added = {other for other in ahead if other not in before} if change == "pushed_out" else set()
-            found[source, change].append((loss / len(blamed), added))
+            found[source, change].append((loss / len(blamed), added, new["item_id"]))
     rows = [
-        {"source": source, "change": change, "items": len(hits), "loss": sum(loss for loss, _ in hits)}
+        {"source": source, "change": change, "items": len(hits), "loss": sum(hit[0] for hit in hits)}
+        | {"item_ids": [hit[2] for hit in sorted(hits, key=lambda hit: -hit[0])[:_NAMED]]}
         | {
             "by": [
                 name
-                for name, _ in Counter(sorted(name for _, added in hits for name in added)).most_common(3)
+                for name, _ in Counter(sorted(name for _, added, _ in hits for name in added)).most_common(3)
             ]
         }
         for (source, change), hits in found.items()
@@ -125,7 +135,7 @@ def blame(
 
 
 def _ranks(item: Item) -> dict[str, int]:
-    sources = dict.fromkeys(context["source"] for context in item["contexts"] if context["source"])
+    sources = dict.fromkeys(filter(None, item["sources"]))
     return {source: rank for rank, source in enumerate(sources, start=1)}
 
 
@@ -141,7 +151,10 @@ def _change(
     elif source not in now:
         return "not_retrieved"
     else:
-        texts = [{c["text"] for c in item["contexts"] if c["source"] == source} for item in (old, new)]
+        texts = [
+            {text for own, text in zip(item["sources"], item["hashes"], strict=True) if own == source}
+            for item in (old, new)
+        ]
         if texts[0] - texts[1]:
             return "changed"
     return "pushed_out" if now.get(source, len(was) + 1) > was[source] else None

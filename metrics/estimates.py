@@ -1,7 +1,9 @@
 """Weighted means with 95% intervals, for a stratified sample of conversations."""
 
 import math
+import threading
 from collections import defaultdict
+from functools import cache
 from typing import Any
 
 import duckdb
@@ -11,6 +13,7 @@ from scipy.special import stdtrit
 ALL, ANSWERABLE = "all", "answerable"
 _K = 1.959963984540054**2 / 2
 _ZERO = 1e-20
+_ONE_AT_A_TIME = threading.Lock()
 
 _MOMENTS = """
 with sliced as (
@@ -68,6 +71,12 @@ def deciding_slice(metric: str) -> str:
     return ANSWERABLE if metric == "refusal" else ALL
 
 
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    # One thread sums in one order, so that equal scores give equal figures to the last digit.
+    return duckdb.connect(config={"threads": 1})
+
+
 def moments(scores: pl.DataFrame) -> list[dict[str, Any]]:
     """Per metric and slice: the mean, counts, the scores' `spread`, `df`, and the effective sample `size`.
 
@@ -76,8 +85,7 @@ def moments(scores: pl.DataFrame) -> list[dict[str, Any]]:
     finite-population correction, because generation and judging are random too. Where it or the spread is
     0, the size is Kish's; under two conversations there is none.
     """
-    # One thread sums in one order, so that equal scores give equal figures to the last digit.
-    with duckdb.connect(config={"threads": 1}) as connection:
+    with _ONE_AT_A_TIME, _database().cursor() as connection:
         connection.register("scores", scores)
         rows: list[dict[str, Any]] = connection.sql(_MOMENTS).to_arrow_table().to_pylist()
     for row in rows:
@@ -99,7 +107,8 @@ def estimate(scores: pl.DataFrame) -> list[dict[str, Any]]:
     rows, labels = moments(scores), defaultdict(list)
     if "label" in scores.columns:
         given = scores.select("metric", "slices", "label").drop_nulls().explode("slices")
-        for metric, name, *count in sorted(given.group_by(pl.all()).len().iter_rows()):
+        number = pl.col("label").cast(pl.Float64, strict=False)
+        for metric, name, *count in given.group_by(pl.all()).len().sort(number, "label").iter_rows():
             labels[metric, name].append(tuple(count))
     for row in rows:
         row["labels"] = labels[row["metric"], row["slice"]]

@@ -16,6 +16,7 @@ _TAG = r"[<\[◁](?P<slash>/?)(?:think|thinking|thought|reasoning)[>\]▷]"
 # An object is matched whole, so that a tag inside one of its strings is not taken for reasoning.
 _OBJECT = rf"""(?P<object> \{{ (?=\s*["']) (?: [^{{}}"']++ | {_STRING} | \{{\s*\}} | (?&object) )*+ \}} )"""
 _PIECE = regex.compile(f"{_OBJECT} | {_TAG}", regex.VERBOSE | regex.DOTALL | regex.IGNORECASE)
+_FENCE, _BRACE = regex.compile(r"^```\w*\n|\n```$"), regex.compile("[{}]")
 _LABEL_KEYS = ("label", "verdict", "score")
 _FIELD = "label|verdict|score|rating|result|[評评]分|分[數数]|得分|判定|[結结]果|[標标][籤签]"
 _PREFIX = rf"(?:{_FIELD})[* ]*(?:[:為为是]|is\b)[* ]*"
@@ -33,10 +34,13 @@ def read_labels(
 
     What the reply merely quotes from one of the `graded` texts does not count.
     """
-    prose = regex.sub(r"^```\w*\n|\n```$", "", _after_reasoning(reply, graded).strip()).strip()
+    prose = _FENCE.sub("", _after_reasoning(reply, graded).strip()).strip()
     objects = [piece for piece in _PIECE.finditer(prose) if piece["object"]]
     texts = [piece[0] for piece in objects]
-    if texts != [prose]:
+    if texts == [prose]:
+        if reading := _reading(_parse(prose), labels, parts):
+            return reading
+    else:
         quotable = list(map(_squeezed, graded))
         texts = [text for text in texts if not any(_squeezed(text) in source for source in quotable)]
     readings = [reading for text in texts if (reading := _reading(_parse(text), labels, parts))]
@@ -44,7 +48,7 @@ def read_labels(
     # A user's prompt may demand the label alone.
     if len(parts) <= 1 and (label := _stated(first, labels)):
         readings.append([(label, rest.strip() or None)])
-    elif regex.search("[{}]", _PIECE.sub("", prose)):
+    elif _BRACE.search(_PIECE.sub("", prose)):
         raise Unreadable("the reply is not valid JSON")
     else:
         rest = prose[objects[-1].end() :] if objects else ""
@@ -134,6 +138,8 @@ def _verdict(found: object, labels: Sequence[str]) -> tuple[str, str | None]:
 
 
 def _match(given: str, labels: Sequence[str]) -> str | None:
+    if given in labels:
+        return given
     plain = plain_label(given)
     forms = (plain, regex.sub(r"^(-?\d+)\.0+$", r"\1", plain))
     return next((label for form in forms for label in labels if plain_label(label) == form), None)

@@ -11,7 +11,6 @@ from typing import Any
 
 import regex
 from rapidfuzz.distance import LCSseq, Levenshtein
-from sacrebleu.metrics import BLEU, CHRF  # type: ignore[attr-defined]
 
 from ragtide.language.words import UNSPACED
 from ragtide.metrics.metric import Rule, Vectors
@@ -93,7 +92,9 @@ def rouge_l(answer: str, reference: str) -> float:
 
 
 @cache
-def _bleu_scorer(tokenizer: str) -> BLEU:
+def _bleu_scorer(tokenizer: str) -> Any:
+    from sacrebleu.metrics.bleu import BLEU  # Slow to import.
+
     return BLEU(tokenize=tokenizer, effective_order=True)
 
 
@@ -105,6 +106,8 @@ def bleu(answer: str, reference: str) -> float:
 
 
 def chrf(answer: str, reference: str) -> float:
+    from sacrebleu.metrics.chrf import CHRF
+
     return float(CHRF().sentence_score(answer, [reference]).score) / 100
 
 

@@ -20,6 +20,10 @@ class Stopped(RagtideError):
     """The run cannot go on, as with a refused key. What was finished stays in the journal."""
 
 
+class OutOfBudget(Stopped):
+    """The next call would pass the suite's budget."""
+
+
 class CallFailed(Exception):
     """One call gave no result. Unless a subclass says otherwise, that is final for the item."""
 

@@ -11,11 +11,12 @@ Message = dict[str, str]
 Row = dict[str, Any]
 Tables = Callable[[str], Iterable[Row]]
 """Gives the rows of a run's table, by its name."""
+_CANONICAL = json.JSONEncoder(sort_keys=True)
 
 
 def digest(*parts: object) -> str:
     """A hash of JSON values that is the same on every machine."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(_CANONICAL.encode(parts).encode()).hexdigest()
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,18 +1,25 @@
 """Stage 6: estimates overall and by stratum, and latency, tokens and cost per stage, in DuckDB."""
 
-from pathlib import Path
+from collections.abc import Iterator
 
-import duckdb
 import polars as pl
-import pyarrow as pa
 
-from ragtide.history.schemas import TABLES
 from ragtide.history.store import rows
 from ragtide.metrics.estimates import estimate, slices_of
+from ragtide.records import Row
 from ragtide.tasks.budget import call_cost
-from ragtide.tasks.cases import Retrieved
 from ragtide.tasks.run import Run, stage
+from ragtide.tasks.shards import Shards
 
+_CALL = pl.Schema(
+    {"stage": pl.String, "latency": pl.Float64, "cost": pl.Float64}
+    | {"input_tokens": pl.Int64, "output_tokens": pl.Int64}
+)
+# In one order, so that equal scores give equal figures to the last digit, however they were sharded.
+_SCORED = """
+select metric, status, value, passed, label, conversation_id, stratum, slice, weight, answerable
+from scores join items using (item_id) order by metric, item_id
+"""
 _USAGE = """
 with timed as (
     select stage, latency from calls where stage not in ('retrieve', 'generate')
@@ -32,18 +39,30 @@ select * from (
 
 
 @stage
-def aggregate(run: Run, items: Path, retrieved: Retrieved, answers: Path, scores: Path) -> tuple[Path, Path]:
-    """The `estimates` and `stages` tables."""
-    return _estimates(run, items, scores), _stages(run, retrieved, answers)
+def aggregate(run: Run, shards: Shards) -> Shards:
+    """Joins the shards' tables, and adds `estimates`, `calls` and `stages`."""
+    drafts, state = run.attempt.drafts, run.attempt.state
+    for table in ("retrievals", "contexts", "answers", "scores"):
+        drafts.gather(table, shards)
+
+    usage = []
+
+    def judge_calls() -> Iterator[Row]:
+        for call in (call for call in run.attempt.journal if call.run_id == state.run_id):
+            row = vars(call) | {"status": call.status, "cost": call_cost(run.suite, call)}
+            usage.append([row[name] for name in _CALL])
+            if call.stage == "judge":
+                yield row
+
+    drafts.write("calls", judge_calls())
+    with drafts.connect("items", "scores", "retrievals", "answers") as connection:
+        _estimates(run, connection.sql(_SCORED).pl().with_columns(slices=slices_of()))
+        connection.register("calls", pl.DataFrame(usage, _CALL, orient="row"))
+        _stages(run, {row["stage"]: row for row in rows(connection, _USAGE)})
+    return shards
 
 
-def _estimates(run: Run, items: Path, scores: Path) -> Path:
-    design = _frame(items, "item_id", "conversation_id", "stratum", "slice", "weight", "answerable")
-    scored = (
-        _frame(scores, "item_id", "metric", "status", "value", "passed", "label")
-        .join(design, on="item_id", maintain_order="left")
-        .with_columns(slices=slices_of())
-    )
+def _estimates(run: Run, scored: pl.DataFrame) -> None:
     found = estimate(scored)
     estimates = (
         row
@@ -53,26 +72,14 @@ def _estimates(run: Run, items: Path, scores: Path) -> Path:
         for row in found
         if row["metric"] == metric.name
     )
-    return run.attempt.write("estimates", estimates)
+    run.attempt.drafts.write("estimates", estimates)
 
 
-def _stages(run: Run, retrieved: Retrieved, answers: Path) -> Path:
+def _stages(run: Run, usage: dict[str, Row]) -> None:
     state = run.attempt.state
-    schema = pa.schema([("stage", pa.string()), *TABLES["calls"]])
-    own = (call for call in run.attempt.journal if call.run_id == state.run_id)
-    calls = [vars(call) | {"cost": call_cost(run.suite, call), "reply": None} for call in own]
-    with duckdb.connect() as connection:
-        connection.register("calls", pa.Table.from_pylist(calls, schema))
-        connection.register("retrievals", _frame(retrieved.retrievals, "latency"))
-        connection.register("answers", _frame(answers, "latency"))
-        usage = {row["stage"]: row for row in rows(connection, _USAGE)}
     stages = []
     for name in dict.fromkeys([*state.seconds, *usage]):
         row = usage.get(name, {}) | {"stage": name, "seconds": state.seconds.get(name)}
         if name not in ("aggregate", "publish"):
             stages.append(row if row.get("calls") else row | {"calls": 0, "cost": 0})
-    return run.attempt.write("stages", stages)
-
-
-def _frame(table: Path, *columns: str) -> pl.DataFrame:
-    return pl.read_parquet(table, columns=list(columns), glob=False, hive_partitioning=False)
+    run.attempt.drafts.write("stages", stages)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from ragtide.errors import Stopped
+from ragtide.errors import OutOfBudget
 from ragtide.history.attempt import Attempt
 from ragtide.history.journal import Call
 from ragtide.suite.suite import Suite
@@ -50,7 +50,7 @@ class Budget:
             if fits and (model in self._overrun or not self._open):
                 break
             if not self._open:
-                raise Stopped(
+                raise OutOfBudget(
                     f"The budget of {budget:g} is used up: {self.spent:.4g} is spent, and the next call "
                     f"would cost about {likely:.2g}. Raise `budget` in the suite."
                 )

@@ -1,9 +1,7 @@
 """What a calibration adds to a run: reading people's labels, and comparing the scores with them."""
 
-import json
 import math
 from collections import Counter
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -18,6 +16,7 @@ from ragtide.metrics.agreement import agreement
 from ragtide.metrics.judged_dimensions import PromptedMetric
 from ragtide.metrics.metric import AnyMetric
 from ragtide.metrics.rule_dimensions import Pending
+from ragtide.tasks.ingest import Ingested
 from ragtide.tasks.run import Run, stage
 
 _WORDS = {
@@ -39,16 +38,14 @@ class Labels(NamedTuple):
 
 
 @stage
-def labelled(run: Run, dataset: Path) -> tuple[Path, Labels]:
-    """The conversations that hold a label, and the labels."""
+def labelled(run: Run, dataset: Ingested) -> Labels:
+    """The labels. Conversations that hold none leave the dataset."""
     (metric,), path = run.metrics, run.suite.dataset
     if isinstance(metric, Pending):
         raise BadInput(f'"{metric.name}" is labelled by people, so it has no judge to calibrate.')
-    frame = pl.read_parquet(dataset, glob=False, hive_partitioning=False)
     given = {}
-    for item_id, line, tags in frame.select("item_id", "line", "tags").iter_rows():
-        columns = {key.strip().casefold(): value for key, value in json.loads(tags).items()}
-        if text := plain_label(columns.get("label", "")).strip():
+    for item_id, line, label in dataset.index.select("item_id", "line", "tag:label").iter_rows():
+        if text := plain_label(label or "").strip():
             given[item_id] = line, text
     if not given:
         raise BadInput(f'{path}: no row has a "label". Add what people said of each row, from 0 to 1.')
@@ -65,9 +62,8 @@ def labelled(run: Run, dataset: Path) -> tuple[Path, Labels]:
                 line, f'the label "{text}" is not from {low} to {high}, nor one of: {", ".join(words)}.'
             )
     problems.raise_any()
-    kept = run.attempt.folder / "labelled.parquet"
-    frame.filter(pl.col("item_id").is_in(list(labels)).any().over("conversation_id")).write_parquet(kept)
-    return kept, Labels(labels, 0.5 if own_range == (0, 1) else metric.threshold)
+    dataset.index = dataset.index.filter(pl.col("item_id").is_in(list(labels)).any().over("conversation_id"))
+    return Labels(labels, 0.5 if own_range == (0, 1) else metric.threshold)
 
 
 def compare(run: Run, summary: dict[str, Any], people: Labels) -> dict[str, Any]:

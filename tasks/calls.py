@@ -1,10 +1,12 @@
 """Paid calls: taken from the journal where they are in it, else made and journalled."""
 
-from collections.abc import Awaitable, Callable, Iterable
+import asyncio
+import secrets
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 from typing import Generic, NamedTuple, TypeVar
+from weakref import WeakValueDictionary
 
 from ragtide.errors import CallFailed, Throttled, Unreachable
 from ragtide.history.journal import Call
@@ -30,40 +32,44 @@ class Job(NamedTuple, Generic[T]):
 
 
 class Calls:
-    """One stage's calls to one model. `earlier` are other runs' calls that may be reused."""
+    """One stage's calls to one model."""
 
-    def __init__(self, run: Run, stage: str, model: str, pool: Pool, earlier: Iterable[Call] = ()) -> None:
+    def __init__(self, run: Run, stage: str, model: str, pool: Pool) -> None:
         self._run, self.pool = run, pool
         self._blank = Call(run.attempt.state.run_id, stage, model, "")
-        self.done: dict[str, Call] = {}
-        self._failed: set[str] = set()
-        for call in chain(earlier, (call for call in run.attempt.journal if call.stage == stage)):
-            if call.error is None:
-                self.done[call.key] = call
-            else:
-                self._failed.add(call.key)
-        self.made = 0
-        self.reused = 0
+        self._under_way: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    async def get(self, job: Job[T]) -> tuple[T, Call]:
+    def known(self, key: str, earlier: Call | None = None) -> Call | None:
+        """This run's call under that key or another run's, `earlier`. One with a result comes first."""
+        found = filter(None, [self._run.attempt.journal.find(self._blank.stage, key), earlier])
+        return min(found, key=lambda call: call.error is not None, default=None)
+
+    async def get(self, job: Job[T], earlier: Call | None = None) -> tuple[T, Call]:
         """What the job reads in the reply. One that it cannot read is kept, counted and asked for again."""
-        if known := self.done.get(job.key):
-            # A kept reply that can no longer be read is asked for again.
-            with suppress(CallFailed):
-                result = job.read(known.as_reply())
-                self.reused += 1
-                self._run.note(known.notice)
-                return result, replace(known, restored=True)
 
         async def once(cutoffs: int) -> tuple[T, Call]:
             async with self._run.budget.hold(self._blank.model, job.tokens):
                 return await self._make(job, cutoffs)
 
-        return await self.pool.call(once, failed_before=job.key in self._failed)
+        # Two shards can hold the same question, which is paid for once.
+        async with self._under_way.setdefault(job.key, asyncio.Lock()):
+            known = self.known(job.key, earlier)
+            if known and known.error is None:
+                # A kept reply that can no longer be read is asked for again.
+                with suppress(CallFailed):
+                    result = job.read(known.as_reply())
+                    self._run.note(known.notice)
+                    return result, replace(known, restored=True)
+            return await self.pool.call(once, failed_before=bool(known and known.error))
 
     async def _make(self, job: Job[T], cutoffs: int) -> tuple[T, Call]:
         call = replace(
-            self._blank, key=job.key, item_id=job.item_id, metric=job.metric, expected_tokens=job.tokens
+            self._blank,
+            id=secrets.token_hex(8),
+            key=job.key,
+            item_id=job.item_id,
+            metric=job.metric,
+            expected_tokens=job.tokens,
         )
         start = working_time()
         try:
@@ -90,4 +96,3 @@ class Calls:
         self._run.attempt.journal.append(call)
         self._run.budget.charge(call)
         self._run.note(call.notice)
-        self.made += 1

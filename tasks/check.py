@@ -2,37 +2,21 @@
 
 from collections.abc import Iterator
 
-import polars as pl
-import regex
-
 from ragtide.errors import BadInput, nearest
-from ragtide.language.template import variables
 from ragtide.metrics.catalog import check_dimension, find_metric
-from ragtide.metrics.metric import AnyMetric, JudgedMetric, Need, Rule
-from ragtide.metrics.rule_dimensions import reference_is_pattern
-from ragtide.providers.catalog import chat_identity, open_chat, open_embedder, open_system
+from ragtide.metrics.metric import AnyMetric, JudgedMetric, Rule
+from ragtide.providers.catalog import chat_identity, local_judge, open_chat, open_embedder, open_system
 from ragtide.providers.local.embedder import LocalEmbedder
-from ragtide.providers.local.judge import LocalJudge
 from ragtide.suite.dimensions import warnings
 from ragtide.suite.settings import ChatModel, Embedder, Endpoint, Generator, Judge
 from ragtide.suite.suite import Suite
 from ragtide.suite.systems import FolderRetriever
 
-_MISSING: dict[Need, tuple[str, str]] = {
-    "answer": ("an answer", "Fill in the column or add a [generator]"),
-    "reference": ("a reference", "Add the column"),
-    "contexts": ("contexts", "Add the column or a [retriever]"),
-    "sources": ("contexts with sources", 'Write each context as {"text": ..., "source": ...}'),
-    "gold_ids": ("gold_ids", "Add the column"),
-    "reference_contexts": ("referenceContexts", "Add them"),
-    "citations": ("citations", "Give contexts and cite them in the answers, as in [1]"),
-}
-
 
 def identify(model: Endpoint) -> str:
     """What stands for a judge or an embedder in a signature."""
     if isinstance(model, Judge):
-        return chat_identity(model) if model.remote else LocalJudge.identity
+        return chat_identity(model) if model.remote else local_judge().identity
     return model.model if model.remote else LocalEmbedder.identity
 
 
@@ -55,7 +39,7 @@ def check_settings(suite: Suite) -> list[AnyMetric]:
         if (
             isinstance(metric, JudgedMetric)
             and not metric.judge.remote
-            and metric.name not in LocalJudge.METRICS
+            and metric.name not in local_judge().METRICS
         ):
             problems.append(
                 f'metrics: the local judge cannot judge "{metric.name}". '
@@ -99,44 +83,6 @@ def cautions(suite: Suite, metrics: list[AnyMetric]) -> Iterator[str]:
         yield f"{suite.generator.model} judges its own answers, which models tend to favour."
 
 
-def check_inputs(suite: Suite, metrics: list[AnyMetric], dataset: pl.DataFrame) -> None:
-    """Refuse a metric, or a generator, whose input no row has."""
-    sourced = pl.col("contexts").list.eval(pl.element().struct.field("source").is_not_null()).list.any()
-    retrieves = suite.retriever is not None or suite.generator_retrieves
-    given = pl.col("contexts").is_not_null() | retrieves
-    kinds = (
-        dataset.select(
-            answer=(pl.col("answer").str.strip_chars() != "") | (suite.generator is not None),
-            reference=pl.col("references").list.len() > 0,
-            contexts=given,
-            sources=sourced | retrieves,
-            reference_contexts=pl.col("tags").str.contains('"reference_contexts":', literal=True),
-            gold_ids=pl.col("gold_ids").list.len() > 0,
-            citations=given if suite.generator else pl.col("citations").list.len() > 0,
-        )
-        .unique(maintain_order=True)
-        .to_dicts()
-    )
-    problems = list(_bad_patterns(suite, dataset))
-    for metric in metrics:
-        if lacking := min((metric.lacks(kind.__getitem__) for kind in kinds), key=len):
-            what, advice = _MISSING[lacking[0]]
-            some = " beside its other inputs" if any(kind[lacking[0]] for kind in kinds) else ""
-            problems.append(
-                f'no row has {what}{some}, which "{metric.name}" needs. {advice}, or drop the metric.'
-            )
-    if suite.retrieves_and_generates and dataset["tags"].str.contains('"history":.*assistant').any():
-        problems.append('RetrieveAndGenerate cannot be told of a row\'s earlier turns. Use api = "converse".')
-    if isinstance(generator := suite.generator, Generator) and not suite.retrieves_and_generates:
-        shown = generator.prompt is not None and "contexts" in variables(generator.prompt)
-        if not any(kind["contexts"] for kind in kinds) and (shown or not generator.remote):
-            problems.append(f"no row has contexts, which the generator needs. {_MISSING['contexts'][1]}.")
-        if suite.retriever and generator.remote and generator.prompt is not None and not shown:
-            problems.append("generator.prompt would never show the retrieved passages. Add ${contexts}.")
-    if problems:
-        raise BadInput("\n".join(f"{suite.dataset}: {problem}" for problem in problems))
-
-
 def check_models(suite: Suite, metrics: list[AnyMetric]) -> None:
     """Where a run pays for anything, fetch its embedded models first: a download can fail."""
     endpoints = _endpoints(suite, metrics)
@@ -145,7 +91,7 @@ def check_models(suite: Suite, metrics: list[AnyMetric]) -> None:
     ):
         for section, model in endpoints:
             if section != "generator" and not model.remote:
-                (LocalJudge() if section == "judge" else LocalEmbedder()).prepare()
+                (local_judge() if section == "judge" else LocalEmbedder()).prepare()
 
 
 def _gate_problems(suite: Suite, metrics: list[AnyMetric]) -> Iterator[str]:
@@ -158,18 +104,6 @@ def _gate_problems(suite: Suite, metrics: list[AnyMetric]) -> Iterator[str]:
                 yield f'gate.{key}: "{name}" is not among the metrics. {nearest(name, better)}'
             elif key != "metrics" and better[name] != (key == "min"):
                 yield f'gate.{key}: this would fail "{name}" for being too good. Use the other limit.'
-
-
-def _bad_patterns(suite: Suite, dataset: pl.DataFrame) -> Iterator[str]:
-    if any(
-        reference_is_pattern(suite.dimensions[name]) for name in suite.metrics if name in suite.dimensions
-    ):
-        for line, references in dataset.select("line", "references").iter_rows():
-            for reference in references:
-                try:
-                    regex.compile(reference)
-                except regex.error as error:
-                    yield f"line {line}: the reference is not a valid regular expression: {error}. Mend it."
 
 
 def _endpoints(suite: Suite, metrics: list[AnyMetric]) -> list[tuple[str, Endpoint]]:

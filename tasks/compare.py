@@ -1,51 +1,43 @@
 """Stage 7: each bad item's cause, the comparisons with earlier runs, and the verdict."""
 
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import httpx
 
 from ragtide.errors import RagtideError
-from ragtide.history.attempt import read
 from ragtide.history.baselines import references
-from ragtide.metrics.diagnosis import diagnose, shares
+from ragtide.metrics.diagnosis import diagnose, holds_reference, shares
 from ragtide.metrics.estimates import deciding_slice
 from ragtide.metrics.rule_dimensions import Pending
 from ragtide.metrics.verdict import find, verdict
+from ragtide.records import Row
 from ragtide.report.comparison import compare_runs
-from ragtide.report.items import assemble, run_items
+from ragtide.report.items import assemble
+from ragtide.report.outline import TABLES, Outline, outline, stored_outline
 from ragtide.tasks.knowledge import observe
 from ragtide.tasks.run import Run, stage
+from ragtide.tasks.shards import Shard, Shards
 
 
 class Compared(NamedTuple):
     verdict: str
     kb_changed: bool
     details: dict[str, Any]
-    tables: list[Path]
 
 
 @stage
-def compare(run: Run, tables: list[Path]) -> Compared:
-    attempt, suite, drafts = run.attempt, run.suite, {table.stem: table for table in tables}
-    drafts["documents"] = attempt.write(
-        "documents", ({"source": s, "hash": h} for s, h in run.documents.items())
-    )
-    new = assemble(attempt.state.run_id, lambda name: read(drafts[name]) if name in drafts else ())
-    of_answer = [
-        metric.name for metric in run.metrics if metric.reads("answer") and not isinstance(metric, Pending)
-    ]
+def compare(run: Run, shards: Shards) -> Compared:
+    attempt, suite, drafts = run.attempt, run.suite, run.attempt.drafts
     compared = run.occasion.trigger not in ("import", "calibrate")
-    earlier = {
-        role: run_items(attempt.store, id_)
-        for role, id_ in references(attempt.store, suite.name).items()
-        if compared
-    }
-    for item_id, item in new.items.items():
-        before = earlier["baseline"].items.get(item_id) if earlier else None
-        item["cause"] = diagnose(
-            item, of_answer, before if before and before["content_hash"] == item["content_hash"] else None
-        )
+    ids = references(attempt.store, suite.name) if compared else {}
+    earlier = {role: stored_outline(attempt.store, run_id) for role, run_id in ids.items()}
+    drafts.write("documents", ({"source": source, "hash": hash_} for source, hash_ in run.documents.items()))
+    drafts.write(
+        "diagnoses", (row for shard in shards for row in _diagnoses(run, shard, earlier.get("baseline")))
+    )
+    with drafts.connect(*TABLES) as connection:
+        new = outline(attempt.state.run_id, connection)
     named = suite.gate.metrics if suite.gate else None
     # Scores that wait for a person would leave every run inconclusive.
     usual = [metric.name for metric in run.metrics if not isinstance(metric, Pending)]
@@ -57,15 +49,25 @@ def compare(run: Run, tables: list[Path]) -> Compared:
     rows = [row | {"baseline": c["old"], "role": c["role"]} for c in comparisons for row in c.pop("rows")]
     details = {
         "findings": [finding._asdict() for finding in findings],
-        "causes": shares(list(new.items.values())),
+        "causes": shares(new.items.select("cause", "weight").iter_rows()),
         "comparisons": comparisons,
     }
-    written = [
-        drafts["documents"],
-        attempt.write("diagnoses", new.items.values()),
-        attempt.write("comparisons", rows),
+    drafts.write("comparisons", rows)
+    return Compared(verdict(findings), _kb_changed(run), details)
+
+
+def _diagnoses(run: Run, shard: Shard, baseline: Outline | None) -> Iterator[Row]:
+    of_answer = [
+        metric.name for metric in run.metrics if metric.reads("answer") and not isinstance(metric, Pending)
     ]
-    return Compared(verdict(findings), _kb_changed(run), details, written)
+    items = assemble(shard.read)
+    earlier = baseline.some(items) if baseline else {}
+    for item_id, item in items.items():
+        before = earlier.get(item_id)
+        item["holds_reference"] = holds_reference(item)
+        same = before and before["content_hash"] == item["content_hash"]
+        cause = diagnose(item, of_answer, before if same else None)
+        yield {"item_id": item_id, "cause": cause, "holds_reference": item["holds_reference"]}
 
 
 def _kb_changed(run: Run) -> bool:

@@ -1,12 +1,13 @@
 """A dry run's stage: the calls, tokens and cost that the real run would have, with nothing called."""
 
 from collections import defaultdict
-from pathlib import Path
+from contextlib import closing
+from itertools import product
 from typing import Any
 
-from ragtide.history.attempt import read
 from ragtide.history.journal import Call
-from ragtide.metrics.cases import Item
+from ragtide.history.reuse import Verdicts
+from ragtide.metrics.cases import Item, conversations
 from ragtide.metrics.cost import ANSWER_TOKENS, PASSAGE_TOKENS, text_tokens, total
 from ragtide.metrics.metric import Rule
 from ragtide.providers.catalog import open_embedder
@@ -16,13 +17,13 @@ from ragtide.records import Ask, Outcome
 from ragtide.suite.settings import Generator
 from ragtide.suite.systems import FolderRetriever, OwnGenerator
 from ragtide.tasks.budget import model_cost
-from ragtide.tasks.cases import Retrieved, conversations
 from ragtide.tasks.embedding import batches, embedding_cache
 from ragtide.tasks.generate import AnswerJobs, answer_turns, generate
-from ragtide.tasks.judge import settle, texts_to_embed
-from ragtide.tasks.retrieve import given_contexts, read_documents, search_folder, write_retrieved
+from ragtide.tasks.judge import cases, settle, texts_to_embed
+from ragtide.tasks.retrieve import check_sources, read_documents, search_folder
 from ragtide.tasks.run import Run, stage
 from ragtide.tasks.sample import scope
+from ragtide.tasks.shards import Shards, size, write_retrieved
 from ragtide.tasks.verdicts import dockets
 
 Planned = dict[str, list[tuple[str, tuple[int, int]]]]
@@ -30,28 +31,25 @@ Planned = dict[str, list[tuple[str, tuple[int, int]]]]
 
 
 @stage
-def forecast(run: Run, items: Path, drawn: Path) -> dict[str, Any]:
+def forecast(run: Run, shards: Shards) -> dict[str, Any]:
     suite = run.suite
     planned: Planned = defaultdict(list)
-    retrieved = write_retrieved(run, items, _likely_contexts(run, items, drawn, planned))
+    _likely_contexts(run, shards, planned)
     if suite.generator and suite.generator.remote:
-        answers = run_async(_likely_answers(run, suite.generator, items, retrieved, planned))
+        run_async(_likely_answers(run, suite.generator, shards, planned))
     else:
-        answers = generate(run, items, drawn, retrieved)[1]
-    cases = [item for talk in conversations(items, retrieved, answers) for item in talk]
+        generate(run, shards)
     if any(isinstance(metric, Rule) and metric.embeds for metric in run.metrics):
-        _plan_embedding(run, [text for item in cases for text in texts_to_embed(item.case)], False, planned)
-    questions = settle(run, cases)[1]
-    for docket in dockets(run, questions):
-        new = (key for key in docket.alike if key not in docket.calls.done)
-        planned["judge"] += [(docket.judge.model, docket.job(key).tokens) for key in new]
+        texts = (text for shard in shards for item in cases(run, shard) for text in texts_to_embed(item.case))
+        _plan_embedding(run, list(texts), False, planned)
+    questions = run_async(_plan_judging(run, shards, planned))
     stages = {name: _sum(run, calls) for name, calls in planned.items() if calls}
     judged = len(planned["judge"])
     return {
         "dry_run": True,
         "suite": suite.name,
-        **scope(items),
-        "calls": {"planned": judged, "reused": len(questions) - judged},
+        **scope(run),
+        "calls": {"planned": judged, "reused": questions - judged},
         "stages": stages,
         "cost": total(row["cost"] for row in stages.values()),
         "spent": run.budget.spent,
@@ -65,45 +63,57 @@ def _filler(name: str, tokens: int) -> str:
     return f"{name}{' ...' * tokens}"
 
 
-def _likely_contexts(run: Run, items: Path, drawn: Path, planned: Planned) -> list[dict[str, Any]]:
+def _likely_contexts(run: Run, shards: Shards, planned: Planned) -> None:
     settings = run.suite.retriever
     if isinstance(settings, FolderRetriever):
-        documents = read_documents(run, items)
+        documents = read_documents(run)
         # Keyword search needs no model, and finds passages of the same size.
-        found = list(search_folder(run, settings.model_copy(update={"search": "keyword"}), documents, items))
+        search_folder(run, settings.model_copy(update={"search": "keyword"}), documents, shards)
         if settings.search != "keyword":
             _plan_embedding(run, FolderIndex(documents, settings).texts, False, planned)
-            _plan_embedding(run, [row["query"] for row in found], True, planned)
-        return found
-    if not settings and not run.suite.generator_retrieves:
-        return given_contexts(drawn)
-    found = []
-    for row in read(items):
-        planned["retrieve"] += [("retriever", (0, 0))] if settings else []
-        passage = {
-            "text": _filler(row["item_id"], PASSAGE_TOKENS),
-            "source": min(row["gold_ids"], default=""),
-        }
-        found.append({"item_id": row["item_id"], "contexts": [passage] * (settings.depth if settings else 5)})
-    return found
+            asked = [row["query"] for shard in shards for row in shard.read("retrievals", "query")]
+            _plan_embedding(run, asked, True, planned)
+    elif settings or run.suite.generator_retrieves:
+        planned["retrieve"] += [("retriever", (0, 0))] * size(shards) if settings else []
+        for shard in shards:
+            found = list(shard.read("items", "item_id", "gold_ids"))
+            for row in found:
+                text, source = _filler(row["item_id"], PASSAGE_TOKENS), min(row["gold_ids"], default="")
+                row["contexts"] = [{"text": text, "source": source}] * (settings.depth if settings else 5)
+            write_retrieved(shard, found)
+    check_sources(run, shards)
+
+
+async def _plan_judging(run: Run, shards: Shards, planned: Planned) -> int:
+    """Returns the number of questions, those with a verdict to reuse included."""
+    count, new = 0, {}
+    with closing(Verdicts(run.attempt)) as earlier:
+        for docket, shard in product(dockets(run, earlier), shards):
+            count += len(questions := settle(docket, cases(run, shard))[1])
+            for job, _, before in await docket.prepare(questions):
+                if not (known := docket.calls.known(job.key, before)) or known.error:
+                    new[job.key] = docket.judge.model, job.tokens
+    planned["judge"] += new.values()
+    return count
 
 
 async def _likely_answers(
-    run: Run, settings: Generator | OwnGenerator, items: Path, retrieved: Retrieved, planned: Planned
-) -> Path:
+    run: Run, settings: Generator | OwnGenerator, shards: Shards, planned: Planned
+) -> None:
     """Answers of a usual length that cite one passage, so that the judge's prompts can be measured."""
     jobs = AnswerJobs(run, settings)
 
     async def answer(item: Item, ask: Ask) -> tuple[Outcome, Call]:
         job = jobs.job(item, ask)
-        if call := jobs.calls.done.get(job.key):
+        if (call := jobs.calls.known(job.key)) and not call.error:
             return job.read(call.as_reply()), call
         planned["generate"].append((settings.model, job.tokens))
         text = _filler(job.key[:8], job.tokens[1] or ANSWER_TOKENS)
         return Outcome(f"{text} [1]"), Call("", "generate", settings.model, job.key)
 
-    talks = [await answer_turns(run, talk, answer) for talk in conversations(items, retrieved)]
-    return run.attempt.write("answers", (row for talk in talks for row in talk.values()))
+    for shard in shards:
+        talks = [await answer_turns(run, talk, answer) for talk in conversations(shard.read)]
+        shard.write("answers", (row for talk in talks for row in talk.values()))
 
 
 def _plan_embedding(run: Run, texts: list[str], queries: bool, planned: Planned) -> None:

@@ -1,77 +1,72 @@
 """Stage 4: each item's answer, from the generator or from the dataset. Turns run in order."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from contextlib import nullcontext
 from dataclasses import asdict, replace
-from pathlib import Path
 from time import perf_counter
 from typing import cast
 
 from ragtide.errors import CallFailed, SessionLost
-from ragtide.history.attempt import read
 from ragtide.history.journal import Call
 from ragtide.language.citations import read_citations, without_marks
-from ragtide.metrics.cases import Item
+from ragtide.metrics.cases import Item, conversations
 from ragtide.metrics.cost import request_tokens
 from ragtide.progress import bar
 from ragtide.providers.answering import answer_request, read_answer
 from ragtide.providers.catalog import Chat, System, chat_key, open_chat, open_system
 from ragtide.providers.extractive import extract
-from ragtide.providers.pool import Pool, run_async
+from ragtide.providers.pool import Pool
 from ragtide.records import Ask, Outcome, Row, Turn, digest
 from ragtide.suite.settings import Generator
 from ragtide.suite.systems import OwnGenerator
 from ragtide.tasks.calls import Calls, Job
-from ragtide.tasks.cases import Retrieved, conversations
-from ragtide.tasks.retrieve import failed, write_retrieved
+from ragtide.tasks.cluster import spread
+from ragtide.tasks.retrieve import check_sources, failed
 from ragtide.tasks.run import Run, stage
 from ragtide.tasks.services import service_job
+from ragtide.tasks.shards import Shard, Shards, overlapping, size, write_retrieved
 
 Answerer = Callable[[Item, Ask], Awaitable[tuple[Outcome, Call]]]
 _RESTARTS = 5
 
 
 @stage
-def generate(run: Run, items: Path, drawn: Path, retrieved: Retrieved) -> tuple[Retrieved, Path]:
-    """The contexts, which a service that does both brings with its answers, and the `answers` table."""
+def generate(run: Run, shards: Shards) -> Shards:
+    """A service that does both brings the contexts with its answers."""
     if (settings := run.suite.generator) is None:
-        given = (
-            row | {"text": row["answer"], "status": "ok"} for row in read(drawn) if row["answer"] is not None
-        )
-        return retrieved, run.attempt.write("answers", given)
-    if any(row["answer"] for row in read(drawn)):
-        run.note("The dataset's own answers were not scored, because the suite has a [generator].")
-    by_item = run_async(_answer_all(run, settings, conversations(items, retrieved)))
-    rows = [by_item[row["item_id"]] for row in read(items)]
-    if cut := sum(row.get("finish_reason") == "length" for row in rows):
+        return shards
+    spread(run, shards, _answer_all, [settings, run.suite.retriever])
+    reasons = (row["finish_reason"] for shard in shards for row in shard.read("answers", "finish_reason"))
+    if cut := sum(reason == "length" for reason in reasons):
         run.note(
             f"{cut:,} answers were cut off at the generator's token limit, and were scored as they stood."
         )
     if run.suite.generator_retrieves:
-        retrieved = write_retrieved(run, items, [row | {"latency": None} for row in rows])
-    return retrieved, run.attempt.write("answers", rows)
+        check_sources(run, shards)
+    return shards
 
 
-async def _answer_all(
-    run: Run, settings: Generator | OwnGenerator, talks: list[list[Item]]
-) -> dict[str, Row]:
-    rows: dict[str, Row] = {}
-    async with AsyncExitStack() as stack:
-        advance = stack.enter_context(bar("Generating", len(talks)))
-        answer: Answerer = _extract
-        pool = Pool("The extractive generator", 1)
-        if settings.remote:
-            jobs = AnswerJobs(run, settings)
-            answer, pool = jobs.answer, jobs.calls.pool
-            await stack.enter_async_context(jobs.provider.server)
+async def _answer_all(run: Run, shards: Shards) -> None:
+    settings = cast(Generator | OwnGenerator, run.suite.generator)
+    jobs = AnswerJobs(run, settings) if settings.remote else None
+    pool = jobs.calls.pool if jobs else Pool("The extractive generator", 1)
+
+    async def answer(shard: Shard) -> None:
+        talks, by_item = conversations(shard.read), {}
 
         async def converse(talk: list[Item]) -> None:
-            rows.update(await answer_turns(run, talk, answer))
-            advance(1)
+            by_item.update(await answer_turns(run, talk, jobs.answer if jobs else _extract))
+            advance(len(talk))
 
         # Shuffled by hash, so that a block of bad rows does not look like a server that is down.
         await pool.each(sorted(talks, key=lambda talk: digest(talk[0].id)), converse)
-    return rows
+        shard.write("answers", rows := [by_item[item.id] for talk in talks for item in talk])
+        if run.suite.generator_retrieves:
+            write_retrieved(shard, [row | {"latency": None} for row in rows])
+
+    with bar("Generating", size(shards)) as advance:
+        async with jobs.provider.server if jobs else nullcontext():
+            await overlapping(shards, answer)
 
 
 class AnswerJobs:

@@ -4,12 +4,10 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 
 from ragtide.errors import BadInput
 from ragtide.files import Place, files_under, read_bytes
 from ragtide.formats.bedrock_output import BUILT_IN, Result, custom_name, read_results
-from ragtide.history.attempt import read
 from ragtide.metrics.catalog import is_built_in
 from ragtide.metrics.judged_dimensions import rescaled
 from ragtide.metrics.metric import AnyMetric, Rule
@@ -17,6 +15,7 @@ from ragtide.metrics.rubric import read_rubric
 from ragtide.records import Score, digest
 from ragtide.tasks.judge import Judged
 from ragtide.tasks.run import Run, stage
+from ragtide.tasks.shards import Shards
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,19 +50,23 @@ def imported_metrics(path: Place) -> list[AnyMetric]:
 
 
 @stage
-def copy_scores(run: Run, items: Path) -> Judged:
+def copy_scores(run: Run, shards: Shards) -> Judged:
     metrics = [metric for metric in run.metrics if isinstance(metric, Imported)]
     for metric in (metric for metric in metrics if not metric.span):
         run.note(
             f'The scale of "{metric.theirs}" is unknown, so its results are kept in `raw` and have no mean.'
         )
-    rows = (
-        asdict(metric.copied(turn.get(metric.theirs)))
-        | {"item_id": item["item_id"], "metric": metric.name, "signature": metric.signature}
-        for item, turn in zip(read(items), read_results(run.suite.dataset), strict=True)
-        for metric in metrics
-    )
-    return Judged(run.attempt.write("scores", rows), 0, 0)
+    ids = (item["item_id"] for item in run.attempt.drafts.read("items", "item_id"))
+    results = dict(zip(ids, read_results(run.suite.dataset), strict=True))
+    for shard in shards:
+        rows = (
+            asdict(metric.copied(results[item["item_id"]].get(metric.theirs)))
+            | {"item_id": item["item_id"], "metric": metric.name, "signature": metric.signature}
+            for item in shard.read("items", "item_id")
+            for metric in metrics
+        )
+        shard.write("scores", rows)
+    return Judged(0, 0)
 
 
 def _metric(path: Place, theirs: str, results: list[Result]) -> Imported:

@@ -1,58 +1,49 @@
 """Stage 5: a score for every item and metric."""
 
-from collections.abc import Iterator
-from pathlib import Path
+import asyncio
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import AsyncExitStack, closing
 from typing import NamedTuple
 
-from ragtide.metrics.cases import Item, answer_hash
-from ragtide.metrics.metric import JudgedMetric, Metric, Rule
-from ragtide.providers.pool import run_async
-from ragtide.records import Case, Score, digest
-from ragtide.tasks.cases import Retrieved, conversations
+from ragtide.history.reuse import Verdicts
+from ragtide.metrics.cases import Item, answer_hash, conversations
+from ragtide.metrics.metric import AnyMetric, JudgedMetric, Metric, Rule
+from ragtide.progress import bar
+from ragtide.records import Case, Row, Score, digest
+from ragtide.tasks.cluster import spread
 from ragtide.tasks.embedding import embed
 from ragtide.tasks.run import Run, stage
-from ragtide.tasks.verdicts import Question, Scores, dockets
+from ragtide.tasks.shards import Shard, Shards, overlapping, size
+from ragtide.tasks.verdicts import Docket, Question, Scores, dockets
 
 
 class Judged(NamedTuple):
-    scores: Path
     calls_made: int
     calls_reused: int
 
 
 @stage
-def judge(run: Run, items: Path, retrieved: Retrieved, answers: Path) -> Judged:
-    cases = [
-        item
-        for talk in conversations(items, retrieved, answers, run.suite.retrieves_and_generates)
-        for item in talk
-    ]
-    scores, questions = settle(run, cases)
-    for rule in (metric for metric in run.metrics if isinstance(metric, Rule)):
-        scores |= {(item.id, rule.name): score for item, score in _apply(run, rule, cases)}
-    for_people = {key for key, score in scores.items() if score.status == "pending"}
-    made = reused = 0
-    for docket in dockets(run, questions):
-        heard = run_async(docket.hear())
-        scores |= heard
-        for_people |= {key for key, score in heard.items() if score.status == "scored"}
-        made, reused = made + docket.calls.made, reused + docket.calls.reused
-    rows = (
-        {"item_id": item.id, "metric": metric.name, "signature": metric.signature}
-        | {name: getattr(scores[item.id, metric.name], name) for name in Score.__slots__}
-        | {"subject": _subject(run, metric, answer) if (item.id, metric.name) in for_people else None}
-        for item in cases
-        for answer in [answer_hash(item)]
-        for metric in run.metrics
-    )
-    return Judged(run.attempt.write("scores", rows), made, reused)
+def judge(run: Run, shards: Shards) -> Judged:
+    before = run.attempt.journal.appended.copy()
+    if rules := [metric for metric in run.metrics if isinstance(metric, Rule) and metric.embeds]:
+        for shard in shards:
+            _score_by_embedding(run, rules, shard)
+    judges = [metric.judge for metric in run.metrics if isinstance(metric, JudgedMetric)]
+    verdicts = sum(spread(run, shards, _score, judges))
+    calls = run.attempt.journal.appended - before
+    return Judged(calls["judge", "ok"] + calls["judge", "failed"], max(0, verdicts - calls["judge", "ok"]))
 
 
-def settle(run: Run, items: list[Item]) -> tuple[Scores, list[Question]]:
-    """The judged metrics' scores that need no judge, and the questions that do."""
+def cases(run: Run, shard: Shard) -> list[Item]:
+    return [item for talk in conversations(shard.read, run.suite.retrieves_and_generates) for item in talk]
+
+
+def settle(docket: Docket, items: list[Item]) -> tuple[Scores, list[Question]]:
+    """The scores of a judge's metrics that need no judge, and the questions that do."""
     scores: Scores = {}
     questions = []
-    for metric in (metric for metric in run.metrics if isinstance(metric, JudgedMetric)):
+    for metric in docket.metrics:
         for item in items:
             if score := _upstream_failure(metric, item) or metric.settle(item.case):
                 scores[item.id, metric.name] = score
@@ -65,14 +56,65 @@ def texts_to_embed(case: Case) -> tuple[str, ...]:
     return (case.answer, *case.references) if case.references and case.answer and case.answer.strip() else ()
 
 
-def _apply(run: Run, rule: Rule, items: list[Item]) -> Iterator[tuple[Item, Score]]:
-    texts = {item.id: texts_to_embed(item.case) for item in items if rule.embeds}
-    vectors, errors = embed(run, (text for found in texts.values() for text in found)) if texts else ({}, {})
+async def _score(run: Run, shards: Shards) -> int:
+    """Returns how many scores rest on a judge's verdict."""
+    metrics = [metric for metric in run.metrics if not (isinstance(metric, Rule) and metric.embeds)]
+    rules, verdicts = [metric for metric in metrics if isinstance(metric, Rule)], 0
+
+    async def score(shard: Shard) -> None:
+        nonlocal verdicts
+        items = cases(run, shard)
+        scores: Scores = {}
+        heard: Scores = {}
+        for docket in judges:
+            settled, questions = settle(docket, items)
+            advance(len(settled))
+            scores |= settled
+            heard |= await docket.hear(questions, advance)
+        for item in items if rules else ():
+            for rule in rules:
+                scores[item.id, rule.name] = _upstream_failure(rule, item) or rule.score(item.case, {})
+            advance(len(rules))
+            # Replies to the next shard's calls are waiting.
+            await asyncio.sleep(0)
+        verdicts += sum(score.status != "failed" for score in heard.values())
+        shard.write("scores", _rows(run, items, metrics, scores, heard))
+
+    async with AsyncExitStack() as stack:
+        advance = stack.enter_context(bar("Scoring", size(shards) * len(metrics)))
+        judges = dockets(run, stack.enter_context(closing(Verdicts(run.attempt))))
+        for docket in judges:
+            await stack.enter_async_context(docket.server)
+        # Two judges may be on one server, which should not get both of their calls at once.
+        await overlapping(shards, score, at_once=3 if len(judges) == 1 else 1)
+    return verdicts
+
+
+def _score_by_embedding(run: Run, rules: list[Rule], shard: Shard) -> None:
+    items, scores = cases(run, shard), {}
+    vectors, errors = embed(run, (text for item in items for text in texts_to_embed(item.case)))
     for item in items:
-        if error := next((errors[text] for text in texts.get(item.id, ()) if text in errors), None):
-            yield item, Score("failed", reason=f"Embedding failed: {error}")
-        else:
-            yield item, _upstream_failure(rule, item) or rule.score(item.case, vectors)
+        error = next((errors[text] for text in texts_to_embed(item.case) if text in errors), None)
+        failure = Score("failed", reason=f"Embedding failed: {error}") if error else None
+        for rule in rules:
+            scores[item.id, rule.name] = (
+                failure or _upstream_failure(rule, item) or rule.score(item.case, vectors)
+            )
+    shard.write("scores", _rows(run, items, rules, scores, {}), part="embedded")
+
+
+def _rows(
+    run: Run, items: list[Item], metrics: Sequence[AnyMetric], scores: Scores, heard: Scores
+) -> Iterator[Row]:
+    for item in items:
+        answer = None
+        for metric in metrics:
+            key = item.id, metric.name
+            score = heard.get(key) or scores[key]
+            row = {name: getattr(score, name) for name in Score.__slots__}
+            if score.status == ("scored" if key in heard else "pending"):
+                row["subject"] = _subject(run, metric, answer := answer or answer_hash(item))
+            yield row | {"item_id": item.id, "metric": metric.name, "signature": metric.signature}
 
 
 def _subject(run: Run, metric: Metric, answer: str) -> str:

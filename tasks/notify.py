@@ -6,7 +6,6 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import httpx
-from prefect.blocks.core import Block
 from pydantic import ValidationError
 
 from ragtide.errors import BadInput
@@ -67,6 +66,8 @@ def _send(suite: str, settings: Notify, facts: dict[str, Any], text: str) -> Non
         notice(f"The webhook could not be notified ({what}). Check notify.webhook.")
     try:
         if settings.block:
+            from prefect.blocks.core import Block
+
             block: Any = Block.load(settings.block, _sync=True)  # type: ignore[call-arg]
             block.notify(text, f"ragtide: {suite} {facts['verdict']}", _sync=True)
     except Exception as error:

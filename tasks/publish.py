@@ -5,15 +5,11 @@ import secrets
 from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import httpx
-from prefect.artifacts import create_markdown_artifact
-from prefect.context import FlowRunContext
 
 from ragtide.errors import RagtideError
-from ragtide.history.attempt import read
 from ragtide.history.store import report_name
 from ragtide.metrics.cost import total
 from ragtide.progress import notice
@@ -21,22 +17,17 @@ from ragtide.records import digest
 from ragtide.report.markdown import summary_markdown
 from ragtide.report.page import report_page
 from ragtide.report.summary import summarize
-from ragtide.tasks.budget import call_cost
 from ragtide.tasks.compare import Compared
 from ragtide.tasks.judge import Judged
-from ragtide.tasks.run import Run, stage
+from ragtide.tasks.run import Run, in_flow, stage
 from ragtide.tasks.sample import scope
 
 
 @stage
-def publish(run: Run, tables: list[Path], judged: Judged, compared: Compared) -> dict[str, Any]:
+def publish(run: Run, judged: Judged, compared: Compared) -> dict[str, Any]:
     """Returns the summary, as read back from the store."""
     attempt, state, occasion = run.attempt, run.attempt.state, run.occasion
-    drafts, seen = {table.stem: table for table in tables}, run.kb_state and run.kb_state.version
-    own = (call for call in attempt.journal if call.stage == "judge" and call.run_id == state.run_id)
-    calls = attempt.write(
-        "calls", (vars(call) | {"status": call.status, "cost": call_cost(run.suite, call)} for call in own)
-    )
+    drafts, seen = attempt.drafts, run.kb_state and run.kb_state.version
     settings = run.suite.model_dump(mode="json") | {
         "limit": run.limit,
         "library": run.from_library,
@@ -54,21 +45,23 @@ def publish(run: Run, tables: list[Path], judged: Judged, compared: Compared) ->
         "trial": occasion.trial,
         "verdict": compared.verdict,
         "details": json.dumps(compared.details, ensure_ascii=False),
-        **scope(drafts["items"]),
+        **scope(run),
         "calls_made": judged.calls_made,
         "calls_reused": judged.calls_reused,
         "settings": json.dumps(settings, ensure_ascii=False),
         "suite_file": run.file and str(run.file),
-        "cost": total(row["cost"] for row in read(drafts["stages"])),
+        "cost": total(row["cost"] for row in drafts.read("stages")),
         "dataset_hash": run.dataset_hash,
         "note": run.suite.note,
         "notices": state.notices,
         "ragtide_version": version("ragtide"),
     }
-    attempt.store.commit(row, secrets.token_hex(4), [*tables, *compared.tables, calls])
+    attempt.store.commit(row, secrets.token_hex(4), drafts.files())
     _write_report(run)
     summary = summarize(attempt.store, state.run_id)
-    if FlowRunContext.get():
+    if in_flow():
+        from prefect.artifacts import create_markdown_artifact
+
         # The run is committed, and a Prefect server that is down must not make it look otherwise.
         with suppress(httpx.HTTPError):
             create_markdown_artifact(
@@ -80,7 +73,7 @@ def publish(run: Run, tables: list[Path], judged: Judged, compared: Compared) ->
 
 
 def _write_report(run: Run) -> None:
-    store, run_id, draft = run.attempt.store, run.attempt.state.run_id, run.attempt.folder / "report.html"
+    store, run_id, draft = run.attempt.store, run.attempt.state.run_id, run.attempt.scratch / "report.html"
     try:
         if not store.report(run_id):
             draft.write_bytes(report_page(store, run_id).encode())

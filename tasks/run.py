@@ -1,26 +1,26 @@
 """What every stage is given, and the decorator that makes a stage a Prefect task."""
 
+import sqlite3
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import wraps
+from pathlib import Path
 from time import perf_counter
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 from uuid import UUID
 
-from prefect import task
-from prefect.cache_policies import NO_CACHE
-from prefect.context import FlowRunContext
-
-from ragtide.errors import BadInput
+from ragtide.errors import BadInput, Stopped
 from ragtide.files import Place, file_hash
 from ragtide.history.attempt import Attempt, State, begin, rehearse
+from ragtide.history.exchange import Exchange
 from ragtide.history.store import Store
 from ragtide.library import with_library
 from ragtide.metrics.metric import AnyMetric
 from ragtide.progress import notice
-from ragtide.records import digest
+from ragtide.records import KbState, digest
 from ragtide.suite.loading import is_suite_file
 from ragtide.suite.suite import Suite
 from ragtide.tasks.budget import Budget
@@ -50,23 +50,17 @@ class Occasion:
 class Run:
     """Not a dataclass, which Prefect would walk and copy on every task call."""
 
-    attempt: Attempt
-    budget: Budget
+    # These are set in the flow's own process, and not on a cluster's workers.
+    file: Path | None
+    limit: int | None
+    occasion: Occasion
+    from_library: list[str]
+    dataset_hash: str
+    kb_state: KbState | None
 
-    def __init__(
-        self,
-        path: Place,
-        suite: Suite,
-        limit: int | None,
-        occasion: Occasion,
-        metrics: list[AnyMetric] | None,
-    ) -> None:
-        self.file = path.resolve() if is_suite_file(path) else None
-        self.suite, self.limit, self.occasion = with_library(suite), limit, occasion
-        self.from_library = sorted(self.suite.dimensions.keys() - suite.dimensions.keys())
-        self.metrics = metrics or check_settings(self.suite)
-        self.dataset_hash = file_hash(suite.dataset)
-        self.folder, self.kb_state = folder_of(suite), observe(suite)
+    def __init__(self, suite: Suite, metrics: list[AnyMetric], attempt: Attempt) -> None:
+        self.suite, self.metrics, self.attempt = suite, metrics, attempt
+        self.budget, self.folder = Budget(suite, attempt), folder_of(suite)
         self.seen_sources = False
         self.documents: dict[str, str] = {}
         """Each document's hash by its source, once they are read."""
@@ -96,18 +90,25 @@ def open_run(
     """`path` is the file that the suite came from. A dry run leaves no trace in the store."""
     if limit is not None and limit < 1:
         raise BadInput("--limit: expected a whole number from 1 up.")
-    run = Run(path, suite, limit, occasion, metrics)
-    settings = run.suite.results_settings()
+    whole = with_library(suite)
+    metrics = metrics or check_settings(whole)
+    dataset_hash, kb_state = file_hash(suite.dataset), observe(suite)
+    settings = whole.results_settings()
     judge = digest(
         settings.pop("judge"), [found.pop("judge", None) for found in settings["dimensions"].values()]
     )
-    fingerprint = digest(settings, limit, run.dataset_hash, run.kb_state and run.kb_state.version)
+    fingerprint = digest(settings, limit, dataset_hash, kb_state and kb_state.version)
     state = State(suite=suite.name, fingerprint=fingerprint, judge=judge, fresh=fresh)
     if occasion.run_id:
         state.run_id, state.keyed = occasion.run_id, True
     state.started_at = occasion.ended_at or state.started_at
     with (rehearse if dry else begin)(Store(suite.store), state) as attempt:
-        run.attempt, run.budget = attempt, Budget(run.suite, attempt)
+        if attempt.state.on_cluster:
+            Exchange(attempt).collect()
+        run = Run(whole, metrics, attempt)
+        run.file, run.limit, run.occasion = path.resolve() if is_suite_file(path) else None, limit, occasion
+        run.from_library = sorted(whole.dimensions.keys() - suite.dimensions.keys())
+        run.dataset_hash, run.kb_state = dataset_hash, kb_state
         for caution in cautions(run.suite, run.metrics):
             run.note(caution)
         if earlier := attempt.continues:
@@ -132,15 +133,33 @@ def stage(function: Callable[Concatenate[Run, P], T]) -> Callable[Concatenate[Ru
         start = perf_counter()
         try:
             return function(run, *args, **kwargs)
+        except (OSError, sqlite3.OperationalError) as error:
+            what = getattr(error, "strerror", None) or error
+            raise Stopped(
+                f"{run.attempt.folder}: {what}. Check the free space and the permissions."
+            ) from error
         finally:
             state.seconds[name] = state.seconds.get(name, 0) + perf_counter() - start
-            run.attempt.save()
-
-    # Results are files in the run's folder, and resuming rests on the journal, not on Prefect's cache.
-    as_task = task(name=function.__name__, cache_policy=NO_CACHE, persist_result=False, retries=0)(timed)
+            # A full disk must not hide the error that it caused, or undo a run that is committed.
+            with suppress(OSError):
+                run.attempt.save()
 
     @wraps(function)
     def call(run: Run, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return (as_task if FlowRunContext.get() else timed)(run, *args, **kwargs)
+        result: T = (as_task(timed) if in_flow() else timed)(run, *args, **kwargs)
+        return result
 
     return call
+
+
+def in_flow() -> bool:
+    """Without loading Prefect, which takes longer than a small run does."""
+    return bool((context := sys.modules.get("prefect.context")) and context.FlowRunContext.get())
+
+
+def as_task(function: Callable[..., Any], name: str | None = None) -> Any:
+    from prefect import Task
+    from prefect.cache_policies import NO_CACHE
+
+    # Results are files in the run's folder, and resuming rests on the journal, not on Prefect's cache.
+    return Task(function, name or function.__name__, cache_policy=NO_CACHE, persist_result=False, retries=0)

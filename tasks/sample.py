@@ -1,79 +1,101 @@
-"""Stage 2: the conversations to evaluate, each with its stratum and weight."""
+"""Stage 2: the conversations to evaluate, each with its stratum and weight, in shards."""
 
-import json
-from pathlib import Path
+from collections.abc import Iterator
 
 import polars as pl
 
 from ragtide.errors import BadInput, nearest
-from ragtide.history.attempt import read
-from ragtide.language.words import length
 from ragtide.metrics.sampling import draw
-from ragtide.records import digest
+from ragtide.records import Row, digest
+from ragtide.tasks.ingest import Ingested
 from ragtide.tasks.run import Run, stage
+from ragtide.tasks.shards import MOST_BYTES, MOST_ITEMS, Shard, Shards, write_retrieved
 
 _NONE = "(none)"
+_FOR_A_CLUSTER = 32
+"""Even a small run is cut into this many, so that every worker gets some."""
 
 
 @stage
-def sample(run: Run, dataset: Path) -> tuple[Path, Path]:
-    """The `items` table, and the same rows with the dataset's own contexts and answers."""
-    settings, rows = run.suite.sample, pl.scan_parquet(dataset, glob=False, hive_partitioning=False)
-    firsts = (
-        rows.select("conversation_id", "turn", "question", "category", "answerable", "tags")
-        .with_columns(turns=pl.len().over("conversation_id"))
-        .filter(turn=1)
-        .collect()
-    )
+def sample(run: Run, dataset: Ingested) -> Shards:
+    """Each shard has its items, and those of the dataset's own contexts and answers that the run uses."""
+    settings = run.suite.sample
+    firsts = dataset.index.with_columns(turns=pl.len().over("conversation_id")).filter(turn=1)
     by = settings.by
     if by is None:
         by = ["category"] if firsts["category"].is_not_null().any() else ["turns", "question_length"]
-    values = [pl.lit(_values(run, firsts, name)).cast(pl.String).fill_null(_NONE) for name in by]
+    values = [_values(run, firsts, dataset.tags, name).cast(pl.String).fill_null(_NONE) for name in by]
     strata = firsts.select("conversation_id", stratum=pl.concat_str(values or pl.lit(_NONE), separator=" / "))
     size = firsts.height if settings.size == "all" else settings.size
     chosen = draw(strata.with_columns(slice="stratum"), min(size, run.limit or size), settings.seed)
     if missed := strata["stratum"].n_unique() - chosen["slice"].n_unique():
         run.note(f"Too many strata to draw from each: small ones were pooled, and {missed:,} got no item.")
-    drawn = run.attempt.folder / "drawn.parquet"
-    rows.join(chosen.lazy(), on="conversation_id", maintain_order="left").sink_parquet(drawn)
-    items = (
-        row
-        | {
-            "reference": row["references"],
-            "tags": json.loads(row["tags"]),
-            "content_hash": digest(row["question"], sorted(row["references"]), sorted(row["gold_ids"]))[:16],
-        }
-        for row in read(drawn)
-    )
-    return run.attempt.write("items", items), drawn
+    drawn = dataset.index.join(chosen, on="conversation_id", maintain_order="left")
+    run.attempt.drafts.write("items", map(_item, dataset.rows(drawn)))
+    shards = []
+    for number, part in enumerate(_parts(drawn, _FOR_A_CLUSTER if run.suite.dask else 1)):
+        shards.append(Shard(run.attempt.scratch / str(number), run.attempt.state.run_id, part.height))
+        _write(run, shards[-1], list(dataset.rows(part)))
+    dataset.texts.unlink()
+    dataset.index = dataset.index.clear()
+    return shards
 
 
-def scope(items: Path) -> dict[str, int]:
+def scope(run: Run) -> dict[str, int]:
     """The dataset's conversations, those that were drawn, and their turns."""
-    weights = [(item["conversation_id"], item["weight"]) for item in read(items)]
+    items = run.attempt.drafts.read("items", "conversation_id", "weight")
+    weights = [(item["conversation_id"], item["weight"]) for item in items]
     drawn = dict(weights)
     return {"population": round(sum(drawn.values())), "conversations": len(drawn), "items": len(weights)}
 
 
-def _values(run: Run, firsts: pl.DataFrame, name: str) -> pl.Series:
+def _parts(drawn: pl.DataFrame, fewest: int) -> Iterator[pl.DataFrame]:
+    """Dealt out by hash, so that a block of bad rows cannot look like a server that is down."""
+    share = pl.max_horizontal(pl.col("size") / MOST_BYTES, 1 / MOST_ITEMS, fewest / drawn.height)
+    talks = drawn.group_by("conversation_id").agg(share=share.sum()).sort(pl.col("conversation_id").hash(0))
+    numbered = talks.select("conversation_id", shard=(pl.col("share").cum_sum() - 1e-9).floor())
+    for _, part in drawn.join(numbered, on="conversation_id", maintain_order="left").group_by(
+        "shard", maintain_order=True
+    ):
+        yield part
+
+
+def _item(row: Row) -> Row:
+    return row | {
+        "content_hash": digest(row["question"], sorted(row["reference"]), sorted(row["gold_ids"]))[:16]
+    }
+
+
+def _write(run: Run, shard: Shard, rows: list[Row]) -> None:
+    shard.write("items", map(_item, rows))
+    if not run.suite.retriever:
+        write_retrieved(shard, [row | {"status": "ok"} for row in rows if row["contexts"] is not None])
+    if not run.suite.generator:
+        given = (row | {"text": row["answer"], "status": "ok"} for row in rows if row["answer"] is not None)
+        shard.write("answers", given)
+    elif any(row["answer"] for row in rows):
+        run.note("The dataset's own answers were not scored, because the suite has a [generator].")
+
+
+def _values(run: Run, firsts: pl.DataFrame, tags: set[str], name: str) -> pl.Expr:
     """What each conversation's first turn has in a column, or in one of the two derived ones."""
-    field = {column.casefold(): field for field, column in run.suite.columns.items()}.get(
-        name.casefold(), name
-    )
-    if field.casefold() in ("category", "answerable") and firsts[field.casefold()].is_not_null().any():
-        return firsts[field.casefold()]
+    fields = {column.casefold(): field for field, column in run.suite.columns.items()}
+    field = fields.get(name.casefold(), name.casefold())
+    if field in ("category", "answerable") and firsts[field].is_not_null().any():
+        return pl.col(field)
     if name == "turns":
-        return firsts["turns"].clip(upper_bound=3).replace_strict({1: "1 turn", 2: "2 turns", 3: "3+ turns"})
+        return pl.col("turns").clip(upper_bound=3).replace_strict({1: "1 turn", 2: "2 turns", 3: "3+ turns"})
     if name == "question_length":
         # Fixed bounds: quantiles would move as the file grows, and reshuffle the sample.
-        lengths = map(length, firsts["question"])
-        return pl.Series(["short" if n <= 8 else "medium" if n <= 20 else "long" for n in lengths])
-    tags = {
-        raw: {k.casefold(): v.strip() or None for k, v in json.loads(raw).items()}
-        for raw in set(firsts["tags"])
-    }
-    known = {key for found in tags.values() for key in found}
-    if name.casefold() not in known:
-        advice = nearest(name, {*known, "answerable", "turns", "question_length"})
+        words = pl.col("words")
+        return (
+            pl.when(words <= 8)
+            .then(pl.lit("short"))
+            .when(words <= 20)
+            .then(pl.lit("medium"))
+            .otherwise(pl.lit("long"))
+        )
+    if name.casefold() not in tags:
+        advice = nearest(name, {*tags, "answerable", "turns", "question_length"})
         raise BadInput(f'sample.by: {run.suite.dataset} has no column "{name}". {advice}')
-    return pl.Series([tags[raw].get(name.casefold()) for raw in firsts["tags"]], dtype=pl.String)
+    return pl.col(f"tag:{name.casefold()}")

@@ -2,19 +2,21 @@
 
 import asyncio
 import json
+import threading
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import asdict, replace
+from functools import partial
 from typing import NamedTuple
 
 from ragtide.errors import CallFailed, CutOff
-from ragtide.history.reuse import earlier_verdicts
+from ragtide.history.journal import Call
+from ragtide.history.reuse import Verdicts
 from ragtide.metrics.cases import Item
 from ragtide.metrics.cost import request_tokens
 from ragtide.metrics.metric import JudgedMetric
-from ragtide.progress import bar
 from ragtide.providers.answering import check_finished
-from ragtide.providers.catalog import chat_key, open_chat
-from ragtide.providers.local.judge import LocalJudge
+from ragtide.providers.catalog import chat_key, local_judge, open_chat
 from ragtide.providers.openai_chat import check_read_whole
 from ragtide.providers.pool import Pool
 from ragtide.records import Reply, Score, Verdict, digest
@@ -23,6 +25,7 @@ from ragtide.tasks.run import Run
 
 Scores = dict[tuple[str, str], Score]
 """By item and metric."""
+_ONE_AT_A_TIME = threading.Lock()
 
 
 class Question(NamedTuple):
@@ -30,52 +33,65 @@ class Question(NamedTuple):
     metric: JudgedMetric
 
 
+class Hearing(NamedTuple):
+    job: Job[Verdict]
+    alike: list[Question]
+    earlier: Call | None
+
+
 class Docket:
-    """The questions for one judge, grouped by key, and what is already known of them."""
+    """One judge, for its metrics. `earlier` is read unless the run is fresh."""
 
-    def __init__(self, run: Run, questions: list[Question]) -> None:
-        self.judge = questions[0].metric.judge
-        section = "judge" if self.judge == run.suite.judge else f"dimensions.{questions[0].metric.name}.judge"
-        self._chat = open_chat(section, self.judge) if self.judge.remote else None
-        self.alike: dict[str, list[Question]] = {}
-        # Shuffled by hash, so that a block of bad rows does not look like a server that is down.
-        for question in sorted(questions, key=lambda question: digest(question.item.id)):
-            self.alike.setdefault(self._key(question), []).append(question)
-        earlier = () if run.attempt.state.fresh else earlier_verdicts(run.attempt, self.alike)
+    def __init__(self, run: Run, metrics: list[JudgedMetric], earlier: Verdicts) -> None:
+        self.metrics, self.judge = metrics, metrics[0].judge
+        self._earlier = None if run.attempt.state.fresh else earlier
+        section = "judge" if self.judge == run.suite.judge else f"dimensions.{metrics[0].name}.judge"
+        self._chat = chat = open_chat(section, self.judge) if self.judge.remote else None
+        self._preparing = asyncio.Lock()
+        self.server = chat.server if chat else nullcontext()
         # onnxruntime already spreads one local call over every core.
-        pool = (
-            Pool(self._chat.server.name, self.judge.max_concurrency)
-            if self._chat
-            else Pool("The local judge", 1)
-        )
-        self.calls = Calls(run, "judge", self.judge.model, pool, earlier)
+        pool = Pool(chat.server.name, self.judge.max_concurrency) if chat else Pool("The local judge", 1)
+        self.calls = Calls(run, "judge", self.judge.model, pool)
 
-    async def hear(self) -> Scores:
+    async def prepare(self, questions: list[Question]) -> list[Hearing]:
+        """The distinct questions, each with what an earlier run made of it."""
+        jobs: dict[str, tuple[Job[Verdict], list[Question]]] = {}
+        # Shuffled by hash, so that a block of bad rows does not look like a server that is down.
+        for count, question in enumerate(sorted(questions, key=lambda question: digest(question.item.id))):
+            job = self._job(*question)
+            jobs.setdefault(job.key, (job, []))[1].append(question)
+            if count % 4 == 0:
+                # Replies to the last shard's calls are waiting.
+                await asyncio.sleep(0)
+        known = await asyncio.to_thread(self._earlier.find, jobs) if self._earlier else {}
+        return [Hearing(job, alike, known.get(job.key)) for job, alike in jobs.values()]
+
+    async def hear(self, questions: list[Question], advance: Callable[[int], None]) -> Scores:
         scores: Scores = {}
 
-        async def work(key: str) -> None:
-            questions = self.alike[key]
+        async def work(hearing: Hearing) -> None:
+            job, alike, earlier = hearing
             try:
-                _, call = await self.calls.get(self.job(key))
+                first, call = await self.calls.get(job, earlier)
                 # Two metrics can ask the same thing and value the reply differently.
-                verdicts = [self._read(question, call.as_reply()) for question in questions]
+                verdicts = [first, *(self._job(*question).read(call.as_reply()) for question in alike[1:])]
             except CallFailed as error:
                 failure = Score("failed", reason=f"The judge gave no verdict: {error}")
-                scores.update({(item.id, metric.name): failure for item, metric in questions})
+                scores.update({(item.id, metric.name): failure for item, metric in alike})
             else:
-                for (item, metric), verdict in zip(questions, verdicts, strict=True):
+                for (item, metric), verdict in zip(alike, verdicts, strict=True):
                     scores[item.id, metric.name] = metric.score(item.case, verdict)
-                self.calls.reused += len(questions) - 1
-            advance(1)
+            advance(len(alike))
 
-        async with self._chat.server if self._chat else nullcontext():
-            with bar("Judging", len(self.alike)) as advance:
-                await self.calls.pool.each(self.alike, work)
+        # One shard at a time, so that the first can begin before the others are ready.
+        async with self._preparing:
+            hearings = await self.prepare(questions)
+        await self.calls.pool.each(hearings, work)
         return scores
 
-    def job(self, key: str) -> Job[Verdict]:
-        item, metric = self.alike[key][0]
+    def _job(self, item: Item, metric: JudgedMetric) -> Job[Verdict]:
         if not (chat := self._chat):
+            key = digest(metric.signature, asdict(metric.seen(item.case)))
             return Job(
                 key, lambda _: _ask_local(item, metric), _read_local, item_id=item.id, metric=metric.name
             )
@@ -90,36 +106,27 @@ class Docket:
             check_read_whole(request, reply)
             return metric.read(item.case, reply.text)
 
-        return Job(
-            key, lambda cutoffs: chat(request, cutoffs), read, request_tokens(request), item.id, metric.name
-        )
-
-    def _read(self, question: Question, reply: Reply) -> Verdict:
-        return question.metric.read(question.item.case, reply.text) if self._chat else _read_local(reply)
-
-    def _key(self, question: Question) -> str:
-        item, metric = question
-        if self._chat:
-            # A reply is kept as text and read anew, so a changed threshold or name costs no call.
-            return chat_key(self._chat, self.judge, metric.request(item.case))
-        return digest(metric.signature, asdict(metric.seen(item.case)))
+        # A reply is kept as text and read anew, so a changed threshold or name costs no call.
+        key = chat_key(chat, self.judge, request)
+        return Job(key, partial(chat, request), read, request_tokens(request), item.id, metric.name)
 
 
-def dockets(run: Run, questions: list[Question]) -> list[Docket]:
+def dockets(run: Run, earlier: Verdicts) -> list[Docket]:
     """One for each judge."""
-    judges = {
-        metric.name: metric.judge.model_dump_json()
-        for metric in run.metrics
-        if isinstance(metric, JudgedMetric)
-    }
-    grouped: dict[str, list[Question]] = {}
-    for question in questions:
-        grouped.setdefault(judges[question.metric.name], []).append(question)
-    return [Docket(run, own) for own in grouped.values()]
+    grouped: dict[str, list[JudgedMetric]] = {}
+    for metric in run.metrics:
+        if isinstance(metric, JudgedMetric):
+            grouped.setdefault(metric.judge.model_dump_json(), []).append(metric)
+    return [Docket(run, own, earlier) for own in grouped.values()]
 
 
 async def _ask_local(item: Item, metric: JudgedMetric) -> Reply:
-    verdict = await asyncio.to_thread(LocalJudge(), metric.name, metric.seen(item.case))
+    def ask() -> Verdict:
+        # A Dask worker may have two lanes.
+        with _ONE_AT_A_TIME:
+            return local_judge()(metric.name, metric.seen(item.case))
+
+    verdict = await asyncio.to_thread(ask)
     return Reply(json.dumps(asdict(verdict), ensure_ascii=False))
 
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import zlib
 from contextlib import redirect_stderr, redirect_stdout
 from unittest.mock import patch
 from uuid import uuid4
@@ -66,6 +67,12 @@ def answered(count, **columns):
     ]
 
 
+def varied(request):
+    """A verdict or an answer that depends on the request alone."""
+    mark = zlib.crc32(request.text.encode())
+    return request.verdict(mark % 3) if request.schema else f"Answer {mark}."
+
+
 class Project:
     """A folder with a suite, as a user has it."""
 
@@ -101,9 +108,23 @@ class Project:
         found = self.sql(f"from scores where metric = '{metric}' and run_id = {latest}")
         return {row["item_id"]: row[column] for row in found}
 
-    def start(self, *arguments, env=None, stderr=subprocess.PIPE):
+    def results(self):
+        """The latest run's answers and scores."""
+        return self.sql(
+            "select item_id, metric, text, value, scores.status, reason from scores left join answers "
+            "using (run_id, item_id) where run_id = (select arg_max(run_id, finished_at) from runs) "
+            "order by all"
+        )
+
+    def start(self, *arguments, env=None, stderr=subprocess.PIPE, before=""):
+        """`before` is Python for the process to run first."""
         return subprocess.Popen(
-            [sys.executable, "-c", "from ragtide.cli.main import main; main()", *map(str, arguments)],
+            [
+                sys.executable,
+                "-c",
+                f"{before}\nfrom ragtide.cli.main import main; main()",
+                *map(str, arguments),
+            ],
             cwd=self.folder,
             env=os.environ | (env or {}),
             stdout=subprocess.PIPE,
@@ -111,10 +132,10 @@ class Project:
             encoding="utf-8",
         )
 
-    def cli(self, *arguments, status=0, env=None, own_process=False):
+    def cli(self, *arguments, status=0, env=None, own_process=False, before=""):
         """Standard output, or standard error where the command is to fail."""
-        if own_process:
-            process = self.start(*arguments, env=env)
+        if own_process or before:
+            process = self.start(*arguments, env=env, before=before)
             output, self.stderr = process.communicate(timeout=400)
             code = process.returncode
         else:

@@ -11,7 +11,9 @@ from aiohttp import web
 
 
 class Request:
-    def __init__(self, http, body):
+    def __init__(self, http, content):
+        self.http, self.content = http, content
+        body = json.loads(content) if content.startswith(b"{") else {}
         self.path, self.headers, self.url, self.body = http.path, http.headers, http.rel_url, body
         self.messages = body.get("messages", [])
         self.text = "\n".join(str(message["content"]) for message in self.messages)
@@ -84,7 +86,7 @@ class StandIn:
             self._loop.close()
 
     async def _handle(self, http):
-        request = Request(http, json.loads(await http.read() or "{}"))
+        request = Request(http, await http.read())
         self.requests.append(request)
         self.open += 1
         self.peak = max(self.peak, self.open)

@@ -62,3 +62,8 @@ def test_a_worse_generator_does_not_put_the_blame_on_retrieval(project, server, 
     (comparison,) = summary["comparisons"]
     assert (summary["verdict"], comparison["documents"]) == ("fail", [])
     assert comparison["causes"]["new"] == {"retriever": 0, "generator": 0.8, "refusal": 0.2, "unknown": 0}
+
+
+def test_causes_are_not_compared_across_other_metrics(project, baseline):
+    (comparison,) = project.run({"metrics": ["recall@1"]})["comparisons"]
+    assert list(comparison["causes"]) == ["new"]

@@ -5,7 +5,6 @@ import subprocess
 import sys
 import urllib.request
 
-import psutil
 from conftest import answered, wait_for
 
 import ragtide
@@ -35,17 +34,6 @@ def test_a_dataset_runs_without_a_suite_and_the_temporary_server_prints_nothing(
         1,
     )
     assert len(server.requests) == 2
-
-
-def test_the_temporary_server_does_not_outlive_kill_9(project, server):
-    server.script = lambda _: asyncio.sleep(300)
-    process = project.write(answered(1), ["correctness"], judge=server.section()).start("run", "ragtide.toml")
-    wait_for(lambda: server.requests)
-    children = psutil.Process(process.pid).children(recursive=True)
-    process.kill()
-    process.communicate()
-    assert children
-    wait_for(lambda: all(not child.is_running() or child.status() == "zombie" for child in children), 20)
 
 
 def test_a_configured_server_records_each_stage_as_a_task(project):

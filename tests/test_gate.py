@@ -6,7 +6,7 @@ from scipy import stats
 from stand_in import error
 
 from ragtide.errors import BadInput, Stopped
-from ragtide.metrics.comparison import benjamini_hochberg, compare_scores, holm, pair, sign_flip
+from ragtide.metrics.comparison import benjamini_hochberg, compare_scores, differences, holm, pair, sign_flip
 from ragtide.metrics.verdict import find, verdict
 from ragtide.suite.continuous import Gate
 
@@ -28,45 +28,40 @@ def scores(values, **columns):
     ).with_columns(**columns)
 
 
-def gate_fails(*runs):
-    """The last run against each earlier one, under the default gate."""
-    comparisons = [
-        {
-            "role": "baseline",
-            "old": "x",
-            "not_compared": {},
-            "items": {"matched": 1000, "only_old": 0, "only_new": 0},
-            "rows": compare_scores(pair(scores(old), scores(runs[-1])), {"m": "all"}, 0),
-        }
-        for old in runs[:-1]
-    ]
-    estimate = {
-        "metric": "m",
-        "slice": "all",
-        "mean": 0.5,
-        "scored": 1,
-        "failed": 0,
-        "pending": 0,
-        "higher_is_better": True,
+def gate_fails(runs):
+    """For each trial, whether its last run fails the default gate against any earlier one."""
+    trials, count = [str(number) for number in range(len(runs))], runs.shape[2]
+    named = {
+        "metric": pl.Series(np.repeat(trials, count)),
+        "item_id": pl.Series(np.tile(range(count), len(runs))),
     }
-    return verdict(find([estimate], comparisons, Gate(), {"m": "all"})) == "fail"
+    *earlier, last = (scores(runs[:, run].ravel(), **named) for run in range(runs.shape[1]))
+    rows = [differences(pair(old, last), "value", 0) for old in earlier]
+    for trial in trials:
+        # A gate on one metric has no p to adjust.
+        own = [
+            [r | {"gated": True, "adjusted_p": r["p"]} for r in found if r["metric"] == trial]
+            for found in rows
+        ]
+        matched = {"matched": count, "only_old": 0, "only_new": 0}
+        comparisons = [
+            {"role": "baseline", "old": "x", "not_compared": {}, "items": matched, "rows": r} for r in own
+        ]
+        estimate = {"metric": trial, "slice": "all", "mean": 0.5, "higher_is_better": True}
+        counts = {"scored": count, "failed": 0, "pending": 0}
+        yield verdict(find([estimate | counts], comparisons, Gate(), {trial: "all"})) == "fail"
 
 
 def test_noise_alone_fails_at_most_one_run_in_twenty():
     rng = np.random.default_rng(0)
     truth = rng.random(1000) < 0.8
-    assert np.mean([gate_fails(*(truth ^ (rng.random((3, 1000)) < 0.1))) for _ in range(200)]) <= 0.05
+    assert sum(gate_fails(truth ^ (rng.random((200, 3, 1000)) < 0.1))) <= 10
 
 
 def test_a_drop_of_five_points_is_caught_nine_times_in_ten():
     rng = np.random.default_rng(0)
-    before, after = np.arange(1000) < 800, np.arange(1000) < 750
-    assert (
-        np.mean(
-            [gate_fails(*(np.array([before, after]) ^ (rng.random((2, 1000)) < 0.05))) for _ in range(100)]
-        )
-        >= 0.9
-    )
+    truth = np.arange(1000) < np.array([[800], [750]])
+    assert sum(gate_fails(truth ^ (rng.random((100, 2, 1000)) < 0.05))) >= 90
 
 
 def test_p_values_agree_with_their_definitions():

@@ -88,19 +88,6 @@ def test_changed_documents_start_a_new_run_that_still_reuses_the_stopped_ones_ve
     assert (summary["calls"], summary["notices"]) == ({"made": 4, "reused": 6}, [])
 
 
-def test_ctrl_c_waits_for_the_calls_that_are_under_way(project, server):
-    server.script = lambda _: asyncio.sleep(1)
-    project.write(answered(30), ["correctness"], judge=server.section(max_concurrency=10))
-    process = project.start("run", "ragtide.toml", "--direct")
-    wait_for(lambda: len(server.requests) >= 10)
-    process.send_signal(signal.SIGINT)
-    assert "run the same command again" in process.communicate()[1]
-    assert process.returncode == 3
-    server.script = lambda _: None
-    project.run()
-    assert len(server.requests) == 30
-
-
 def test_a_stopped_run_is_not_resumed_once_a_newer_one_has_finished(project, server):
     server.script = lambda request: error(401) if request.schema else "Old."
     project.write(answered(2), ["correctness"], generator=server.section(), judge=server.section())

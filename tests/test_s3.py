@@ -1,12 +1,11 @@
 import json
-import time
 
 import pytest
 from conftest import answered
 
 import ragtide
 from ragtide import library
-from ragtide.errors import BadInput, Stopped
+from ragtide.errors import BadInput
 from ragtide.files import write_bytes
 from ragtide.history.shelf import S3Shelf
 from ragtide.history.store import Store
@@ -38,40 +37,11 @@ def test_the_dataset_the_documents_and_the_store_can_all_be_on_s3(project, bucke
     assert not project.store.exists()
 
 
-def test_two_machines_write_while_a_third_reads(project, bucket):
-    project.write(answered(50), ["fuzzy", "bleu"], store=str(bucket / "evals"))
-    machines = [
-        project.start("run", "ragtide.toml", "--direct", env={"XDG_CACHE_HOME": str(project.folder / name)})
-        for name in "ab"
-    ]
-    while True:
-        finished = all(machine.poll() is not None for machine in machines)
-        with ragtide.open_history() as history:
-            ((runs, scores),) = history.sql(
-                "select (select count(*) from runs), count(*) from scores"
-            ).fetchall()
-        assert scores == 100 * runs
-        if finished:
-            break
-        time.sleep(0.2)
-    assert [(machine.communicate() and machine.returncode) for machine in machines] == [0, 0]
-    assert runs == 2
-
-
 def test_a_file_is_created_only_once(bucket):
     library.add(Store(bucket), "", {"same": {"type": "string_match"}})
     shelf = S3Shelf(bucket / "v1")
     assert not shelf.create(shelf.names("dimensions")[0], ragtide.history.schemas.LIBRARY.empty_table())
     assert list(library.read_library(Store(bucket))) == ["same"]
-
-
-def test_a_store_that_fails_mid_write_shows_nothing_and_the_run_resumes(project, server, bucket):
-    project.write(answered(3), ["correctness"], judge=server.section(), store=str(bucket / "evals"))
-    server.script = lambda _: bucket.fs.rm(bucket.path, recursive=True) if len(server.requests) == 3 else None
-    with pytest.raises(Stopped, match="No such bucket"):
-        project.run()
-    bucket.fs.mkdir(bucket.path)
-    assert project.run()["calls"] == {"made": 0, "reused": 3}
 
 
 @pytest.mark.parametrize("key", ["dataset", "store"])

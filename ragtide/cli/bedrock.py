@@ -100,7 +100,7 @@ def _write_output(job: "Job", summary: dict[str, Any]) -> str:
     run_id = summary["run_id"]
     folder = place(job.output) / run_id
     target = folder / job.results / f"{uuid4()}_output.jsonl"
-    items = list(run_items(Store(place(summary["store"])), run_id).items.values())
+    items = list(run_items(Store(place(summary["store"])), run_id).values())
     try:
         for number, definition in enumerate(job.custom_metrics.values(), start=1):
             write_bytes(folder / "custom_metrics" / f"{number}.json", json.dumps(definition).encode())

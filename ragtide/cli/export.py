@@ -34,7 +34,7 @@ def export(
     )
     if chosen is None:
         raise BadInput(f"{target}: end the name in one of {', '.join(_SUFFIXES.values())}, or pass --format.")
-    items, settings = list(run_items(opened, run_id).items.values()), summarize(opened, run_id)["settings"]
+    items, settings = list(run_items(opened, run_id).values()), summarize(opened, run_id)["settings"]
     if str(target) == settings["dataset"]:
         raise BadInput(f"{target} is the run's own dataset. Name another file.")
     if chosen == "bedrock":

@@ -1,5 +1,7 @@
 """The entry point. Commands import what they need as they run, so that `--help` is quick."""
 
+import atexit
+import gc
 import io
 import sys
 import traceback
@@ -42,6 +44,10 @@ _RESUME = "What was finished is kept: run the same command again to continue."
 
 
 def main() -> None:
+    # A run makes millions of small objects and few cycles. At the default of 700, collecting takes a sixth.
+    gc.set_threshold(50_000)
+    # Spares the interpreter half a second of tidying as it exits.
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

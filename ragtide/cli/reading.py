@@ -54,7 +54,7 @@ def sql(
     # Opening a view reads each of its files, so only those that the query names are opened.
     words = set(re.findall(r"\w+", query.lower().replace("trends", "estimates")))
     with views.connect(
-        open_store(store), [] if words & {"tables", "duckdb_views"} else words & TABLES.keys()
+        open_store(store), [] if words & {"tables", "duckdb_views"} else words & TABLES.keys(), own=True
     ) as connection:
         try:
             result = connection.sql(query)

@@ -4,7 +4,7 @@ import os
 import shlex
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any
@@ -83,16 +83,31 @@ def execute(
     # Prefect would log each failure with a traceback; the command reports it in plain words.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     os.environ.setdefault("PREFECT_INTERNAL_LOGGING_LEVEL", "CRITICAL")
-    from ragtide.flows.dry_run import dry_run
-    from ragtide.flows.evaluate import evaluate
-    from ragtide.report.run_text import print_forecast
-
     with _running():
         if not dry:
-            return (evaluate.fn if direct else evaluate)(suite, settings, store, limit, fresh)
+            return _evaluate(direct, suite, settings, store, limit, fresh)
+        from ragtide.flows.dry_run import dry_run
+        from ragtide.report.run_text import print_forecast
+
         forecast = dry_run(named(suite), loaded, limit, fresh)
     (print_json if as_json else print_forecast)(forecast)
     return None
+
+
+def _evaluate(direct: bool, *arguments: Any) -> dict[str, Any]:
+    if direct:
+        from ragtide.flows.pipeline import run_file
+
+        return run_file(*arguments)
+    from ragtide.flows.launch import launch
+
+    with nullcontext() if os.environ.get("PREFECT_API_URL") else launch() as launched:
+        from ragtide.flows.evaluate import evaluate
+        from ragtide.flows.server import any_server
+
+        with any_server(launched):
+            summary: dict[str, Any] = evaluate(*arguments)
+    return summary
 
 
 def finish(summary: dict[str, Any], as_json: bool, markdown: Path | None = None) -> None:

@@ -3,22 +3,18 @@
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from itertools import islice
 from pathlib import Path
-from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
 from ragtide.errors import BadInput
 from ragtide.files import reaching
+from ragtide.history.drafts import Drafts
 from ragtide.history.journal import Journal
-from ragtide.history.schemas import TABLES
 from ragtide.history.store import Store
 
 
@@ -36,6 +32,8 @@ class State(BaseModel):
     """Stays with the journal, where a retry gets a new `run_id`."""
     started_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     stage: str = "ingest"
+    on_cluster: bool = False
+    """Workers may have left paid results in the store that the journal does not have yet."""
     seconds: dict[str, float] = {}
     notices: list[str] = []
 
@@ -43,7 +41,9 @@ class State(BaseModel):
 class Attempt:
     def __init__(self, store: Store, folder: Path, state: State) -> None:
         self.store, self.folder, self.state = store, folder, state
-        self.journal = Journal(folder)
+        self.journal = Journal(folder / "journal.jsonl")
+        self.scratch = folder / "scratch"
+        """For all that can be made again."""
         self.continues: str | None = None
         """The id of the stopped or inconclusive run whose journal this attempt took over."""
 
@@ -52,20 +52,10 @@ class Attempt:
         draft.write_text(self.state.model_dump_json(), "utf-8")
         draft.replace(self.folder / "state.json")
 
-    def write(self, table: str, rows: Iterable[Mapping[str, Any]]) -> Path:
-        """Write the draft of a stored table."""
-        path, schema = self.folder / f"{table}.parquet", TABLES[table]
-        stamped = ({**row, "run_id": self.state.run_id} for row in rows)
-        with pq.ParquetWriter(path, schema, compression="zstd") as writer:
-            while batch := list(islice(stamped, 10_000)):
-                writer.write_table(pa.Table.from_pylist(batch, schema))
-        return path
-
-
-def read(table: Path) -> Iterator[dict[str, Any]]:
-    with pq.ParquetFile(table) as file:
-        for batch in file.iter_batches(1000):
-            yield from batch.to_pylist()
+    @property
+    def drafts(self) -> Drafts:
+        """The tables that the run will commit."""
+        return Drafts(self.scratch / "tables", self.state.run_id, "zstd")
 
 
 @contextmanager
@@ -75,17 +65,18 @@ def begin(store: Store, wanted: State) -> Iterator[Attempt]:
     attempt, lock = _take_over(store, wanted) or _start(store, wanted)
     keep = True
     try:
+        shutil.rmtree(attempt.scratch, ignore_errors=True)
+        attempt.scratch.mkdir()
         attempt.save()
         yield attempt
         # An inconclusive run's journal stays, so that the next run retries only its failures.
-        keep = store.verdict(attempt.state.run_id) == "inconclusive"
+        keep = _is_retried(attempt)
         _retire_older(attempt)
     except BadInput:
         keep = any(attempt.journal)
         raise
     finally:
-        for draft in attempt.folder.glob("*.parquet"):
-            draft.unlink()
+        shutil.rmtree(attempt.scratch, ignore_errors=True)
         if not keep:
             (attempt.folder / "state.json").unlink()
         lock.release()
@@ -98,9 +89,10 @@ def rehearse(store: Store, wanted: State) -> Iterator[Attempt]:
     """An attempt outside the store, for a dry run, with a copy of the journal that it would take over."""
     with tempfile.TemporaryDirectory(prefix="ragtide-") as folder:
         attempt = Attempt(store, Path(folder), wanted)
+        attempt.scratch.mkdir()
         if earlier := next((found for found in attempts(store) if _continues(wanted, found)), None):
             wanted.seed = earlier.state.seed
-            if not store.verdict(earlier.state.run_id):
+            if not _is_retried(earlier):
                 wanted.run_id = earlier.state.run_id
             for call in earlier.journal:
                 attempt.journal.append(call)
@@ -158,9 +150,15 @@ def _continues(wanted: State, attempt: Attempt) -> bool:
         return False
     if wanted.keyed:
         return attempt.state.run_id == wanted.run_id
-    if verdict := attempt.store.verdict(attempt.state.run_id):
-        return verdict == "inconclusive" and not wanted.fresh
+    if _is_retried(attempt):
+        return not wanted.fresh
+    # One that was cut short just after its commit counts too: its user has seen no result yet.
     return not attempt.state.keyed and (attempt.state.fresh or not wanted.fresh)
+
+
+def _is_retried(attempt: Attempt) -> bool:
+    """Whether it is continued as a new run."""
+    return attempt.store.verdict(attempt.state.run_id) == "inconclusive"
 
 
 def _take_over(store: Store, wanted: State) -> tuple[Attempt, FileLock] | None:
@@ -169,7 +167,7 @@ def _take_over(store: Store, wanted: State) -> tuple[Attempt, FileLock] | None:
         if _continues(wanted, attempt) and (lock := _lock(attempt.folder, timeout=0.2)):
             state = attempt.state.model_copy(update={"judge": wanted.judge})
             retry = wanted.model_copy(update={"seed": state.seed})
-            attempt.continues, attempt.state = state.run_id, retry if store.verdict(state.run_id) else state
+            attempt.continues, attempt.state = state.run_id, retry if _is_retried(attempt) else state
             return attempt, lock
     return None
 

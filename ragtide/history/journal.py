@@ -1,9 +1,11 @@
 """The journal: each paid result, appended as it arrives."""
 
 import json
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from ragtide.records import Reply
@@ -27,6 +29,7 @@ class Call:
     output_tokens: int | None = None
     notice: str | None = None
     expected_tokens: tuple[int, int] = (0, 0)
+    id: str = ""
     restored: bool = False
     """It was taken from a journal or an earlier run, and not made just now."""
 
@@ -39,16 +42,59 @@ class Call:
 
 
 class Journal:
-    def __init__(self, folder: Path) -> None:
-        self._path = folder / "journal.jsonl"
+    """Only where each call lies is kept in memory, as the replies of a large run would not fit."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.appended: Counter[tuple[str, str]] = Counter()
+        """By stage and status, since it was opened."""
 
     def append(self, call: Call) -> None:
-        with self._path.open("ab") as file:
+        places = self._places
+        with self.path.open("ab") as file:
+            place = file.tell() + 1
             # The newline comes first, so that a line torn by a crash cannot swallow the next one.
             file.write(b"\n" + json.dumps(vars(call)).encode())
+        _index(places, call, place)
+        self.appended[call.stage, call.status] += 1
+
+    def find(self, stage: str, key: str) -> Call | None:
+        """The latest call that gave a result, else the latest that failed."""
+        if (place := self._places[stage].get(key)) is None:
+            return None
+        with self.path.open("rb") as file:
+            file.seek(abs(place))
+            return Call(**json.loads(file.readline()))
+
+    def size(self) -> int:
+        return self.path.stat().st_size if self.path.exists() else 0
+
+    def bytes_since(self, size: int) -> bytes:
+        with self.path.open("ab+") as file:
+            file.seek(size)
+            return file.read()
 
     def __iter__(self) -> Iterator[Call]:
-        with suppress(FileNotFoundError), self._path.open("rb") as file:
+        return (call for call, _ in self._entries())
+
+    @cached_property
+    def _places(self) -> dict[str, dict[str, int]]:
+        """By stage and key. A failure's place is negative."""
+        places: dict[str, dict[str, int]] = defaultdict(dict)
+        for call, place in self._entries():
+            _index(places, call, place)
+        return places
+
+    def _entries(self) -> Iterator[tuple[Call, int]]:
+        place = 0
+        with suppress(FileNotFoundError), self.path.open("rb") as file:
             for line in file:
                 with suppress(ValueError):
-                    yield Call(**json.loads(line))
+                    yield Call(**json.loads(line)), place
+                place += len(line)
+
+
+def _index(places: dict[str, dict[str, int]], call: Call, place: int) -> None:
+    own = places[call.stage]
+    if call.error is None or own.get(call.key, 0) <= 0:
+        own[call.key] = place if call.error is None else -place

@@ -1,6 +1,7 @@
 """Results that were paid for before: verdicts of the suite's earlier runs, and embeddings."""
 
 import sqlite3
+import threading
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -10,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ragtide.history.attempt import Attempt, attempts
-from ragtide.history.journal import Call
+from ragtide.history.journal import Call, Journal
 from ragtide.history.store import rows
 from ragtide.records import digest
 
@@ -21,15 +22,40 @@ qualify row_number() over (partition by key order by status = 'ok' desc, finishe
 """
 
 
-def earlier_verdicts(attempt: Attempt, keys: Collection[str]) -> Iterator[Call]:
-    """The suite's earlier judge calls under these keys, from committed runs and then from stopped ones."""
-    suite = attempt.state.suite
-    with attempt.store.connect(["calls"], suite=suite) as connection:
-        connection.register("wanted", pa.table({"key": pa.array(list(keys), pa.string())}))
-        yield from (Call(**row) for row in rows(connection, _EARLIER))
-    for other in reversed(attempts(attempt.store)):
-        if other.state.suite == suite and attempt.store.verdict(other.state.run_id) is None:
-            yield from (call for call in other.journal if call.key in keys)
+def stopped_journals(attempt: Attempt) -> list[Journal]:
+    """Those of the suite's other unfinished runs, newest first."""
+    return [
+        other.journal
+        for other in attempts(attempt.store)
+        if other.state.suite == attempt.state.suite
+        and other.folder != attempt.folder
+        and attempt.store.verdict(other.state.run_id) is None
+    ]
+
+
+class Verdicts:
+    """The suite's earlier judge calls, from committed runs and from stopped ones. Close it after use."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self._journals = stopped_journals(attempt)
+        self._connection = attempt.store.connect(["calls"], suite=attempt.state.suite)
+        self._in_use = threading.Lock()
+
+    def close(self) -> None:
+        """Waits for a search on another thread."""
+        with self._in_use:
+            self._connection.close()
+
+    def find(self, keys: Collection[str]) -> dict[str, Call]:
+        """Under each key that has any, the latest call that gave a result, else one that failed."""
+        with self._in_use:
+            self._connection.register("wanted", pa.table({"key": pa.array(list(keys), pa.string())}))
+            found = {row["key"]: Call(**row) for row in rows(self._connection, _EARLIER)}
+        for journal in reversed(self._journals):
+            for key in keys:
+                if (call := journal.find("judge", key)) and (call.error is None or key not in found):
+                    found[key] = call
+        return found
 
 
 class Embeddings:

@@ -115,7 +115,7 @@ TABLES = {
         detectable=_NUMBER,
         gated=_FLAG,
     ),
-    "diagnoses": _table(item_id=_TEXT, cause=_TEXT),
+    "diagnoses": _table(item_id=_TEXT, cause=_TEXT, holds_reference=_FLAG),
     "documents": _table(source=_TEXT, hash=_TEXT),
     "baselines": _table(suite=_TEXT, pinned_at=_TIME),
     "calibrations": _table(

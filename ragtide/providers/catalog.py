@@ -1,7 +1,8 @@
 """The provider for each section of a suite. Making one checks its settings and calls nothing."""
 
+import hashlib
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ragtide.providers.http_system import HttpSystem
 from ragtide.providers.openai_chat import OpenAIChat
@@ -12,7 +13,10 @@ from ragtide.suite.settings import ChatModel, Embedder, Generator
 from ragtide.suite.suite import Suite
 from ragtide.suite.systems import BedrockRetriever, Http, Python
 
-# Bedrock's providers are imported on use, because botocore takes half a second to load.
+if TYPE_CHECKING:
+    from ragtide.providers.local.judge import LocalJudge
+
+# Bedrock's providers and the local judge are imported on use, because they are slow to load.
 
 
 class Server(Protocol):
@@ -66,7 +70,15 @@ def chat_identity(settings: ChatModel) -> str:
 
 def chat_key(chat: Chat, settings: ChatModel, request: Request) -> str:
     """All that can change the reply, and nothing else."""
-    return digest(str(chat.server.url), chat_identity(settings), request.messages, request.schema)
+    # Hashed apart, as writing long texts as JSON takes ten times as long.
+    said = [(m["role"], hashlib.sha256(m["content"].encode()).hexdigest()) for m in request.messages]
+    return digest(str(chat.server.url), chat_identity(settings), said, request.schema)
+
+
+def local_judge() -> "LocalJudge":
+    from ragtide.providers.local.judge import LocalJudge
+
+    return LocalJudge()
 
 
 def open_chat(section: str, settings: ChatModel) -> Chat:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,22 +10,13 @@ from ragtide.history.store import Store, rows
 from ragtide.records import Row, Tables
 from ragtide.report.views import connect
 
-_TABLES = ("items", "retrievals", "contexts", "answers", "scores", "diagnoses", "documents", "estimates")
+_TABLES = ("items", "retrievals", "contexts", "answers", "scores", "diagnoses", "estimates")
 
 
-@dataclass(frozen=True)
-class RunItems:
-    run_id: str
-    items: dict[str, Row]
-    """By id, each with its `contexts`, its `answer`, its `scores` by metric, and its `cause`."""
-    documents: dict[str, str]
-    estimates: list[Row]
-
-
-def assemble(run_id: str, table: Tables) -> RunItems:
-    estimates = list(table("estimates"))
+def assemble(table: Tables) -> dict[str, Row]:
+    """The items by id, each with its `contexts`, its `answer`, its `scores` by metric, and its `cause`."""
     # The scores' order is the suite's, whatever order their rows come in.
-    metrics = dict.fromkeys(row["metric"] for row in estimates)
+    metrics = dict.fromkeys(row["metric"] for row in table("estimates"))
     items: dict[str, Row] = {
         row["item_id"]: row
         | {
@@ -50,12 +40,12 @@ def assemble(run_id: str, table: Tables) -> RunItems:
         items[row["item_id"]]["scores"][row["metric"]] = row
     for row in table("diagnoses"):
         items[row["item_id"]]["cause"] = row["cause"]
-    return RunItems(run_id, items, {row["source"]: row["hash"] for row in table("documents")}, estimates)
+    return items
 
 
-def run_items(store: Store, run_id: str, only: Collection[str] | None = None) -> RunItems:
+def run_items(store: Store, run_id: str, only: Collection[str] | None = None) -> dict[str, Row]:
     with stored_tables(store, run_id, only) as table:
-        return assemble(run_id, table)
+        return assemble(table)
 
 
 @contextmanager
@@ -64,7 +54,7 @@ def stored_tables(store: Store, run_id: str, only: Collection[str] | None = None
     with connect(store, _TABLES, runs=[run_id]) as connection:
 
         def table(name: str) -> list[Row]:
-            if only is None or name in ("documents", "estimates"):
+            if only is None or name == "estimates":
                 return rows(connection, f"from {name}")
             # Filtered here, because a join would not keep turns and passages in their order.
             batches = connection.sql(f"from {name}").to_arrow_reader(1000)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from markupsafe import Markup
 
 from ragtide.history.store import Store, rows
-from ragtide.language.words import language_tag
+from ragtide.language.words import language_tag, simplifications
 from ragtide.metrics.cases import given_history
 from ragtide.records import Row
 from ragtide.report.html import script_data
@@ -43,15 +43,15 @@ class Listing(NamedTuple):
     data: Markup
     items: int
     cut_at: int | None
-    """The length that texts were cut to, if they were."""
+    """The length that passages were cut to, if they were."""
 
 
 def listing(store: Store, run_id: str, old_id: str | None, metrics: dict[str, Row]) -> Listing:
     """The worst, the most changed and the failed items of each metric, in turn, with their conversations."""
     with connect(store, ["scores", "items", "estimates"], runs={run_id, old_id or run_id}) as connection:
         chosen = [row["item_id"] for row in rows(connection, _CHOSEN, run_id, old_id)]
-    new = run_items(store, run_id, chosen).items
-    old = run_items(store, old_id, chosen).items if old_id else {}
+    new = run_items(store, run_id, chosen)
+    old = run_items(store, old_id, chosen) if old_id else {}
     texts: dict[str | None, int] = {None: 0}
 
     def text(content: str | None) -> int:
@@ -60,13 +60,24 @@ def listing(store: Store, run_id: str, old_id: str | None, metrics: dict[str, Ro
 
     items = [_item(item, old.get(item_id), text) for item_id, item in new.items()]
     better = [[name, metric["higher_is_better"]] for name, metric in metrics.items()]
-    cut, longest = None, max(len(content or "") for content in texts)
+    passages = {context["text"] for item in (*new.values(), *old.values()) for context in item["contexts"]}
+    # So that a search finds Chinese in either script.
+    rest = {
+        "metrics": better,
+        "items": items,
+        "simplified": simplifications() if any(i["language"] for i in items) else {},
+    }
+    cut = longest = max(len(content or "") for content in texts)
     while True:
-        kept = [t if t is None or cut is None or len(t) <= cut else f"{t[:cut]}… [cut]" for t in texts]
-        data = script_data({"metrics": better, "items": items, "texts": kept})
-        if (size := len(data.encode())) <= MOST_BYTES or (cut or longest) < 40:
-            return Listing(data, len(items), cut)
-        cut = int((cut or longest) * min(0.8, MOST_BYTES / size))
+        kept = [t and _shortened(t, cut if t in passages else 10 * cut) for t in texts]
+        data = script_data(rest | {"texts": kept})
+        if (size := len(data.encode())) <= MOST_BYTES or cut < 10:
+            return Listing(data, len(items), cut if cut < longest else None)
+        cut = int(cut * min(0.8, MOST_BYTES / size))
+
+
+def _shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[:length]}… [cut]"
 
 
 def _item(item: Row, before: Row | None, text: Callable[[str | None], int]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from ragtide.history.store import Store, rows
 from ragtide.suite.loading import find_store
 
 _PEOPLE = """
-create table people as
+create {scope} table people as
 with votes as (select subject, avg(value) as value, avg(value) > 0.5 as passed from labels
     where drawn = 'all' group by subject)
 select subject, votes.value, votes.passed,
@@ -21,7 +21,7 @@ from votes join labels using (subject) group by all
 """
 _SCORES = """
 alter view scores rename to committed_scores;
-create view scores as
+create {scope} view scores as
 select s.* replace (
     if(p.subject is null, s.status, 'scored') as status, coalesce(p.value, s.value) as value,
     coalesce(p.passed, s.passed) as passed, coalesce(p.label, s.label) as label,
@@ -45,27 +45,27 @@ _REVISED = (
 
 
 def connect(
-    store: Store, tables: Collection[str] = (), *, runs: Collection[str] = ()
+    store: Store, tables: Collection[str] = (), *, runs: Collection[str] = (), own: bool = False
 ) -> duckdb.DuckDBPyConnection:
     """As `Store.connect`, with each `human_label` score that has a label no longer pending."""
     wanted = set(tables or TABLES)
     if not wanted & {"scores", "estimates"}:
-        return store.connect(wanted, runs=runs)
-    connection = store.connect({*wanted, "labels"}, runs=runs)
+        return store.connect(wanted, runs=runs, own=own)
+    connection, scope = store.connect({*wanted, "labels"}, runs=runs, own=own), "" if own else "temp"
     if rows(connection, "from labels where drawn = 'all' limit 1"):
         if "scores" in wanted:
-            connection.execute(f"{_PEOPLE}; {_SCORES}")
+            connection.execute(f"{_PEOPLE}; {_SCORES}".format(scope=scope))
         if "estimates" in wanted:
-            _revise_estimates(store, connection)
+            _revise_estimates(store, connection, scope)
     return connection
 
 
 def open_history(store: str | Path | None = None) -> duckdb.DuckDBPyConnection:
     """A DuckDB connection with a view for each table, over the runs committed so far."""
-    return connect(Store(find_store(store)))
+    return connect(Store(find_store(store)), own=True)
 
 
-def _revise_estimates(store: Store, connection: duckdb.DuckDBPyConnection) -> None:
+def _revise_estimates(store: Store, connection: duckdb.DuckDBPyConnection, scope: str) -> None:
     if not (waiting := rows(connection, _WAITING)):
         return
     # Imported here: it takes half a second, and most stores have no labels.
@@ -74,11 +74,12 @@ def _revise_estimates(store: Store, connection: duckdb.DuckDBPyConnection) -> No
     with connect(store, ["scores", "items"], runs={row["run_id"] for row in waiting}) as own:
         own.register("waiting", pa.Table.from_pylist(waiting))
         revised = estimate(own.sql(_LABELLED).pl())
-    connection.from_arrow(pa.Table.from_pylist(revised, TABLES["estimates"])).create("revised_estimates")
+    connection.register("revised", pa.Table.from_pylist(revised, TABLES["estimates"]))
+    connection.execute(f"create {scope} table revised_estimates as from revised; drop view revised")
     columns = ", ".join(f"if(r.metric is null, e.{name}, r.{name}) as {name}" for name in _REVISED)
     connection.execute(f"""
         alter view estimates rename to committed_estimates;
-        create view estimates as
+        create {scope} view estimates as
         select e.* exclude (place) replace ({columns})
         from (select *, row_number() over () as place from committed_estimates) e
         left join revised_estimates r on r.metric = e.run_id || e.metric and r.slice = e.slice

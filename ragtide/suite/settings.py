@@ -176,3 +176,8 @@ class Price(Section):
 
     def of(self, input_tokens: int, output_tokens: int) -> float:
         return (input_tokens * self.input + output_tokens * self.output) / 1e6
+
+
+class Dask(Section):
+    address: Annotated[str, Field(pattern=r"^(tcp|tls)://[^\s@/]+:\d+$")]
+    """Of the scheduler."""

@@ -8,6 +8,7 @@ from ragtide.errors import nearest
 from ragtide.suite.continuous import Gate, Notify, Schedule
 from ragtide.suite.dimensions import Dimensions
 from ragtide.suite.settings import (
+    Dask,
     Embedder,
     Generator,
     Judge,
@@ -51,6 +52,7 @@ class Suite(Section):
     note: str | None = None
     gate: Gate | None = None
     schedule: Schedule | None = None
+    dask: Dask | None = None
     # Never stored: a webhook's URL is often its password.
     notify: Notify | None = Field(default=None, exclude=True)
 
@@ -91,6 +93,8 @@ class Suite(Section):
             "judge": judge,
         }
         dimensions = {"__all__": {"judge": judge, "description": True}}
-        ignored = dict.fromkeys(("store", "dataset", "prices", "budget", "note", "gate", "schedule"), True)
+        ignored = dict.fromkeys(
+            ("store", "dataset", "prices", "budget", "note", "gate", "schedule", "dask"), True
+        )
         exclude: dict[str, Any] = {**ignored, **endpoints, "dimensions": dimensions}
         return self.model_dump(mode="json", exclude=exclude)

@@ -1,0 +1,68 @@
+"""The main job: from a suite to a committed run."""
+
+from pathlib import Path
+from typing import Any
+
+from ragtide.errors import BadInput, Stopped
+from ragtide.files import Place, named
+from ragtide.suite.loading import is_suite_file, load_suite
+from ragtide.suite.suite import Suite
+from ragtide.tasks.aggregate import aggregate
+from ragtide.tasks.cluster import check_cluster
+from ragtide.tasks.compare import compare
+from ragtide.tasks.generate import generate
+from ragtide.tasks.ingest import Ingested, ingest
+from ragtide.tasks.judge import Judged, judge
+from ragtide.tasks.notify import notify_of_verdict, notifying_of_errors, webhook_url
+from ragtide.tasks.publish import publish
+from ragtide.tasks.retrieve import retrieve
+from ragtide.tasks.run import Occasion, Run, open_run
+from ragtide.tasks.sample import sample
+from ragtide.tasks.shards import Shards
+
+
+def run_file(
+    suite: str | Path,
+    settings: dict[str, Any] | None,
+    store: str | Path | None,
+    limit: int | None,
+    fresh: bool,
+) -> dict[str, Any]:
+    path = named(suite)
+    # Without a suite file, the metrics and the judge are the suite, and no departure from it.
+    changes = [
+        key
+        for key in settings or {}
+        if key != "note" and (is_suite_file(path) or ("." in key and key != "judge.model"))
+    ]
+    with notifying_of_errors(path):
+        return run_suite(
+            path, load_suite(path, settings, store), Occasion(trial=bool(changes or limit)), limit, fresh
+        )
+
+
+def run_suite(
+    path: Place, suite: Suite, occasion: Occasion, limit: int | None = None, fresh: bool = False
+) -> dict[str, Any]:
+    if suite.notify:
+        webhook_url(suite.notify)
+    check_cluster(suite)
+    with open_run(path, suite, limit, fresh, occasion) as run:
+        summary = run_stages(run, ingest(run))
+    notify_of_verdict(suite, summary)
+    return summary
+
+
+def run_stages(run: Run, dataset: Ingested) -> dict[str, Any]:
+    shards = sample(run, dataset)
+    shards = retrieve(run, shards)
+    shards = generate(run, shards)
+    return conclude(run, shards, judge(run, shards))
+
+
+def conclude(run: Run, shards: Shards, judged: Judged) -> dict[str, Any]:
+    try:
+        return publish(run, judged, compare(run, aggregate(run, shards)))
+    except BadInput as error:
+        # The store was there before the calls were paid for, so the input is not at fault.
+        raise Stopped(str(error)) from error

@@ -1,0 +1,102 @@
+"""One worker's part of a stage: some shards, and an equal share of each of the suite's limits."""
+
+import asyncio
+import tempfile
+from collections.abc import Callable, Coroutine
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from ragtide.errors import Stopped
+from ragtide.history.attempt import Attempt
+from ragtide.history.exchange import Exchange
+from ragtide.history.store import Store
+from ragtide.metrics.catalog import find_metric
+from ragtide.metrics.metric import JudgedMetric
+from ragtide.providers.pool import run_async
+from ragtide.suite.settings import Calling
+from ragtide.tasks.check import identify
+from ragtide.tasks.run import Run
+from ragtide.tasks.shards import Shard, Shards
+
+T = TypeVar("T")
+Work = Callable[[Run, Shards], Coroutine[Any, Any, T]]
+_SECTIONS = ("retriever", "generator", "judge")
+_BEAT = 0.5
+"""Seconds between two pieces of the journal: the most that a worker's death can lose."""
+
+
+class Lane(Generic[T]):
+    """Travels to the worker. It holds no key: each worker reads its own environment."""
+
+    def __init__(self, run: Run, work: Work[T], number: int, count: int, shards: Shards) -> None:
+        self.number, self._count, self.shards, self._work = number, count, shards, work
+        self._state, spent = run.attempt.state, run.budget.spent
+        budget = run.suite.budget and spent + (run.suite.budget - spent) / count
+        self._suite = run.suite.model_copy(update={"budget": budget, "notify": None})
+
+    def work(self) -> tuple[T, list[str]]:
+        """The work's result, and the notices that came of it."""
+        with tempfile.TemporaryDirectory(prefix="ragtide-") as folder:
+            store = Store(self._suite.store)
+            store.work = Path(folder)
+            attempt = Attempt(store, store.work / self._state.seed, self._state.model_copy(deep=True))
+            exchange = Exchange(attempt)
+            exchange.receive("in/work", store.work)
+            if not attempt.folder.exists():
+                raise Stopped(
+                    f"A Dask worker cannot see the store, {store.root}. Put it on S3 or a shared disk."
+                )
+            exchange.receive(f"in/{self.number}", attempt.scratch)
+            # What a worker that died had already paid for.
+            exchange.receive_calls(self.number)
+            shards = [Shard(attempt.scratch / s.folder.name, s.run_id, s.items) for s in self.shards]
+            given = {file: file.stat().st_mtime_ns for shard in shards for file in shard.files()}
+            result = run_async(self._reporting(self._run(attempt), shards, exchange))
+            made = (f for shard in shards for f in shard.files() if given.get(f) != f.stat().st_mtime_ns)
+            exchange.send("out", made, attempt.scratch)
+            return result, attempt.state.notices
+
+    def _run(self, attempt: Attempt) -> Run:
+        suite = self._suite
+        found = (
+            find_metric(n, identify, suite.embedder, suite.judge, suite.dimensions) for n in suite.metrics
+        )
+        metrics = [
+            replace(m, judge=self._share(m.judge)) if isinstance(m, JudgedMetric) else m for m in found
+        ]
+        shares = {name: self._share(getattr(suite, name)) for name in _SECTIONS}
+        return Run(suite.model_copy(update=shares), metrics, attempt)
+
+    def _share(self, settings: Any) -> Any:
+        if not isinstance(settings, Calling):
+            return settings
+        calls = max(1, len(range(self.number, settings.max_concurrency, self._count)))
+        rate = {"rate": settings.rate / self._count} if settings.rate else {}
+        return settings.model_copy(update={"max_concurrency": calls, **rate})
+
+    async def _reporting(self, run: Run, shards: Shards, exchange: Exchange) -> T:
+        """Do the work, and send on its journal as it grows."""
+        from distributed import get_worker
+
+        worker, journal = get_worker(), run.attempt.journal
+        tasks, key = worker.state.tasks, worker.get_current_task()
+        sent, working, stopping = journal.size(), asyncio.create_task(self._work(run, shards)), False
+        try:
+            while True:
+                finished, _ = await asyncio.wait([working], timeout=_BEAT)
+                if piece := journal.bytes_since(sent):
+                    await asyncio.to_thread(exchange.send_calls, self.number, piece)
+                    sent += len(piece)
+                if finished:
+                    break
+                # Dask cannot end a thread. It only marks the task, as after `kill -9` of the run.
+                if not stopping and (
+                    tasks[key].state == "cancelled" or await asyncio.to_thread(exchange.is_stopped)
+                ):
+                    stopping = working.cancel()
+        finally:
+            working.cancel()
+        if working.cancelled():
+            raise Stopped("The run has ended.")
+        return working.result()
