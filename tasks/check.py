@@ -84,14 +84,16 @@ def cautions(suite: Suite, metrics: list[AnyMetric]) -> Iterator[str]:
 
 
 def check_models(suite: Suite, metrics: list[AnyMetric]) -> None:
-    """Where a run pays for anything, fetch its embedded models first: a download can fail."""
+    """Fetch the embedded models, before another bar can hide the download's.
+
+    A run that pays for anything loads them too, as that can fail.
+    """
     endpoints = _endpoints(suite, metrics)
-    if any(model.remote for _, model in endpoints) or any(
-        open_system(s, suite) for s in ("retriever", "generator")
-    ):
-        for section, model in endpoints:
-            if section != "generator" and not model.remote:
-                (local_judge() if section == "judge" else LocalEmbedder()).prepare()
+    systems = (open_system(section, suite) for section in ("retriever", "generator"))
+    pays = any(model.remote for _, model in endpoints) or any(systems)
+    for section in dict.fromkeys(section for section, model in endpoints if not model.remote):
+        if section != "generator":
+            (local_judge() if section == "judge" else LocalEmbedder()).prepare(load=pays)
 
 
 def _gate_problems(suite: Suite, metrics: list[AnyMetric]) -> Iterator[str]:

@@ -8,7 +8,7 @@ from threading import Lock
 import numpy as np
 
 from ragtide.providers.local.network import Floats, Network
-from ragtide.providers.local.weights import EMBEDDING
+from ragtide.providers.local.weights import EMBEDDING, fetch
 from ragtide.records import digest
 
 _REVISION = 1
@@ -34,8 +34,10 @@ class LocalEmbedder:
 
     identity = f"minilm-{digest(EMBEDDING.checksums, _WINDOW, _REVISION)[:8]}"
 
-    def prepare(self) -> None:
-        _network()
+    def prepare(self, load: bool = True) -> None:
+        fetch(EMBEDDING)
+        if load:
+            _network()
 
     def __call__(self, texts: Sequence[str]) -> Floats:
         network = _network()

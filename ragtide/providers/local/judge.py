@@ -19,7 +19,7 @@ from ragtide.providers.local.reference import conveyed, stance
 from ragtide.providers.local.refusal import declines
 from ragtide.providers.local.relevance import antecedent, best_sentences, relevance, standalone
 from ragtide.providers.local.support import support
-from ragtide.providers.local.weights import ENTAILMENT, RANKING
+from ragtide.providers.local.weights import ENTAILMENT, RANKING, fetch
 from ragtide.providers.local.yes_no import yes_or_no
 from ragtide.records import Case, Verdict, digest
 
@@ -165,10 +165,12 @@ class LocalJudge:
         f"local-{digest(ENTAILMENT.checksums, RANKING.checksums, LocalEmbedder.identity, _REVISION)[:8]}"
     )
 
-    def prepare(self) -> None:
-        LocalEmbedder().prepare()
-        entailment.network()
-        ranking.network()
+    def prepare(self, load: bool = True) -> None:
+        LocalEmbedder().prepare(load)
+        fetch(ENTAILMENT, RANKING)
+        if load:
+            entailment.network()
+            ranking.network()
 
     def __call__(self, metric: str, case: Case) -> Verdict:
         if metric in _OF_ANY:

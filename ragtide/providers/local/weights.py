@@ -75,6 +75,13 @@ def locate(model: Model, file: str) -> Path:
     return path
 
 
+def fetch(*models: Model) -> None:
+    """Download what is missing, without loading it."""
+    for model in () if os.environ.get("RAGTIDE_MODELS") else models:
+        for file in model.checksums:
+            _download(model, file)
+
+
 def _download(model: Model, file: str) -> Path:
     # The hub's client reads this once, on import.
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
