@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
-from ragtide.errors import BadInput
+from ragtide.errors import BadInput, Stopped
 from ragtide.files import reaching
 from ragtide.history.drafts import Drafts
 from ragtide.history.journal import Journal
@@ -74,6 +74,10 @@ def begin(store: Store, wanted: State) -> Iterator[Attempt]:
         _retire_older(attempt)
     except BadInput:
         keep = any(attempt.journal)
+        raise
+    except Exception as error:
+        # A crash that would come again after the commit must not hold the suite to this run.
+        keep = isinstance(error, Stopped) or store.verdict(attempt.state.run_id) in (None, "inconclusive")
         raise
     finally:
         shutil.rmtree(attempt.scratch, ignore_errors=True)
