@@ -1,7 +1,6 @@
 """Stage 5: a score for every item and metric."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack, closing
 from typing import NamedTuple
