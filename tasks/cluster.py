@@ -3,7 +3,7 @@
 import time
 from asyncio import CancelledError
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from typing import Any
 
@@ -56,7 +56,8 @@ def _on_cluster(run: Run, address: str, shards: Shards, work: Work[T], most: int
                 for name in ("state.json", journal.path.name)
             ]
             exchange.send("in/work", (file for file in files if file.exists()), attempt.store.work)
-            lanes = [Lane(run, work, number, count, shards[number::count]) for number in range(count)]
+            ticket = exchange.go()
+            lanes = [Lane(run, work, ticket, number, count, shards[number::count]) for number in range(count)]
             for lane in lanes:
                 exchange.send(
                     f"in/{lane.number}", (f for shard in lane.shards for f in shard.files()), attempt.scratch
@@ -98,14 +99,19 @@ def _workers(runner: Any, address: str) -> int:
 
 def _results(runner: Any, address: str, futures: list[Any], exchange: Exchange) -> list[Any]:
     """Dask gives a lost worker's lane to another. After any other failure, the lanes are told to stop."""
-    waiting, results = list(futures), {}
+    waiting, start = futures, time.monotonic()
     try:
         while waiting:
-            time.sleep(0.1)
+            # Less and less often, as each look lists all the pieces so far.
+            time.sleep(min(10, 0.2 + (time.monotonic() - start) / 20))
             _workers(runner, address)
-            for future in [future for future in waiting if future.wrapped_future.done()]:
-                waiting.remove(future)
-                results[future] = _result(future, address)
+            exchange.receive_calls()
+            done = [future for future in waiting if future.wrapped_future.done()]
+            waiting = [future for future in waiting if future not in done]
+            for future in done:
+                # The other lanes have their own shares, and calls under way that would be lost.
+                with suppress(OutOfBudget):
+                    _result(future, address)
     except BaseException:
         # Their calls under way are paid for, and get a moment to reach the store.
         exchange.stop()
@@ -113,7 +119,7 @@ def _results(runner: Any, address: str, futures: list[Any], exchange: Exchange) 
         while time.monotonic() < deadline and not all(future.wrapped_future.done() for future in waiting):
             time.sleep(0.1)
         raise
-    return [results[future] for future in futures]
+    return [_result(future, address) for future in futures]
 
 
 def _result(future: Any, address: str) -> Any:

@@ -4,6 +4,7 @@ import asyncio
 import tempfile
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -13,8 +14,12 @@ from ragtide.history.exchange import Exchange
 from ragtide.history.store import Store
 from ragtide.metrics.catalog import find_metric
 from ragtide.metrics.metric import JudgedMetric
+from ragtide.providers.catalog import open_chat, open_system
+from ragtide.providers.openai_server import default_base_url
 from ragtide.providers.pool import run_async
-from ragtide.suite.settings import Calling
+from ragtide.providers.python_system import forget
+from ragtide.suite.settings import Calling, ChatModel, Endpoint
+from ragtide.suite.systems import Python
 from ragtide.tasks.check import identify
 from ragtide.tasks.run import Run
 from ragtide.tasks.shards import Shard, Shards
@@ -29,15 +34,20 @@ _BEAT = 0.5
 class Lane(Generic[T]):
     """Travels to the worker. It holds no key: each worker reads its own environment."""
 
-    def __init__(self, run: Run, work: Work[T], number: int, count: int, shards: Shards) -> None:
-        self.number, self._count, self.shards, self._work = number, count, shards, work
+    def __init__(self, run: Run, work: Work[T], ticket: str, number: int, count: int, shards: Shards) -> None:
+        self.number, self.shards = number, shards
+        self._work, self._ticket, self._count = work, ticket, count
         self._state, spent = run.attempt.state, run.budget.spent
         budget = run.suite.budget and spent + (run.suite.budget - spent) / count
         self._suite = run.suite.model_copy(update={"budget": budget, "notify": None})
+        self._base_url, self._expected = default_base_url(), _identity(run)
 
     def work(self) -> tuple[T, list[str]]:
         """The work's result, and the notices that came of it."""
-        with tempfile.TemporaryDirectory(prefix="ragtide-") as folder:
+        from distributed import get_worker
+
+        # Dask clears this folder up after a worker that died.
+        with tempfile.TemporaryDirectory(dir=get_worker().local_directory) as folder:
             store = Store(self._suite.store)
             store.work = Path(folder)
             attempt = Attempt(store, store.work / self._state.seed, self._state.model_copy(deep=True))
@@ -66,14 +76,29 @@ class Lane(Generic[T]):
             replace(m, judge=self._share(m.judge)) if isinstance(m, JudgedMetric) else m for m in found
         ]
         shares = {name: self._share(getattr(suite, name)) for name in _SECTIONS}
-        return Run(suite.model_copy(update=shares), metrics, attempt)
+        for system in (suite.retriever, suite.generator):
+            if isinstance(system, Python):
+                forget(system)
+        run = Run(suite.model_copy(update=shares), metrics, attempt)
+        for own, expected in zip(_identity(run), self._expected, strict=True):
+            if own != expected:
+                raise Stopped(
+                    f'A Dask worker has "{own}" where the run has "{expected}". '
+                    "Give both the same version of ragtide, and name the region in the suite."
+                )
+        return run
 
     def _share(self, settings: Any) -> Any:
         if not isinstance(settings, Calling):
             return settings
         calls = max(1, len(range(self.number, settings.max_concurrency, self._count)))
         rate = {"rate": settings.rate / self._count} if settings.rate else {}
-        return settings.model_copy(update={"max_concurrency": calls, **rate})
+        # The worker's own OPENAI_BASE_URL could be another server, with other verdicts.
+        unnamed = (
+            isinstance(settings, Endpoint) and settings.model.startswith("openai/") and not settings.base_url
+        )
+        url = {"base_url": self._base_url} if unnamed else {}
+        return settings.model_copy(update={"max_concurrency": calls, **rate, **url})
 
     async def _reporting(self, run: Run, shards: Shards, exchange: Exchange) -> T:
         """Do the work, and send on its journal as it grows."""
@@ -92,7 +117,8 @@ class Lane(Generic[T]):
                     break
                 # Dask cannot end a thread. It only marks the task, as after `kill -9` of the run.
                 if not stopping and (
-                    tasks[key].state == "cancelled" or await asyncio.to_thread(exchange.is_stopped)
+                    tasks[key].state == "cancelled"
+                    or not await asyncio.to_thread(exchange.goes_on, self._ticket)
                 ):
                     stopping = working.cancel()
         finally:
@@ -100,3 +126,20 @@ class Lane(Generic[T]):
         if working.cancelled():
             raise Stopped("The run has ended.")
         return working.result()
+
+
+def _identity(run: Run) -> list[str]:
+    """How a run scores, and where its calls go, as this machine understands the suite."""
+    suite = run.suite
+    systems = [system for section in ("retriever", "generator") if (system := open_system(section, suite))]
+    models = [("judge", metric.judge) for metric in run.metrics if isinstance(metric, JudgedMetric)]
+    chats = [
+        open_chat(section, model)
+        for section, model in [
+            *models,
+            *[("generator", suite.generator)] * (not suite.retrieves_and_generates),
+        ]
+        if isinstance(model, ChatModel) and model.remote
+    ]
+    servers = [system.server.name for system in systems] + [chat.server.name for chat in chats]
+    return [f"ragtide {version('ragtide')}", *(metric.signature for metric in run.metrics), *servers]

@@ -15,7 +15,7 @@ from uuid import UUID
 from ragtide.errors import BadInput, Stopped
 from ragtide.files import Place, file_hash
 from ragtide.history.attempt import Attempt, State, begin, rehearse
-from ragtide.history.exchange import Exchange
+from ragtide.history.exchange import recover
 from ragtide.history.store import Store
 from ragtide.library import with_library
 from ragtide.metrics.metric import AnyMetric
@@ -102,9 +102,8 @@ def open_run(
     if occasion.run_id:
         state.run_id, state.keyed = occasion.run_id, True
     state.started_at = occasion.ended_at or state.started_at
-    with (rehearse if dry else begin)(Store(suite.store), state) as attempt:
-        if attempt.state.on_cluster:
-            Exchange(attempt).collect()
+    recover(store := Store(suite.store))
+    with (rehearse if dry else begin)(store, state) as attempt:
         run = Run(whole, metrics, attempt)
         run.file, run.limit, run.occasion = path.resolve() if is_suite_file(path) else None, limit, occasion
         run.from_library = sorted(whole.dimensions.keys() - suite.dimensions.keys())

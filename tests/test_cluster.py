@@ -19,7 +19,7 @@ def prefect():
 
 
 @pytest.fixture
-def cluster(bucket, tmp_path):
+def cluster(bucket, server, tmp_path):
     """A scheduler's address and its two workers, each with a key and a cache of its own."""
     from distributed import LocalCluster
 
@@ -42,7 +42,12 @@ def cluster(bucket, tmp_path):
         workers = {
             name: subprocess.Popen(
                 command,
-                env=os.environ | {"OPENAI_API_KEY": name, "XDG_CACHE_HOME": str(tmp_path / name)},
+                env=os.environ
+                | {
+                    "OPENAI_API_KEY": name,
+                    "OPENAI_BASE_URL": f"{server.url}/elsewhere",
+                    "XDG_CACHE_HOME": str(tmp_path / name),
+                },
                 stderr=subprocess.DEVNULL,
             )
             for name in ("first", "second")
@@ -126,5 +131,22 @@ def test_workers_stop_with_a_killed_run_and_what_they_paid_for_is_kept(project, 
 
     wait_for(quiet)
     assert len(server.requests) < 200
+    assert project.cli("compact", "--json")["attempts_removed"] == 0
+    assert project.cli("runs", "--json")[0]["progress"]["verdicts"] == len(server.requests)
     server.script = lambda _: None
     assert project.run()["metrics"]["correctness"]["scored"] == len(server.requests) == 300
+
+
+def test_workers_use_todays_code_and_the_runs_own_server(project, server, prefect, cluster):
+    env, system = prefect | {"OPENAI_BASE_URL": server.url}, {"model": "python", "function": "my_rag:ask"}
+    project.write(
+        answered(4),
+        ["exact_match", "correctness"],
+        generator=system,
+        judge={"model": "openai/m"},
+        dask=cluster[0],
+    )
+    for answer, mean in (("Fact 0.", 0.25), ("Broken again.", 0)):
+        project.file("my_rag.py", f"def ask(question): return {answer!r}")
+        assert project.cli(*RUN, env=env, own_process=True)["metrics"]["exact_match"]["mean"] == mean
+    assert {request.path for request in server.requests} == {"/v1/chat/completions"}

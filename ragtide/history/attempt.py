@@ -112,19 +112,30 @@ def attempts(store: Store) -> list[Attempt]:
     return sorted(found, key=lambda attempt: attempt.state.started_at, reverse=True)
 
 
+@contextmanager
+def locked(attempt: Attempt) -> Iterator[bool]:
+    """Holds it, unless it is running, and says whether it does."""
+    lock = _lock(attempt.folder, timeout=0)
+    try:
+        yield lock is not None
+    finally:
+        if lock:
+            lock.release()
+
+
 def is_running(attempt: Attempt) -> bool:
-    if lock := _lock(attempt.folder, timeout=0):
-        lock.release()
-    return lock is None
+    with locked(attempt) as free:
+        return not free
 
 
 def discard(attempt: Attempt) -> bool:
     """Remove an attempt, unless it is running."""
-    if lock := _lock(attempt.folder, timeout=0):
-        (attempt.folder / "state.json").unlink(missing_ok=True)
-        lock.release()
+    with locked(attempt) as free:
+        if free:
+            (attempt.folder / "state.json").unlink(missing_ok=True)
+    if free:
         shutil.rmtree(attempt.folder, ignore_errors=True)
-    return lock is not None
+    return free
 
 
 def _lock(folder: Path, timeout: float) -> FileLock | None:

@@ -5,6 +5,7 @@ import time
 from datetime import UTC, datetime, timedelta
 
 from ragtide.history.attempt import attempts, discard
+from ragtide.history.exchange import recover
 from ragtide.history.labels import given_labels
 from ragtide.history.store import PACKED, Store, rows
 
@@ -13,6 +14,7 @@ _DAY = 86_400
 
 
 def compact(store: Store, abandoned_after: timedelta) -> dict[str, int]:
+    recover(store)
     removed = 0
     for attempt in attempts(store):
         age = datetime.now(UTC) - datetime.fromtimestamp((attempt.folder / "state.json").stat().st_mtime, UTC)

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from ragtide.errors import Stopped
 from ragtide.files import Place, files_under, reaching
-from ragtide.history.attempt import Attempt
+from ragtide.history.attempt import Attempt, attempts, locked
 from ragtide.history.journal import Journal
+from ragtide.history.store import Store
 
 
 class Exchange:
@@ -19,6 +20,8 @@ class Exchange:
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
         self._root = attempt.store.root / "work" / attempt.state.seed / "exchange"
+        self._received: set[str] = set()
+        self._known: set[str] | None = None
 
     def send(self, folder: str, files: Iterable[Path], relative_to: Path) -> None:
         for file in files:
@@ -31,43 +34,66 @@ class Exchange:
                 shutil.copyfileobj(source, target)
 
     def send_calls(self, lane: int, piece: bytes) -> None:
-        self._put(f"calls/{lane}/{time.time_ns():020}{secrets.token_hex(2)}", piece)
+        self._put(f"calls/{lane}/{time.time_ns():020}{secrets.token_hex(2)}.jsonl", piece)
 
     def receive_calls(self, lane: int | None = None) -> list[Place]:
-        """Add one lane's calls, or those of all, to the journal. Returns their files."""
-        pieces = list(self._files("calls" if lane is None else f"calls/{lane}").values())
-        journal, arrived = self._attempt.journal, Journal(self._attempt.folder / "arrived")
-        with (
-            reaching(self._root, Stopped),
-            ThreadPoolExecutor(16) as threads,
-            arrived.path.open("wb") as file,
-        ):
-            file.writelines(threads.map(lambda piece: piece.read_bytes(), pieces))
-        # A crash between adding calls and removing their files must not count them twice.
-        known = {call.id for call in journal} if pieces else set()
-        for call in arrived:
-            if call.id not in known:
+        """Add one lane's new calls, or those of all, to the journal. Returns all of their files."""
+        pieces = self._files("calls" if lane is None else f"calls/{lane}")
+        if new := [place for name, place in pieces.items() if name not in self._received]:
+            journal, arrived = self._attempt.journal, Journal(self._attempt.folder / "arrived")
+            with (
+                reaching(self._root, Stopped),
+                ThreadPoolExecutor(16) as threads,
+                arrived.path.open("wb") as file,
+            ):
+                file.writelines(threads.map(lambda piece: piece.read_bytes(), new))
+            # A crash between adding calls and removing their files must not count them twice.
+            self._known = self._known or {call.id for call in journal}
+            for call in (call for call in arrived if call.id not in self._known):
                 journal.append(call)
-        arrived.path.unlink()
-        return pieces
+                self._known.add(call.id)
+            arrived.path.unlink()
+            self._received |= pieces.keys()
+        return list(pieces.values())
+
+    def go(self) -> str:
+        """Returns a ticket. Workers go on for as long as theirs is there."""
+        self._put(f"go/{(ticket := secrets.token_hex(8))}", b"")
+        return ticket
+
+    def goes_on(self, ticket: str) -> bool:
+        return ticket in self._files("go")
 
     def stop(self) -> None:
-        self._put("in/stop/all", b"")
-
-    def is_stopped(self) -> bool:
-        return bool(self._files("in/stop"))
+        self._remove(self._files("go").values())
 
     def collect(self) -> None:
         """Take in what the workers paid for, and remove all that was exchanged."""
-        for place in [*self.receive_calls(), *self._files("in").values(), *self._files("out").values()]:
-            with reaching(place, Stopped):
-                place.unlink(missing_ok=True)
+        self.stop()
+        self._remove([*self.receive_calls(), *self._files("in").values(), *self._files("out").values()])
 
     def _files(self, folder: str) -> dict[str, Place]:
         return {name: place for name, (place, _) in files_under(self._root / folder).items()}
 
+    def _remove(self, places: Iterable[Place]) -> None:
+        with reaching(self._root, Stopped), ThreadPoolExecutor(16) as threads:
+            list(threads.map(lambda place: place.unlink(missing_ok=True), places))
+
     def _put(self, name: str, content: bytes) -> None:
         with reaching(self._root, Stopped):
-            if isinstance(place := self._root / name, Path):
-                place.parent.mkdir(parents=True, exist_ok=True)
-            place.write_bytes(content)
+            if not isinstance(place := self._root / name, Path):
+                place.write_bytes(content)
+                return
+            # As on S3, a reader sees it whole or not at all.
+            place.parent.mkdir(parents=True, exist_ok=True)
+            (draft := self._root / f"{secrets.token_hex(8)}.draft").write_bytes(content)
+            draft.replace(place)
+
+
+def recover(store: Store) -> None:
+    """Bring what workers paid for into the journals of runs that ended without it."""
+    for attempt in attempts(store):
+        if attempt.state.on_cluster:
+            with locked(attempt) as free:
+                if free:
+                    Exchange(attempt).collect()

@@ -31,6 +31,10 @@ _UNPAID = re.compile(
 _NO_MODEL = re.compile(r"model_not_found|invalid model|model\b.{0,80}\b(not found|does not exist)", re.I)
 
 
+def default_base_url() -> str:
+    return os.environ.get("OPENAI_BASE_URL") or _OPENAI
+
+
 class OpenAIServer(Connection):
     """One section's endpoint. Making it checks the settings; `async with` opens the connections."""
 
@@ -38,7 +42,7 @@ class OpenAIServer(Connection):
         self._key_name = settings.api_key_env
         self.model = settings.model.removeprefix("openai/")
         try:
-            url = settings.base_url or check_url(os.environ.get("OPENAI_BASE_URL") or _OPENAI)
+            url = settings.base_url or check_url(default_base_url())
         except ValueError as error:
             raise BadInput(f"OPENAI_BASE_URL: {error}") from None
         key = os.environ.get(settings.api_key_env, "").strip()

@@ -1,6 +1,7 @@
 """A user's RAG system as a Python function, sync or async."""
 
 import asyncio
+import importlib
 import inspect
 import os
 import pkgutil
@@ -10,6 +11,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic_core import to_jsonable_python
@@ -66,6 +68,21 @@ class PythonSystem:
                 raise no_reply(self._section, self._settings.timeout) from None
             raise Rejected(_said(error)) from None
         return read_outcome(self._settings, reply)
+
+
+def forget(settings: Python) -> None:
+    """Have the user's modules imported anew. A process that outlives a run would otherwise score old code."""
+    package = re.split(r"[.:]", settings.function)[0]
+    for name, module in list(sys.modules.items()):
+        file, top = (
+            Path(getattr(module, "__dict__", {}).get("__file__") or sys.prefix),
+            name.partition(".")[0],
+        )
+        own = file.is_relative_to(str(settings.path)) and not file.is_relative_to(sys.prefix)
+        if (own or top == package) and top not in ("ragtide", "__main__"):
+            sys.modules.pop(name, None)
+    sys.path[:] = [str(settings.path), *(entry for entry in sys.path if entry != str(settings.path))]
+    importlib.invalidate_caches()
 
 
 async def _in_thread(call: Callable[[], Any]) -> Any:
