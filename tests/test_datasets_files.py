@@ -15,6 +15,7 @@ import xlsxwriter
 from ragtide.errors import BadInput
 from ragtide.formats import limits
 from ragtide.formats.dataset import Dataset
+from ragtide.language.encoding import TextFile
 from ragtide.records import Context
 
 ROWS = [
@@ -244,3 +245,12 @@ def test_the_manual_states_the_limits():
     manual = (Path(__file__).parents[1] / "docs/datasets.md").read_text(encoding="utf-8")
     for limit in (limits.BYTES, limits.CHARACTERS, limits.ROWS, limits.COLUMNS, limits.CELLS, limits.DEPTH):
         assert f" {limit:,} " in manual
+
+
+@pytest.mark.parametrize("encoding", ["big5", "gbk", "utf-16", "utf-16-le"])
+def test_chinese_is_read_on_the_last_line_of_a_large_file(project, encoding):
+    last = (
+        "請問這項產品的保固期限是多久？如果在期限之內發生故障，我們應該如何申請維修服務，需要準備哪些文件？"
+    )
+    rows = ["question", *(f"Question {number}?" for number in range(30_000)), last]
+    assert list(TextFile(project.file("a.csv", "\n".join(rows).encode(encoding))).lines()) == rows

@@ -15,7 +15,7 @@ from ragtide.errors import BadInput
 from ragtide.files import Place, reaching
 
 _LOOK_LIKE_ASCII = ("hz", "utf-7")
-_BLOCK = 2**22
+_HEAD, _SAMPLE = 2**16, 2**25
 # Not splitlines, which also breaks at U+2028 and form feeds inside a text.
 _LINE_END = re.compile(r"\r{0,2}\n|\r")
 
@@ -55,7 +55,7 @@ class TextFile:
         folder = tempfile.mkdtemp(prefix="ragtide-")
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         with self._path.open("rb") as remote, (copy := Path(folder, "copy")).open("wb") as local:
-            shutil.copyfileobj(remote, local, _BLOCK)
+            shutil.copyfileobj(remote, local)
         return copy
 
 
@@ -65,9 +65,15 @@ def read_text(path: Place) -> str:
 
 def _encoding(path: Path) -> str:
     with path.open("rb") as file:
-        sample = file.read(_BLOCK) + file.readline()
-        # A large file's first Chinese character may be on its last line.
-        while len(sample) < 4 * _BLOCK and (block := file.read(_BLOCK) + file.readline()):
-            sample = sample if block.isascii() else block if sample.isascii() else sample + block
+        sample = bytearray(file.read(_HEAD))
+        # UTF-16 has zero bytes, and cannot be cut at a line feed.
+        if b"\0" not in sample and not sample.startswith((b"\xff\xfe", b"\xfe\xff")):
+            sample += file.readline()
+            # The first Chinese character may be on the last line, and must not drown in English.
+            telling = (line for line in file if not line.isascii())
+            if sample.isascii():
+                sample = bytearray(next(telling, sample))
+            while len(sample) < _SAMPLE and (line := next(telling, None)):
+                sample += line
     found = chardet.detect(sample, max_bytes=len(sample) + 1, exclude_encodings=_LOOK_LIKE_ASCII)
     return found["encoding"] or "utf-8"
