@@ -23,6 +23,9 @@ class Measured(NamedTuple):
     gigabytes: float
     calls: int
     characters: int
+    """In the messages."""
+    schema: int
+    """Characters of the reply schemas that were sent beside the messages."""
     output: str
 
 

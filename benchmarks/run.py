@@ -38,12 +38,9 @@ def peers(on: Bench) -> Rows:
     ours, theirs = (
         f"{run.calls / 300:g} calls, {run.characters / 300:,.0f} characters" for run in (direct, ragas)
     )
-    yield (
-        "Cost per item",
-        f"{ours}; ragas {theirs}",
-        "5, 33,000",
-        direct.calls <= 1500 and direct.characters <= 300 * 33_000,
-    )
+    schema = f"and {direct.schema / 300:,.0f} of reply schema"
+    met = direct.calls <= 1500 and direct.characters <= 300 * 33_000
+    yield "Cost per item", f"{ours} in messages {schema}; ragas {theirs} in all", "5, 33,000 in messages", met
 
 
 def rate(on: Bench) -> Rows:

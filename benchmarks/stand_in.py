@@ -8,7 +8,7 @@ from typing import Any
 
 from aiohttp import web
 
-counts = {"calls": 0, "characters": 0}
+counts = {"calls": 0, "characters": 0, "schema": 0}
 
 
 def fitting(schema: dict[str, Any], definitions: dict[str, Any]) -> Any:
@@ -40,14 +40,15 @@ async def complete(request: web.Request) -> web.Response:
     counts["calls"] += 1
     counts["characters"] += sum(len(message["content"]) for message in body["messages"])
     schema = body["response_format"].get("json_schema", {}).get("schema")
+    counts["schema"] += len(text := json.dumps(schema) if schema else "")
     await asyncio.sleep(int(request.match_info["milliseconds"]) / 1000)
-    reply = reply_to(json.dumps(schema) if schema else body["messages"][0]["content"])
+    reply = reply_to(text or body["messages"][0]["content"])
     return web.Response(body=reply, content_type="application/json")
 
 
 async def take_counts(_: web.Request) -> web.Response:
     response = web.json_response(counts)
-    counts.update(calls=0, characters=0)
+    counts.update(calls=0, characters=0, schema=0)
     return response
 
 
