@@ -6,6 +6,7 @@ import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -38,17 +39,22 @@ class Verdicts:
 
     def __init__(self, attempt: Attempt) -> None:
         self._journals = stopped_journals(attempt)
-        self._connection = attempt.store.connect(["calls"], suite=attempt.state.suite)
+        self._attempt = attempt
+        self._connection: duckdb.DuckDBPyConnection | None = None
         self._in_use = threading.Lock()
 
     def close(self) -> None:
         """Waits for a search on another thread."""
         with self._in_use:
-            self._connection.close()
+            if self._connection is not None:
+                self._connection.close()
 
     def find(self, keys: Collection[str]) -> dict[str, Call]:
         """Under each key that has any, the latest call that gave a result, else one that failed."""
         with self._in_use:
+            # Not before: it opens a file of every earlier run, which a fresh or unjudged run never reads.
+            if self._connection is None:
+                self._connection = self._attempt.store.connect(["calls"], suite=self._attempt.state.suite)
             self._connection.register("wanted", pa.table({"key": pa.array(list(keys), pa.string())}))
             found = {row["key"]: Call(**row) for row in rows(self._connection, _EARLIER)}
         for journal in reversed(self._journals):
