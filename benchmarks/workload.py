@@ -22,29 +22,27 @@ def text(rng: random.Random, words: int) -> str:
 
 
 def items(count: int, passage: int = 200) -> Iterator[dict[str, Any]]:
-    rng = random.Random(1)
-    for number in range(count):
-        yield {
-            "id": f"q{number}",
-            "question": text(rng, 12)[:-1] + "?",
-            "category": f"topic {number % 12}",
-            "answer": text(rng, 120),
-            "reference": text(rng, 60),
-            "contexts": [text(rng, passage) for _ in range(5)],
-        }
+    return _rows(count, seed=1, topics=12, answer=120, reference=60, passages=[passage] * 5)
 
 
 def short_items(count: int) -> Iterator[dict[str, Any]]:
-    """About 600 bytes each."""
-    rng = random.Random(2)
+    """About 540 bytes each."""
+    return _rows(count, seed=2, topics=40, answer=20, reference=10, passages=[35])
+
+
+def _rows(
+    count: int, *, seed: int, topics: int, answer: int, reference: int, passages: list[int]
+) -> Iterator[dict[str, Any]]:
+    """Lengths are in words."""
+    rng = random.Random(seed)
     for number in range(count):
         yield {
             "id": f"q{number}",
             "question": text(rng, 12)[:-1] + "?",
-            "category": f"topic {number % 40}",
-            "answer": text(rng, 20),
-            "reference": text(rng, 10),
-            "contexts": [text(rng, 35)],
+            "category": f"topic {number % topics}",
+            "answer": text(rng, answer),
+            "reference": text(rng, reference),
+            "contexts": [text(rng, words) for words in passages],
         }
 
 

@@ -44,7 +44,7 @@ _RESUME = "What was finished is kept: run the same command again to continue."
 
 
 def main() -> None:
-    # A run makes millions of small objects and few cycles. At the default of 700, collecting takes a sixth.
+    # A run makes millions of small objects and few cycles. The default, 700, collects far too often.
     gc.set_threshold(50_000)
     # Spares the interpreter half a second of tidying as it exits.
     atexit.register(gc.freeze)

@@ -92,8 +92,7 @@ def _gathered(path: Place, records: Records, problems: Problems, remarks: list[s
     shapes: dict[tuple[str, ...], None] = {}
     names: set[str] = set()
     for count, (_, record) in enumerate(records(None), start=1):
-        if count > limits.ROWS:
-            limits.hold(path, count, limits.ROWS, "rows")
+        limits.hold(path, count, limits.ROWS, "rows")
         if tuple(record) not in shapes and _is_filled(record):
             shape = tuple(unwrapped(record))
             shapes[shape] = None

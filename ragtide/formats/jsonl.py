@@ -67,7 +67,7 @@ def objects(text: TextFile, problems: Problems) -> Iterator[tuple[int, dict[str,
 
 
 def skimmed(text: TextFile) -> Iterator[tuple[int, dict[str, Any]]]:
-    """The objects for their keys alone: three times as fast, unchecked, and with numbers as numbers."""
+    """The objects for their keys alone: faster, unchecked, and with numbers as numbers."""
     for number, line in enumerate(text.lines(), start=1):
         try:
             value = from_json(line, cache_strings="keys")

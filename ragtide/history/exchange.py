@@ -21,7 +21,7 @@ class Exchange:
         self._attempt = attempt
         self._root = attempt.store.root / "work" / attempt.state.seed / "exchange"
         self._received: set[str] = set()
-        self._known: set[str] | None = None
+        self._known: set[str] = set()
 
     def send(self, folder: str, files: Iterable[Path], relative_to: Path) -> None:
         for file in files:

@@ -14,7 +14,7 @@ _MARK = rf"[\[【［]\^?{_NUMBER}(?:\s*[,，、;–-]\s*{_NUMBER})*[\]】］]"
 # Code is matched first and passed over, so that `rows[1]` is not read as a citation.
 _MARKS = re.compile(rf"(?P<code>```.*?```|`[^`\n]*`)|[ \t]?{_MARK}(?:[ \t,]{{0,2}}{_MARK})*", re.DOTALL)
 _OPENS = re.compile(r"[\[【［]")
-"""Looked for first, as it is twenty times quicker than the whole pattern."""
+"""Looked for first, as it is much quicker than the whole pattern."""
 _RANGE = re.compile(r"(\d+)(?:\s*[–-]\s*(\d+))?")
 _BEFORE_VALUE = re.compile(r"(?:\b(?:is|are|was|were|be|equals|returns|range|interval)|[=是為为]|等[於于])$")
 _SENTENCE_END = re.compile(r"[ \t]*(?:[.。!！?？\n]|$)")

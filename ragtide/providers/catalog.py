@@ -70,7 +70,7 @@ def chat_identity(settings: ChatModel) -> str:
 
 def chat_key(chat: Chat, settings: ChatModel, request: Request) -> str:
     """All that can change the reply, and nothing else."""
-    # Hashed apart, as writing long texts as JSON takes ten times as long.
+    # Hashed apart, as writing long texts as JSON is slow.
     said = [(m["role"], hashlib.sha256(m["content"].encode()).hexdigest()) for m in request.messages]
     return digest(str(chat.server.url), chat_identity(settings), said, request.schema)
 

@@ -7,6 +7,22 @@ from ragtide.metrics.comparison import VALUE
 from ragtide.records import Row
 from ragtide.report.comparison_text import direction
 
+_REASONS = {
+    "fail": (
+        "Failed",
+        {"drop": "got worse", "sidestepped": "applied to fewer items", "limit": "missed a limit"},
+    ),
+    "inconclusive": (
+        "Inconclusive",
+        {
+            "failures": "had too many failed scores",
+            "unscored": "had nothing scored",
+            "incomparable": "cannot be compared with the baseline",
+        },
+    ),
+}
+"""By verdict: its word, and the wording of each kind of finding behind it."""
+
 
 class Headline(NamedTuple):
     tone: str
@@ -16,24 +32,13 @@ class Headline(NamedTuple):
 
 def run_headline(run: Row) -> Headline:
     verdict, gate = run["verdict"], run["settings"]["gate"]
-
-    def having(*kinds: str) -> list[str]:
-        return [finding["metric"] for finding in run["findings"] if finding["kind"] in kinds]
-
-    if verdict == "fail":
-        parts = [
-            _clause(having("drop"), "got worse"),
-            _clause(having("sidestepped"), "applied to fewer items"),
-            _clause(having("limit"), "missed a limit"),
-        ]
-        return Headline(verdict, f"Failed: {'; '.join(filter(None, parts))}.")
-    if verdict == "inconclusive":
-        parts = [
-            _clause(having("failures"), "had too many failed scores"),
-            _clause(having("unscored"), "had nothing scored"),
-            _clause(having("incomparable"), "cannot be compared with the baseline"),
-        ]
-        return Headline(verdict, f"Inconclusive: {'; '.join(filter(None, parts))}.")
+    if verdict in _REASONS:
+        title, wordings = _REASONS[verdict]
+        parts = (
+            _clause((finding["metric"] for finding in run["findings"] if finding["kind"] == kind), what)
+            for kind, what in wordings.items()
+        )
+        return Headline(verdict, f"{title}: {'; '.join(filter(None, parts))}.")
     baseline = next((found for found in run["comparisons"] if found["role"] == "baseline"), None)
     worse = _clause(_that_got("worse", baseline), "got worse than the baseline") if baseline else ""
     if not gate:

@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from ragtide.language.words import language_tag
 from ragtide.report import terminal
+from ragtide.report.audit import audit_lines
 
 
 def render(template: str, scripts: Sequence[str] = (), **context: Any) -> str:
@@ -50,6 +51,7 @@ def _environment() -> Environment:
         "money": terminal.cost_text,
         "moment": lambda time: str(time)[:16].replace("T", " "),
         "language": language_tag,
+        "audit_lines": audit_lines,
         "data": script_data,
     }
     return environment

@@ -11,7 +11,7 @@ from ragtide.metrics.estimates import ALL
 from ragtide.metrics.verdict import ROLES
 from ragtide.records import Row
 from ragtide.report import charts
-from ragtide.report.audit import audit_lines, audits
+from ragtide.report.audit import audits
 from ragtide.report.comparison import compare_stored
 from ragtide.report.comparison_text import CHANGES, direction
 from ragtide.report.headline import comparison_headline, run_headline
@@ -81,7 +81,7 @@ def report_page(store: Store, run_id: str, old_id: str | None = None, served: bo
         weakest=weakest_slices(run),
         happened=CHANGES,
         listing=listing(store, run_id, old["run_id"] if old else None, metrics),
-        audits={name: own | {"lines": audit_lines(own)} for name, own in labelled.items()},
+        audits=labelled,
         judges=judges(store, run_id, metrics, labelled),
         settings=dict(_flat(run["settings"])),
         old_settings=dict(_flat(old["settings"])) if old else None,

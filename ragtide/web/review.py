@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, Field
 
 from ragtide.history.store import Store
-from ragtide.report.audit import audit_lines, audits
+from ragtide.report.audit import audits
 from ragtide.review.form import UNDECIDED
 from ragtide.review.queue import AUDIT_SIZE, Queue, rater_name, raters_of
 from ragtide.web.responses import page
@@ -39,8 +39,7 @@ def routes(store: Store) -> APIRouter:
     @router.get("/{run}")
     def overview(run: str, rater: str = "") -> HTMLResponse:
         run_id = store.find_run(run)
-        found = {name: own | {"lines": audit_lines(own)} for name, own in audits(store, run_id).items()}
-        return page("reviews.html", run_id=run_id, audits=found, rater=rater, size=AUDIT_SIZE)
+        return page("reviews.html", run_id=run_id, audits=audits(store, run_id), rater=rater, size=AUDIT_SIZE)
 
     @router.get("/{run}/queue")
     def queue(
