@@ -6,6 +6,7 @@ from ragtide.flows.pipeline import run_stages
 from ragtide.suite.settings import Sample
 from ragtide.suite.suite import Suite
 from ragtide.tasks.calibration import compare, labelled
+from ragtide.tasks.earlier import Earlier
 from ragtide.tasks.ingest import ingest
 from ragtide.tasks.run import Occasion, open_run
 
@@ -25,4 +26,4 @@ def calibrate(suite: Suite, limit: int | None = None, fresh: bool = False) -> di
         suite.dataset, suite.model_copy(update=as_labelled), limit, fresh, Occasion("calibrate", trial=True)
     ) as run:
         labels = labelled(run, dataset := ingest(run, ["label"]))
-        return compare(run, run_stages(run, dataset), labels)
+        return compare(run, run_stages(run, dataset, Earlier()), labels)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ragtide.files import Place
+from ragtide.history.store import Store
 from ragtide.suite.suite import Suite
 from ragtide.tasks.forecast import forecast
 from ragtide.tasks.ingest import ingest
@@ -10,6 +11,17 @@ from ragtide.tasks.run import Occasion, open_run
 from ragtide.tasks.sample import sample
 
 
-def dry_run(path: Place, suite: Suite, limit: int | None = None, fresh: bool = False) -> dict[str, Any]:
-    with open_run(path, suite.model_copy(update={"dask": None}), limit, fresh, Occasion(), dry=True) as run:
+def dry_run(
+    path: Place,
+    suite: Suite,
+    limit: int | None = None,
+    fresh: bool = False,
+    baseline: str | None = None,
+    resume: bool = False,
+) -> dict[str, Any]:
+    if baseline is not None:
+        Store(suite.store).find_run(baseline)
+    with open_run(
+        path, suite.model_copy(update={"dask": None}), limit, fresh, Occasion(resume=resume), dry=True
+    ) as run:
         return forecast(run, sample(run, ingest(run)))

@@ -11,6 +11,7 @@ from ragtide.progress import notice
 from ragtide.records import digest
 from ragtide.report.summary import summarize
 from ragtide.suite.loading import load_suite
+from ragtide.tasks.earlier import Earlier
 from ragtide.tasks.imported import copy_scores, imported_metrics
 from ragtide.tasks.ingest import ingest
 from ragtide.tasks.run import Occasion, open_run
@@ -41,4 +42,4 @@ def _import(path: Place, store: Store, name: str, at: datetime | None) -> dict[s
     )
     with open_run(path, suite, None, True, occasion, metrics=metrics) as run:
         shards = sample(run, ingest(run))
-        return conclude(run, shards, copy_scores(run, shards))
+        return conclude(run, shards, copy_scores(run, shards), Earlier())

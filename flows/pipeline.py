@@ -1,5 +1,6 @@
 """The main job: from a suite to a committed run."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from ragtide.suite.suite import Suite
 from ragtide.tasks.aggregate import aggregate
 from ragtide.tasks.cluster import check_cluster
 from ragtide.tasks.compare import compare
+from ragtide.tasks.earlier import Earlier, read_earlier
 from ragtide.tasks.generate import generate
 from ragtide.tasks.ingest import Ingested, ingest
 from ragtide.tasks.judge import Judged, judge
@@ -27,6 +29,9 @@ def run_file(
     store: str | Path | None,
     limit: int | None,
     fresh: bool,
+    trial: bool = False,
+    baseline: str | None = None,
+    resume: bool = False,
 ) -> dict[str, Any]:
     path = named(suite)
     # Without a suite file, the metrics and the judge are the suite, and no departure from it.
@@ -35,34 +40,37 @@ def run_file(
         for key in settings or {}
         if key != "note" and (is_suite_file(path) or ("." in key and key != "judge.model"))
     ]
-    with notifying_of_errors(path):
-        return run_suite(
-            path, load_suite(path, settings, store), Occasion(trial=bool(changes or limit)), limit, fresh
-        )
+    departs = bool(changes or limit or baseline is not None)
+    occasion = Occasion(trial=trial or departs, silent=trial, baseline=baseline, resume=resume)
+    with nullcontext() if trial else notifying_of_errors(path):
+        return run_suite(path, load_suite(path, settings, store), occasion, limit, fresh)
 
 
 def run_suite(
     path: Place, suite: Suite, occasion: Occasion, limit: int | None = None, fresh: bool = False
 ) -> dict[str, Any]:
+    if occasion.silent:
+        suite = suite.model_copy(update={"notify": None})
     if suite.notify:
         webhook_url(suite.notify)
     check_cluster(suite)
     with open_run(path, suite, limit, fresh, occasion) as run:
-        summary = run_stages(run, ingest(run))
+        dataset = ingest(run)
+        summary = run_stages(run, dataset, read_earlier(run, dataset))
     notify_of_verdict(suite, summary)
     return summary
 
 
-def run_stages(run: Run, dataset: Ingested) -> dict[str, Any]:
+def run_stages(run: Run, dataset: Ingested, earlier: Earlier) -> dict[str, Any]:
     shards = sample(run, dataset)
     shards = retrieve(run, shards)
     shards = generate(run, shards)
-    return conclude(run, shards, judge(run, shards))
+    return conclude(run, shards, judge(run, shards), earlier)
 
 
-def conclude(run: Run, shards: Shards, judged: Judged) -> dict[str, Any]:
+def conclude(run: Run, shards: Shards, judged: Judged, earlier: Earlier) -> dict[str, Any]:
     try:
-        return publish(run, judged, compare(run, aggregate(run, shards)))
+        return publish(run, judged, compare(run, aggregate(run, shards), earlier))
     except BadInput as error:
         # The store was there before the calls were paid for, so the input is not at fault.
         raise Stopped(str(error)) from error

@@ -25,6 +25,7 @@ from ragtide.flows.launch import launch
 from ragtide.flows.server import any_server
 from ragtide.flows.triggered import recent_runs, triggered
 from ragtide.flows.watcher import Watcher
+from ragtide.history.baselines import find_baselines
 from ragtide.history.store import Store
 from ragtide.progress import notice
 from ragtide.providers.sync_events import EVENT, RESOURCE, watched
@@ -59,8 +60,9 @@ def serve(suites: Mapping[Path, Suite], port: int | None) -> None:
         launched = None if url else stack.enter_context(launch(stores[0].work / "prefect", port))
         url = stack.enter_context(any_server(launched))
         runner = Runner("ragtide", query_seconds=1, prefetch_seconds=0, limit=2 + 2 * len(suites))
-        for deployment in deployments:
-            _resume(runner.add_deployment(deployment))
+        for suite, deployment in zip(suites.values(), deployments, strict=True):
+            _resume(deployment_id := runner.add_deployment(deployment))
+            _make_baseline(suite, deployment_id)
         for store in stores:
             store.server_address.write_text(url)
             stack.callback(store.server_address.unlink, missing_ok=True)
@@ -131,6 +133,14 @@ def _resume(deployment_id: Any) -> None:
     with get_client(sync_client=True) as client:
         for run in last.values():
             client.set_flow_run_state(run.id, Scheduled(), force=True)
+
+
+def _make_baseline(suite: Suite, deployment_id: Any) -> None:
+    """Take a first run now. Otherwise the first sync, however harmful, would have nothing to fail against."""
+    if not find_baselines(Store(suite.store), suite.name).baseline:
+        notice(f"{suite.name} has no baseline, so it runs now.")
+        with get_client(sync_client=True) as client:
+            client.create_flow_run_from_deployment(deployment_id, parameters={"first": True})
 
 
 def _when(suite: Suite) -> str:

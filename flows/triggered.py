@@ -18,6 +18,7 @@ from prefect.context import FlowRunContext
 
 from ragtide.errors import Stopped
 from ragtide.flows.pipeline import run_suite
+from ragtide.history.baselines import find_baselines
 from ragtide.history.store import Store, rows
 from ragtide.records import KbState, digest
 from ragtide.suite.loading import load_suite
@@ -47,9 +48,16 @@ def _end_with_parent(parent: int) -> None:
 
 @flow(name="evaluate-on-trigger", on_crashed=[_on_crashed])
 def triggered(
-    suite: str, store: str | None = None, sync: dict[str, Any] | None = None, event: str | None = None
+    suite: str,
+    store: str | None = None,
+    sync: dict[str, Any] | None = None,
+    event: str | None = None,
+    first: bool = False,
 ) -> dict[str, Any] | None:
-    """`sync` is an event's payload and `event` its id. Returns None where another run does the job."""
+    """Evaluate a served suite, or return None where another run does the job.
+
+    `sync` is an event's payload and `event` its id. `first` marks the run that is to make the baseline.
+    """
     context = FlowRunContext.get()
     if context is None or context.flow_run is None:
         raise Stopped("This flow is for deployments. Call `evaluate` instead.")
@@ -84,9 +92,12 @@ class _Signal:
         self._suite, self._flow_run, self._store = suite, flow_run, Store(suite.store)
         self.sync: dict[str, Any] | None = flow_run.parameters.get("sync")
         self.polled = bool(self.sync and "change" in self.sync)
+        self.first = bool(flow_run.parameters.get("first"))
         self._run_id = self._id(flow_run)
 
     def occasion(self) -> Occasion:
+        if self.first:
+            return Occasion("start")
         if self.sync is None:
             return Occasion("schedule" if self._run_id else "manual", run_id=self._run_id)
         version = self.sync.get("version")
@@ -96,6 +107,8 @@ class _Signal:
     def needless(self, state: KbState | None = None) -> str | None:
         if self._run_id and self._store.verdict(self._run_id):
             return f"run {self._run_id} has already done it"
+        if self.first and find_baselines(self._store, self._suite.name).baseline:
+            return "the suite has a baseline by now"
         if self._overtaken():
             return "a later one has come"
         if self.polled and self.sync and state:
@@ -145,6 +158,9 @@ def _wait_until_still(suite: Suite, signal: _Signal) -> KbState | None:
     if signal.polled and signal.sync:
         # The watcher has already waited. Another state may be a passing one, which it would never announce.
         seconds = 0 if state and state.version == signal.sync["version"] else settle_seconds(suite)
+    elif signal.first and not (state and state.changed_at):
+        # Waiting would only give the first sync time to change what the baseline should measure.
+        seconds = 0
     elif signal.sync is not None:
         seconds = (suite.schedule and suite.schedule.settle) or 0
     else:

@@ -1,7 +1,8 @@
 """Two runs, item by item: paired differences with intervals and adjusted p-values."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -12,18 +13,22 @@ from scipy.special import ndtr, stdtrit
 
 from ragtide.metrics.estimates import ALL, moments
 
-VALUE, NOT_APPLICABLE = "value", "not_applicable"
+VALUE, NOT_APPLICABLE, FAILED = "value", "not_applicable", "failed"
+"""What a comparison's row measures: the scores, or the share of items that have one of these statuses."""
+SYSTEM = "(system)"
+"""The `metric` of the row that compares how often the system's own call failed."""
+ALPHA = 0.05
 _FLIPS, _MOST_FLIPPED = 10_000, 400
 _KEYS = ["metric", "slice"]
 
 
 def pair(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
-    """The scores that can be compared: the same item, content and signature in both runs.
+    """Return the scores that can be compared: those of the same item and signature in both runs.
 
     Each frame has a score's columns with its item's. Weights are recomputed, so that the matched
     conversations of a stratum stand for all of it.
     """
-    keys = ["item_id", "metric", "content_hash", "signature"]
+    keys = ["item_id", "metric", "pair_key", "signature"]
     conversations = pl.col("conversation_id").n_unique().over("metric", "stratum")
     return (
         new.with_columns(size=pl.col("weight") * conversations)
@@ -33,8 +38,8 @@ def pair(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
 
 
 def differences(pairs: pl.DataFrame, measure: str, seed: int) -> list[dict[str, Any]]:
-    """New minus old, per metric and slice: of the values, or overall of the share that is not applicable."""
-    if measure == NOT_APPLICABLE:
+    """Return new minus old: of the values per metric and slice, or of a status's share per metric."""
+    if measure != VALUE:
         known = pl.col("status").is_in(["scored", measure]) & pl.col("old_status").is_in(["scored", measure])
         old, new = (
             pl.when(known).then((pl.col(c) == measure).cast(pl.Float64)) for c in ("old_status", "status")
@@ -49,35 +54,51 @@ def differences(pairs: pl.DataFrame, measure: str, seed: int) -> list[dict[str, 
         .explode("slices")
         .rename({"slices": "slice"})
         .group_by(*_KEYS, "conversation_id", maintain_order=True)
-        .agg(pl.col("weight").sum(), (pl.col("value", "old") * pl.col("weight")).sum())
+        .agg(
+            pl.col("weight").sum(),
+            (pl.col("value", "old") * pl.col("weight")).sum(),
+            largest=pl.col("value").abs().max(),
+        )
         .group_by(_KEYS)
-        .agg(sums="value", old=pl.col("old").sum() / pl.col("weight").sum())
+        .agg(pl.col("largest").max(), sums="value", old=pl.col("old").sum() / pl.col("weight").sum())
     )
     sums = {(row["metric"], row["slice"]): row for row in weighted.to_dicts()}
     rows = []
     for row in moments(frame):
         if found := sums.get((row["metric"], row["slice"])):
-            mean = round(row["mean"], 12)
+            mean, p = round(row["mean"], 12), sign_flip(found["sums"], seed)
             rows.append(
                 {key: row[key] for key in _KEYS}
                 | {"measure": measure, "old_mean": found["old"], "new_mean": found["old"] + mean}
-                | {"difference": mean, "pairs": row["scored"], "p": sign_flip(found["sums"], seed)}
-                | _interval(row)
+                | {"difference": mean, "pairs": row["scored"], "p": p, "repeatable": None}
+                | _interval(row, found["largest"] if p < ALPHA else 1.0)
             )
     return rows
 
 
-def _interval(row: dict[str, Any]) -> dict[str, float | None]:
-    """With one pseudo-difference of +1 and one of -1, as the plain interval fails where few items change.
+def _interval(row: dict[str, Any], padding_towards_zero: float) -> dict[str, float | None]:
+    """Return the 95% interval, padded with a pseudo-difference each way, and the `detectable` change.
+
+    The plain interval fails where few items change, so the padding is 1. That is too much for graded scores
+    that all move a little. Where the sign flip has ruled out zero, the bound that faces zero is therefore
+    padded only with the largest change seen. The far bound still allows for rare large changes.
 
     `detectable` is the change that would be found with 80% power: 2.8 standard errors.
     """
     if (n := row["size"]) is None:
         return dict.fromkeys(("low", "high", "detectable"))
-    centre = n * row["mean"] / (n + 2)
-    error = math.sqrt(((n * (row["spread"] + row["mean"] ** 2) + 2) / (n + 2) - centre**2) / (n + 2))
-    half = float(stdtrit(row["df"], 0.975)) * error
-    return {"low": max(-1.0, centre - half), "high": min(1.0, centre + half), "detectable": 2.8 * error}
+    mean, t = row["mean"], float(stdtrit(row["df"], 0.975))
+    centre = n * mean / (n + 2)
+
+    def error(padding: float) -> float:
+        return math.sqrt(((n * (row["spread"] + mean**2) + 2 * padding**2) / (n + 2) - centre**2) / (n + 2))
+
+    below, above = (1.0, padding_towards_zero) if mean < 0 else (padding_towards_zero, 1.0)
+    return {
+        "low": max(-1.0, min(mean, centre - t * error(below))),
+        "high": min(1.0, max(mean, centre + t * error(above))),
+        "detectable": 2.8 * error(1.0),
+    }
 
 
 def sign_flip(sums: Sequence[float], seed: int) -> float:
@@ -113,18 +134,40 @@ def benjamini_hochberg(ps: Sequence[float]) -> list[float]:
     return list(map(float, adjusted[np.argsort(order)]))
 
 
-def compare_scores(pairs: pl.DataFrame, gated: dict[str, str], seed: int) -> list[dict[str, Any]]:
-    """Every difference with its adjusted p. `gated` gives the slice that the gate reads of each metric."""
-    values, shares = (differences(pairs, measure, seed) for measure in (VALUE, NOT_APPLICABLE))
-    for row in values + shares:
-        row["gated"] = row["metric"] in gated and (
-            row["measure"] != VALUE or gated[row["metric"]] == row["slice"]
-        )
-    for family, adjust in (
-        ([row for row in values if row["gated"]], holm),
-        ([row for row in shares if row["gated"]], holm),
-        ([row for row in values + shares if not row["gated"]], benjamini_hochberg),
-    ):
-        for row, adjusted in zip(family, adjust([row["p"] for row in family]), strict=True):
-            row["adjusted_p"] = adjusted
-    return values + shares
+def compare_scores(pairs: pl.DataFrame, gated: Mapping[str, str], seed: int) -> list[dict[str, Any]]:
+    """Return every difference with its adjusted p. `gated` gives the slice that the gate reads of a metric.
+
+    The pairs of the metric `SYSTEM` hold the status of the system's own calls.
+    """
+    scores, calls = (pairs.filter(pl.col("metric").eq(SYSTEM) == own) for own in (False, True))
+    rows = differences(scores, VALUE, seed) + differences(scores, NOT_APPLICABLE, seed)
+    if FAILED in calls["status"] or FAILED in calls["old_status"]:
+        rows += differences(calls, FAILED, seed)
+    return adjust(rows, gated)
+
+
+def adjust(rows: list[dict[str, Any]], gated: Mapping[str, str]) -> list[dict[str, Any]]:
+    """Give each row `gated` and `adjusted_p`: each gated measure is a family, and the rest are another."""
+    families: dict[str | None, list[dict[str, Any]]] = defaultdict(list)
+    for row in rows:
+        read = row["metric"] in gated and (row["measure"] != VALUE or gated[row["metric"]] == row["slice"])
+        row["gated"] = read or row["measure"] == FAILED
+        families[row["measure"] if row["gated"] else None].append(row)
+    for measure, family in families.items():
+        adjusted = (holm if measure else benjamini_hochberg)([row["p"] for row in family])
+        for row, p in zip(family, adjusted, strict=True):
+            row["adjusted_p"] = p
+    return rows
+
+
+def worsened(row: Mapping[str, Any], higher_is_better: Mapping[str, bool]) -> float:
+    """Return by how much a comparison's row got worse. It is negative for a gain."""
+    gains = row["measure"] == VALUE and higher_is_better[row["metric"]]
+    return float(-row["difference"] if gains else row["difference"])
+
+
+def direction(row: Mapping[str, Any], higher_is_better: Mapping[str, bool]) -> str:
+    """Return `worse` or `better` where both the adjusted p and the interval rule out zero, else nothing."""
+    if row["adjusted_p"] >= ALPHA or row["low"] is None or round(row["low"], 3) <= 0 <= round(row["high"], 3):
+        return ""
+    return "worse" if worsened(row, higher_is_better) > 0 else "better"

@@ -7,6 +7,8 @@ from typing import Any
 
 from ragtide.language.declines import plainly_declines
 from ragtide.language.words import fold
+from ragtide.metrics.metric import Metric, Rule
+from ragtide.metrics.text import words
 
 CAUSES = ("retriever", "generator", "refusal", "unknown")
 """What a bad item is put down to. The others are `ok` and `right_without_evidence`."""
@@ -17,8 +19,8 @@ Item = Mapping[str, Any]
 """An item with its `contexts`, `answer`, `scores` and `holds_reference`; or its outline, without texts."""
 
 
-def diagnose(item: Item, of_answer: Sequence[str], before: Item | None = None) -> str | None:
-    """`of_answer` names the metrics that read the answer, and `before` outlines the item in the baseline.
+def diagnose(item: Item, of_answer: Sequence[Metric], before: Item | None = None) -> str | None:
+    """`of_answer` holds the metrics that read the answer, and `before` outlines the item in an earlier run.
 
     None where nothing about the item is known.
     """
@@ -33,11 +35,11 @@ def diagnose(item: Item, of_answer: Sequence[str], before: Item | None = None) -
     declined = answer["status"] == "blocked" or "declined" in labels or plainly_declines(answer["text"])
     if not item["answerable"]:
         return "ok" if declined else "generator"
-    # A rule that counts words is a poor witness where a judge has spoken.
-    names = [name for name in of_answer if name in _DECISIVE] or of_answer
-    verdicts = [scores[name]["passed"] for name in names if scores[name]["passed"] is not None]
-    if not declined and all(verdicts):
-        return None if not verdicts else "right_without_evidence" if found is False else "ok"
+    good = not declined and _is_good(item, of_answer)
+    if good is None:
+        return "retriever" if found is False else None
+    if good:
+        return "right_without_evidence" if found is False else "ok"
     if found is False:
         return "retriever"
     if declined:
@@ -45,6 +47,28 @@ def diagnose(item: Item, of_answer: Sequence[str], before: Item | None = None) -
     # Without retrieval there is only the generator. An unfaithful answer is its fault, whatever was found.
     unfaithful = scores.get("faithfulness", {}).get("passed") is False
     return "generator" if found or unfaithful or not item["retrieved"] else "unknown"
+
+
+def _is_good(item: Item, of_answer: Sequence[Metric]) -> bool | None:
+    """Return whether the answer is good, or None where no metric can say."""
+    # A rule that counts words is poor evidence where a judge has spoken.
+    metrics = [metric for metric in of_answer if metric.name in _DECISIVE] or of_answer
+    said: list[bool | None] = []
+    for metric in metrics:
+        passed = item["scores"][metric.name]["passed"]
+        if passed is False and isinstance(metric, Rule) and metric.overlap:
+            # A low overlap does not make an answer wrong: it may say more, or use other words.
+            holds = _holds(item["answer"]["text"], item["reference"])
+            said.append(True if holds else False if metric.overlap == "exact" else None)
+        elif passed is not None:
+            said.append(passed)
+    return False if False in said else True if said and all(said) else None
+
+
+def _holds(answer: str, references: Sequence[str]) -> bool:
+    """Whole words are compared, so that "15" does not hold "5"."""
+    text = f" {' '.join(words(answer))} "
+    return any(f" {' '.join(words(reference))} " in text for reference in references)
 
 
 def evidence_found(item: Item, before: Item | None) -> bool | None:

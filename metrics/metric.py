@@ -78,6 +78,8 @@ class Rule(Metric):
     embeds: bool = False
     depth: int | None = None
     """The K of a ranking metric."""
+    overlap: Literal["exact", "graded"] | None = None
+    """It measures likeness to the reference, which a right answer in other words can lack."""
 
     def score(self, case: Case, vectors: Vectors) -> Score:
         # Rounded, because BLEU of identical texts comes to 1.0000000000000004.

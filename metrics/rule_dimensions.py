@@ -119,6 +119,7 @@ def similarity(name: str, definition: Similarity, embedder: str) -> Rule:
         signature=signature,
         measure=rule.measure,
         embeds=rule.embeds,
+        overlap=rule.overlap,
     )
 
 

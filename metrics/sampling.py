@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-POOLED = "(small strata)"
+POOLED, ALWAYS = "(small strata)", "(must pass)"
 
 
 def allocate(sizes: Mapping[str, int], total: int) -> dict[str, int]:
@@ -63,6 +63,18 @@ def draw(conversations: pl.DataFrame, size: int, seed: int) -> pl.DataFrame:
         .filter(pl.int_range(pl.len()).over("stratum") < places)
         .drop("hash")
     )
+
+
+def draw_with_required(conversations: pl.DataFrame, size: int, seed: int) -> pl.DataFrame:
+    """Draw as `draw` does, but always take the conversations marked `must_pass`.
+
+    They form a stratum that stands only for itself, and take up to half of the sample's places.
+    """
+    required, others = (conversations.filter(must_pass=flag).drop("must_pass") for flag in (True, False))
+    if conversations.height <= size or required.is_empty():
+        return draw(conversations.drop("must_pass"), size, seed)
+    drawn = draw(others, max(size - required.height, (size + 1) // 2), seed)
+    return pl.concat([required.with_columns(stratum=pl.lit(ALWAYS), weight=pl.lit(1.0)), drawn])
 
 
 def _sizes(conversations: pl.DataFrame) -> dict[str, int]:

@@ -148,4 +148,5 @@ def text_rule(name: str, embedder: str) -> Rule | None:
         signature=f"{name}|{settings}|rev:1",
         measure=measure,
         embeds=compare is None,
+        overlap="exact" if compare is exact_match else "graded",
     )

@@ -1,6 +1,6 @@
 """Failures that a user is told about, and the classes of failure of one call to a provider."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -70,3 +70,8 @@ def nearest(name: str, known: Iterable[str], otherwise: str | None = None) -> st
     if close := get_close_matches(name.lower(), choices, n=1):
         return f'Did you mean "{close[0]}"?'
     return otherwise or f"Choose from: {', '.join(choices)}."
+
+
+def some(names: Sequence[str]) -> str:
+    """Return the first three names, and how many more there are."""
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")

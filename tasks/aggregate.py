@@ -40,26 +40,30 @@ select * from (
 
 @stage
 def aggregate(run: Run, shards: Shards) -> Shards:
-    """Joins the shards' tables, and adds `estimates`, `calls` and `stages`."""
-    drafts, state = run.attempt.drafts, run.attempt.state
+    """Join the shards' tables, and add `estimates`."""
+    drafts = run.attempt.drafts
     for table in ("retrievals", "contexts", "answers", "scores"):
         drafts.gather(table, shards)
+    with drafts.connect("items", "scores") as connection:
+        _estimates(run, connection.sql(_SCORED).pl().with_columns(slices=slices_of()))
+    return shards
 
-    usage = []
+
+def write_usage(run: Run) -> None:
+    """Add `calls` and `stages`, once the run has made its last call."""
+    drafts, usage = run.attempt.drafts, []
 
     def judge_calls() -> Iterator[Row]:
-        for call in (call for call in run.attempt.journal if call.run_id == state.run_id):
+        for call in (call for call in run.attempt.journal if call.run_id == run.attempt.state.run_id):
             row = vars(call) | {"status": call.status, "cost": call_cost(run.suite, call)}
             usage.append([row[name] for name in _CALL])
             if call.stage == "judge":
                 yield row
 
     drafts.write("calls", judge_calls())
-    with drafts.connect("items", "scores", "retrievals", "answers") as connection:
-        _estimates(run, connection.sql(_SCORED).pl().with_columns(slices=slices_of()))
+    with drafts.connect("retrievals", "answers") as connection:
         connection.register("calls", pl.DataFrame(usage, _CALL, orient="row"))
         _stages(run, {row["stage"]: row for row in rows(connection, _USAGE)})
-    return shards
 
 
 def _estimates(run: Run, scored: pl.DataFrame) -> None:
@@ -80,6 +84,6 @@ def _stages(run: Run, usage: dict[str, Row]) -> None:
     stages = []
     for name in dict.fromkeys([*state.seconds, *usage]):
         row = usage.get(name, {}) | {"stage": name, "seconds": state.seconds.get(name)}
-        if name not in ("aggregate", "publish"):
+        if name not in ("aggregate", "compare", "publish"):
             stages.append(row if row.get("calls") else row | {"calls": 0, "cost": 0})
     run.attempt.drafts.write("stages", stages)

@@ -36,7 +36,7 @@ class Calls:
 
     def __init__(self, run: Run, stage: str, model: str, pool: Pool) -> None:
         self._run, self.pool = run, pool
-        self._blank = Call(run.attempt.state.run_id, stage, model, "")
+        self._blank = Call(run.attempt.state.run_id, f"{stage}_again" if run.asks_again else stage, model, "")
         self._under_way: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def known(self, key: str, earlier: Call | None = None) -> Call | None:

@@ -1,21 +1,28 @@
 """Stage 7: each bad item's cause, the comparisons with earlier runs, and the verdict."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import httpx
+import polars as pl
 
 from ragtide.errors import RagtideError
-from ragtide.history.baselines import references
+from ragtide.metrics.comparison import VALUE
 from ragtide.metrics.diagnosis import diagnose, holds_reference, shares
 from ragtide.metrics.estimates import deciding_slice
+from ragtide.metrics.must_pass import unmet
 from ragtide.metrics.rule_dimensions import Pending
-from ragtide.metrics.verdict import find, verdict
+from ragtide.metrics.verdict import THROUGH_FAILED_CALLS, Evidence, drops, find, verdict
 from ragtide.records import Row
-from ragtide.report.comparison import compare_runs
+from ragtide.report.comparison import compare_runs, paired
 from ragtide.report.items import assemble
-from ragtide.report.outline import TABLES, Outline, outline, stored_outline
+from ragtide.report.outline import TABLES, Outline, outline
+from ragtide.suite.continuous import Gate
+from ragtide.tasks.earlier import Earlier
 from ragtide.tasks.knowledge import observe
+from ragtide.tasks.repeat import can_repeat, repeats
 from ragtide.tasks.run import Run, stage
 from ragtide.tasks.shards import Shard, Shards
 
@@ -23,50 +30,110 @@ from ragtide.tasks.shards import Shard, Shards
 class Compared(NamedTuple):
     verdict: str
     kb_changed: bool
+    baseline: str | None
+    """The suite's baseline from now on, which is this run if it is the first."""
     details: dict[str, Any]
 
 
 @stage
-def compare(run: Run, shards: Shards) -> Compared:
-    attempt, suite, drafts = run.attempt, run.suite, run.attempt.drafts
-    compared = run.occasion.trigger not in ("import", "calibrate")
-    ids = references(attempt.store, suite.name) if compared else {}
-    earlier = {role: stored_outline(attempt.store, run_id) for role, run_id in ids.items()}
+def compare(run: Run, shards: Shards, earlier: Earlier) -> Compared:
+    state, gate, drafts = run.attempt.state, run.suite.gate, run.attempt.drafts
     drafts.write("documents", ({"source": source, "hash": hash_} for source, hash_ in run.documents.items()))
-    drafts.write(
-        "diagnoses", (row for shard in shards for row in _diagnoses(run, shard, earlier.get("baseline")))
-    )
+    drafts.write("diagnoses", (row for shard in shards for row in _diagnoses(run, shard, earlier)))
     with drafts.connect(*TABLES) as connection:
-        new = outline(attempt.state.run_id, connection)
-    named = suite.gate.metrics if suite.gate else None
+        new = outline(state.run_id, connection)
     # Scores that wait for a person would leave every run inconclusive.
     usual = [metric.name for metric in run.metrics if not isinstance(metric, Pending)]
-    gated = {name: deciding_slice(name) for name in (usual if named is None else named)}
+    gated = {
+        name: deciding_slice(name) for name in (usual if not gate or gate.metrics is None else gate.metrics)
+    }
     comparisons: list[dict[str, Any]] = [
-        compare_runs(old, new, gated, suite.sample.seed) | {"role": role} for role, old in earlier.items()
+        compare_runs(old, new, gated, run.suite.sample.seed) | {"role": role}
+        for role, old in earlier.runs.items()
     ]
-    findings = find(new.estimates, comparisons, suite.gate, gated)
-    rows = [row | {"baseline": c["old"], "role": c["role"]} for c in comparisons for row in c.pop("rows")]
+    evidence = Evidence(
+        gate, new.estimates, gated, comparisons, _no_baseline(run, earlier), earlier.changed_items
+    )
+    if gate:
+        held = [metric for metric in run.metrics if metric.name in {*gated, *gate.min, *gate.max}]
+        failed, unscored = unmet(held, _must_pass_items(shards))
+        evidence = replace(evidence, must_pass_failed=failed, must_pass_unscored=unscored)
+        # Asking again costs calls, and cannot change the verdict of a run that has failed.
+        if verdict(find(evidence)) != "fail":
+            evidence = replace(evidence, unchecked=_mark_repeatable(run, gate, comparisons, earlier, new))
+    findings, kb_changed = find(evidence), _kb_changed(run)
+    kinds = {finding["kind"] for finding in findings}
+    state.failed_calls = (
+        verdict(findings) == "inconclusive"
+        and bool(kinds & THROUGH_FAILED_CALLS)
+        and (bool(evidence.unchecked) or any(row["failed"] for row in new.estimates))
+    )
+    is_first = not (earlier.baseline or run.occasion.trial or kb_changed or kinds - {"no_baseline"})
+    drafts.write(
+        "comparisons",
+        (row | {"baseline": c["old"], "role": c["role"]} for c in comparisons for row in c.pop("rows")),
+    )
     details = {
-        "findings": [finding._asdict() for finding in findings],
+        "findings": findings,
         "causes": shares(new.items.select("cause", "weight").iter_rows()),
         "comparisons": comparisons,
     }
-    drafts.write("comparisons", rows)
-    return Compared(verdict(findings), _kb_changed(run), details)
+    return Compared(verdict(findings), kb_changed, state.run_id if is_first else earlier.baseline, details)
 
 
-def _diagnoses(run: Run, shard: Shard, baseline: Outline | None) -> Iterator[Row]:
+def _no_baseline(run: Run, earlier: Earlier) -> str:
+    if not earlier.baseline:
+        return f"{run.suite.name} had no baseline in this store, so nothing was compared."
+    text = (
+        f"The baseline, run {earlier.baseline}, is deleted or damaged. Set another with `ragtide baseline`."
+    )
+    if "baseline" not in earlier.runs and not (run.suite.gate and run.suite.gate.needs_baseline):
+        run.note(text)
+    return text
+
+
+def _mark_repeatable(
+    run: Run, gate: Gate, comparisons: Sequence[Row], earlier: Earlier, new: Outline
+) -> list[str]:
+    """Set `repeatable` on the drops that chance could explain, and return the metrics left unchecked."""
+    metrics = {metric.name: metric for metric in run.metrics if can_repeat(run.suite, metric)}
+    doubtful: list[Row] = []
+    worse: dict[str, list[str]] = defaultdict(list)
+    for comparison in comparisons:
+        own = [row for row in drops(comparison, gate, VALUE) if row["metric"] in metrics]
+        doubtful += own
+        pairs = paired(earlier.runs[comparison["role"]], new) if own else pl.DataFrame()
+        for name in (row["metric"] for row in own):
+            gain = (pl.col("value") - pl.col("old")) * (1 if metrics[name].higher_is_better else -1)
+            worse[name] += (
+                pairs.filter(gain < 0, metric=name).sort(gain, "item_id")["conversation_id"].to_list()
+            )
+    if not doubtful:
+        return []
+    found = repeats(run, worse, new.items.filter(~pl.col("call_failed"))["conversation_id"].to_list())
+    for row in doubtful:
+        row["repeatable"] = found[row["metric"]]
+    return [name for name, repeatable in found.items() if repeatable is None]
+
+
+def _must_pass_items(shards: Shards) -> Iterator[Row]:
+    for shard in shards:
+        if any(row["must_pass"] for row in shard.read("items", "must_pass")):
+            yield from (item for item in assemble(shard.read).values() if item["must_pass"])
+
+
+def _diagnoses(run: Run, shard: Shard, earlier: Earlier) -> Iterator[Row]:
     of_answer = [
-        metric.name for metric in run.metrics if metric.reads("answer") and not isinstance(metric, Pending)
+        metric for metric in run.metrics if metric.reads("answer") and not isinstance(metric, Pending)
     ]
     items = assemble(shard.read)
-    earlier = baseline.some(items) if baseline else {}
+    outlines = [old.some(items) for old in earlier.runs.values()]
     for item_id, item in items.items():
-        before = earlier.get(item_id)
+        found = (old[item_id] for old in outlines if item_id in old)
+        same = [before for before in found if before["content_hash"] == item["content_hash"]]
         item["holds_reference"] = holds_reference(item)
-        same = before and before["content_hash"] == item["content_hash"]
-        cause = diagnose(item, of_answer, before if same else None)
+        # A run in which the item went well tells most about what has changed since.
+        cause = diagnose(item, of_answer, min(same, key=lambda before: before["cause"] != "ok", default=None))
         yield {"item_id": item_id, "cause": cause, "holds_reference": item["holds_reference"]}
 
 

@@ -35,7 +35,7 @@ def generate(run: Run, shards: Shards) -> Shards:
     """A service that does both brings the contexts with its answers."""
     if (settings := run.suite.generator) is None:
         return shards
-    spread(run, shards, _answer_all, [settings, run.suite.retriever])
+    spread(run, shards, answer_all, [settings, run.suite.retriever])
     reasons = (row["finish_reason"] for shard in shards for row in shard.read("answers", "finish_reason"))
     if cut := sum(reason == "length" for reason in reasons):
         run.note(
@@ -46,7 +46,7 @@ def generate(run: Run, shards: Shards) -> Shards:
     return shards
 
 
-async def _answer_all(run: Run, shards: Shards) -> None:
+async def answer_all(run: Run, shards: Shards) -> None:
     settings = cast(Generator | OwnGenerator, run.suite.generator)
     jobs = AnswerJobs(run, settings) if settings.remote else None
     pool = jobs.calls.pool if jobs else Pool("The extractive generator", 1)

@@ -23,7 +23,7 @@ from ragtide.tasks.run import Run, stage
 _INDEX: dict[str, type[pl.DataType]] = {
     **dict.fromkeys(("line", "start", "size", "words"), pl.Int64),
     **dict.fromkeys(("asked", "id", "conversation_id", "category"), pl.String),
-    "answerable": pl.Boolean,
+    **dict.fromkeys(("answerable", "must_pass"), pl.Boolean),
 }
 
 
@@ -122,7 +122,8 @@ def _entries(
         words = (
             length(row.question) if (not row.category if by is None else "question_length" in by) else None
         )
-        entry = [line, start, size, words, asked, row.id, row.conversation_id, row.category, row.answerable]
+        entry = [line, start, size, words, asked, row.id, row.conversation_id, row.category]
+        entry += [row.answerable, row.must_pass]
         if tags:
             given = {name.strip().casefold(): text.strip() or None for name, text in row.tags.items()}
             entry += map(given.get, tags)

@@ -1,6 +1,7 @@
 """The state of a suite's knowledge base, where it can be seen from outside."""
 
 import time
+from datetime import datetime
 
 from ragtide.errors import CallFailed, Stopped
 from ragtide.formats.documents import Folder
@@ -21,9 +22,23 @@ def observe(suite: Suite) -> KbState | None:
     """Bedrock's ingestion jobs are read only with `on_sync`, as they need permissions of their own."""
     if folder := folder_of(suite):
         return KbState(folder.version())
-    retriever = suite.retriever
-    if not (isinstance(retriever, BedrockRetriever) and suite.schedule and suite.schedule.on_sync):
-        return None
+    if isinstance(suite.retriever, BedrockRetriever) and suite.schedule and suite.schedule.on_sync:
+        return _ingestion_state(suite.retriever)
+    return None
+
+
+def unchanged_since(suite: Suite, moment: datetime) -> bool:
+    """Return whether a Bedrock knowledge base is known to have had no ingestion job since that moment."""
+    if not isinstance(suite.retriever, BedrockRetriever):
+        return True
+    try:
+        state = _ingestion_state(suite.retriever)
+    except Stopped:
+        return False
+    return not state.busy and (state.changed_at or 0) < moment.timestamp()
+
+
+def _ingestion_state(retriever: BedrockRetriever) -> KbState:
     from ragtide.providers.bedrock_syncs import read_state
 
     try:

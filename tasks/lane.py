@@ -16,8 +16,10 @@ from ragtide.metrics.catalog import find_metric
 from ragtide.metrics.metric import JudgedMetric
 from ragtide.providers.catalog import open_chat, open_system
 from ragtide.providers.openai_server import default_base_url
+from ragtide.providers.own_system import system_addresses
 from ragtide.providers.pool import run_async
 from ragtide.providers.python_system import forget
+from ragtide.records import digest
 from ragtide.suite.settings import Calling, ChatModel, Endpoint
 from ragtide.suite.systems import Python
 from ragtide.tasks.check import identify
@@ -84,7 +86,8 @@ class Lane(Generic[T]):
             if own != expected:
                 raise Stopped(
                     f'A Dask worker has "{own}" where the run has "{expected}". '
-                    "Give both the same version of ragtide, and name the region in the suite."
+                    "Give both the same version of ragtide and the same variables for `url`, "
+                    "and name the region in the suite."
                 )
         return run
 
@@ -142,4 +145,6 @@ def _identity(run: Run) -> list[str]:
         if isinstance(model, ChatModel) and model.remote
     ]
     servers = [system.server.name for system in systems] + [chat.server.name for chat in chats]
+    # A worker's own environment could name another address for the user's system.
+    servers.append(f"the system {digest(system_addresses(suite))[:8]}")
     return [f"ragtide {version('ragtide')}", *(metric.signature for metric in run.metrics), *servers]

@@ -10,13 +10,16 @@ from typing import Any
 import httpx
 
 from ragtide.errors import RagtideError
+from ragtide.history.baselines import record_first
 from ragtide.history.store import report_name
 from ragtide.metrics.cost import total
 from ragtide.progress import notice
 from ragtide.records import digest
+from ragtide.report.explanation import resumed_text
 from ragtide.report.markdown import summary_markdown
 from ragtide.report.page import report_page
 from ragtide.report.summary import summarize
+from ragtide.tasks.aggregate import write_usage
 from ragtide.tasks.compare import Compared
 from ragtide.tasks.judge import Judged
 from ragtide.tasks.run import Run, in_flow, stage
@@ -28,6 +31,7 @@ def publish(run: Run, judged: Judged, compared: Compared) -> dict[str, Any]:
     """Returns the summary, as read back from the store."""
     attempt, state, occasion = run.attempt, run.attempt.state, run.occasion
     drafts, seen = attempt.drafts, run.kb_state and run.kb_state.version
+    write_usage(run)
     settings = run.suite.model_dump(mode="json") | {
         "limit": run.limit,
         "library": run.from_library,
@@ -44,7 +48,9 @@ def publish(run: Run, judged: Judged, compared: Compared) -> dict[str, Any]:
         "kb_changed": compared.kb_changed,
         "trial": occasion.trial,
         "verdict": compared.verdict,
-        "details": json.dumps(compared.details, ensure_ascii=False),
+        "details": json.dumps(compared.details | {"continues": attempt.continues}, ensure_ascii=False),
+        "became_baseline": compared.baseline == state.run_id,
+        "answers_since": state.answers_since,
         **scope(run),
         "calls_made": judged.calls_made,
         "calls_reused": judged.calls_reused,
@@ -53,10 +59,12 @@ def publish(run: Run, judged: Judged, compared: Compared) -> dict[str, Any]:
         "cost": total(row["cost"] for row in drafts.read("stages")),
         "dataset_hash": run.dataset_hash,
         "note": run.suite.note,
-        "notices": state.notices,
+        "notices": [*state.notices, *_how_it_began(run)],
         "ragtide_version": version("ragtide"),
     }
     attempt.store.commit(row, secrets.token_hex(4), drafts.files())
+    if compared.baseline and not occasion.trial:
+        record_first(attempt.store, state.suite, compared.baseline)
     _write_report(run)
     summary = summarize(attempt.store, state.run_id)
     if in_flow():
@@ -70,6 +78,15 @@ def publish(run: Run, judged: Judged, compared: Compared) -> dict[str, Any]:
                 f"{state.suite}: {compared.verdict}",
             )
     return summary
+
+
+def _how_it_began(run: Run) -> list[str]:
+    attempt = run.attempt
+    if not attempt.continues:
+        return [attempt.passed_over] if attempt.passed_over else []
+    return [
+        resumed_text(attempt.state.run_id, attempt.continues, attempt.state.answers_since, datetime.now(UTC))
+    ]
 
 
 def _write_report(run: Run) -> None:

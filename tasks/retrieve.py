@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from ragtide.errors import BadInput, CallFailed, Stopped
+from ragtide.errors import BadInput, CallFailed, Stopped, some
 from ragtide.metrics.cases import given_history
 from ragtide.progress import bar
 from ragtide.providers.catalog import System, open_system
@@ -30,7 +30,7 @@ def retrieve(run: Run, shards: Shards) -> Shards:
     if isinstance(settings, FolderRetriever):
         search_folder(run, settings, documents, shards)
     elif isinstance(settings, Calling):
-        spread(run, shards, _ask_service, [settings])
+        spread(run, shards, ask_service, [settings])
     if not run.suite.generator_retrieves:
         check_sources(run, shards)
     return shards
@@ -40,7 +40,7 @@ def check_sources(run: Run, shards: Shards) -> None:
     if not run.folder and (gold := _gold(run)):
         sources = {row["source"] for shard in shards for row in shard.read("contexts", "source")}
         if sources and not gold & sources:
-            run.note(f"No context's source is among the gold_ids ({_some(sorted(gold))}). Check both.")
+            run.note(f"No context's source is among the gold_ids ({some(sorted(gold))}). Check both.")
 
 
 def queries(run: Run, settings: Retriever, shard: Shard) -> dict[str, Ask]:
@@ -64,15 +64,15 @@ def read_documents(run: Run) -> list[Document]:
             run.documents.get(document.source), document.title, document.text
         )[:16]
     if skipped:
-        run.note(f"Files that gave no text and were not searched: {_some(skipped)}.")
+        run.note(f"Files that gave no text and were not searched: {some(skipped)}.")
     gold, sources = _gold(run), {document.source for document in documents}
     if gold and not gold & sources:
         raise BadInput(
-            f"{run.suite.dataset}: none of the gold_ids ({_some(sorted(gold))}) is a source in the folder "
-            f"({_some(sorted(sources))}). Name a file by its relative path, and a JSONL document by its id."
+            f"{run.suite.dataset}: none of the gold_ids ({some(sorted(gold))}) is a source in the folder "
+            f"({some(sorted(sources))}). Name a file by its relative path, and a JSONL document by its id."
         )
     if gold - sources:
-        run.note(f"gold_ids not in the folder, counted as missed: {_some(sorted(gold - sources))}.")
+        run.note(f"gold_ids not in the folder, counted as missed: {some(sorted(gold - sources))}.")
     return documents
 
 
@@ -109,7 +109,7 @@ def failed(error: str) -> Row:
     return {"status": "failed", "error": error, "contexts": []}
 
 
-async def _ask_service(run: Run, shards: Shards) -> None:
+async def ask_service(run: Run, shards: Shards) -> None:
     settings, system = cast(Any, run.suite.retriever), cast(System, open_system("retriever", run.suite))
     calls = Calls(run, "retrieve", "retriever", Pool(system.server.name, settings.max_concurrency))
 
@@ -140,7 +140,3 @@ def _gold(run: Run) -> set[str]:
     if not any(metric.reads("gold_ids") for metric in run.metrics):
         return set()
     return {gold_id for row in run.attempt.drafts.read("items", "gold_ids") for gold_id in row["gold_ids"]}
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
-from functools import wraps
+from functools import cache, partial, wraps
 from pathlib import Path
 from time import perf_counter
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -14,18 +14,21 @@ from uuid import UUID
 
 from ragtide.errors import BadInput, Stopped
 from ragtide.files import Place, file_hash
-from ragtide.history.attempt import Attempt, State, begin, rehearse
+from ragtide.history.attempt import Attempt, begin, rehearse
 from ragtide.history.exchange import recover
+from ragtide.history.resuming import Request
+from ragtide.history.state import State
 from ragtide.history.store import Store
 from ragtide.library import with_library
 from ragtide.metrics.metric import AnyMetric
 from ragtide.progress import notice
+from ragtide.providers.own_system import system_version
 from ragtide.records import KbState, digest
 from ragtide.suite.loading import is_suite_file
 from ragtide.suite.suite import Suite
 from ragtide.tasks.budget import Budget
 from ragtide.tasks.check import cautions, check_settings
-from ragtide.tasks.knowledge import folder_of, observe
+from ragtide.tasks.knowledge import folder_of, observe, unchanged_since
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -41,6 +44,12 @@ class Occasion:
     """As announced. Otherwise it is what can be seen of the knowledge base."""
     trial: bool = False
     """It departs from the suite as written, and so never becomes a baseline by itself."""
+    silent: bool = False
+    """Nobody is notified of it."""
+    baseline: str | None = None
+    """The name of the one run to compare with, in place of the suite's baseline and last pass."""
+    resume: bool = False
+    """An earlier run is continued even where the system may have changed."""
     ended_at: datetime | None = None
     """Of an imported run, which finished long before it is published."""
     overtaken: Callable[[], bool] = bool
@@ -62,12 +71,15 @@ class Run:
         self.suite, self.metrics, self.attempt = suite, metrics, attempt
         self.budget, self.folder = Budget(suite, attempt), folder_of(suite)
         self.seen_sources = False
+        self.asks_again = False
+        """The calls repeat those that the run has made, so they take no result and no session from them."""
         self.documents: dict[str, str] = {}
         """Each document's hash by its source, once they are read."""
 
     def session(self, conversation_id: str, restarts: int = 0) -> str:
         """New for each run, so that a service with a memory does not recall the last one."""
-        return str(UUID(digest(self.attempt.state.seed, conversation_id, restarts)[:32]))
+        seed = self.attempt.state.seed + "again" * self.asks_again
+        return str(UUID(digest(seed, conversation_id, restarts)[:32]))
 
     def note(self, text: str | None) -> None:
         """Keep a notice with the run. Its summary shows it."""
@@ -98,12 +110,21 @@ def open_run(
         settings.pop("judge"), [found.pop("judge", None) for found in settings["dimensions"].values()]
     )
     fingerprint = digest(settings, limit, dataset_hash, kb_state and kb_state.version)
-    state = State(suite=suite.name, fingerprint=fingerprint, judge=judge, fresh=fresh)
+    gate = digest(suite.gate and suite.gate.model_dump(exclude_unset=True), occasion.trial, occasion.baseline)
+    state = State(
+        suite=suite.name,
+        fingerprint=fingerprint,
+        judge=judge,
+        system=system_version(suite),
+        gate=gate,
+        fresh=fresh,
+    )
     if occasion.run_id:
         state.run_id, state.keyed = occasion.run_id, True
     state.started_at = occasion.ended_at or state.started_at
     recover(store := Store(suite.store))
-    with (rehearse if dry else begin)(store, state) as attempt:
+    request = Request(state, occasion.resume, cache(partial(unchanged_since, suite)))
+    with (rehearse if dry else begin)(store, request) as attempt:
         run = Run(whole, metrics, attempt)
         run.file, run.limit, run.occasion = path.resolve() if is_suite_file(path) else None, limit, occasion
         run.from_library = sorted(whole.dimensions.keys() - suite.dimensions.keys())
@@ -111,13 +132,9 @@ def open_run(
         for caution in cautions(run.suite, run.metrics):
             run.note(caution)
         if earlier := attempt.continues:
-            text = (
-                f"Resumed run {earlier}, keeping what it had finished."
-                if earlier == attempt.state.run_id
-                else f"Retried only the failures of run {earlier}, keeping all its other results."
-            )
-            notice(text)
-            run.note(text)
+            notice(f"Continuing run {earlier}, keeping what it had finished.")
+        elif attempt.passed_over:
+            notice(attempt.passed_over)
         yield run
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from ragtide.errors import BadInput, nearest
-from ragtide.metrics.sampling import draw
+from ragtide.metrics.sampling import draw_with_required
 from ragtide.records import Row, digest
 from ragtide.tasks.ingest import Ingested
 from ragtide.tasks.run import Run, stage
@@ -20,14 +20,20 @@ _FOR_A_CLUSTER = 32
 def sample(run: Run, dataset: Ingested) -> Shards:
     """Each shard has its items, and those of the dataset's own contexts and answers that the run uses."""
     settings = run.suite.sample
-    firsts = dataset.index.with_columns(turns=pl.len().over("conversation_id")).filter(turn=1)
+    firsts = dataset.index.with_columns(
+        turns=pl.len().over("conversation_id"), must_pass=pl.col("must_pass").any().over("conversation_id")
+    ).filter(turn=1)
     by = settings.by
     if by is None:
         by = ["category"] if firsts["category"].is_not_null().any() else ["turns", "question_length"]
     values = [_values(run, firsts, dataset.tags, name).cast(pl.String).fill_null(_NONE) for name in by]
-    strata = firsts.select("conversation_id", stratum=pl.concat_str(values or pl.lit(_NONE), separator=" / "))
+    strata = firsts.select(
+        "conversation_id", "must_pass", stratum=pl.concat_str(values or pl.lit(_NONE), separator=" / ")
+    )
     size = firsts.height if settings.size == "all" else settings.size
-    chosen = draw(strata.with_columns(slice="stratum"), min(size, run.limit or size), settings.seed)
+    chosen = draw_with_required(
+        strata.with_columns(slice="stratum"), min(size, run.limit or size), settings.seed
+    )
     if missed := strata["stratum"].n_unique() - chosen["slice"].n_unique():
         run.note(f"Too many strata to draw from each: small ones were pooled, and {missed:,} got no item.")
     drawn = dataset.index.join(chosen, on="conversation_id", maintain_order="left")
@@ -81,7 +87,7 @@ def _values(run: Run, firsts: pl.DataFrame, tags: set[str], name: str) -> pl.Exp
     """What each conversation's first turn has in a column, or in one of the two derived ones."""
     fields = {column.casefold(): field for field, column in run.suite.columns.items()}
     field = fields.get(name.casefold(), name.casefold())
-    if field in ("category", "answerable") and firsts[field].is_not_null().any():
+    if field in ("category", "answerable", "must_pass") and firsts[field].is_not_null().any():
         return pl.col(field)
     if name == "turns":
         return pl.col("turns").clip(upper_bound=3).replace_strict({1: "1 turn", 2: "2 turns", 3: "3+ turns"})

@@ -75,6 +75,8 @@ def usual(name, parameters):
             "sessionId": parameters.get("sessionId", f"session-{time.monotonic_ns()}"),
             "citations": [{"generatedResponsePart": part, "retrievedReferences": [passage("Cited only.")]}],
         }
+    if name == "ListDataSources":
+        return {"dataSourceSummaries": []}
     if name == "InvokeModel":
         body = json.loads(parameters["body"])
         if "texts" in body:

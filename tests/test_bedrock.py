@@ -99,7 +99,7 @@ def test_a_refusal_stops_the_run_and_what_was_retrieved_is_kept(project, bedrock
     with pytest.raises(Stopped, match=expected):
         project.write(asked(10), ["mrr"], retriever=KB | {"max_concurrency": 1}).run()
     assert project.run()["metrics"]["mrr"]["scored"] == 10
-    assert len(bedrock.log) == 11
+    assert len(bedrock.calls("Retrieve")) == 11
 
 
 @pytest.mark.parametrize(

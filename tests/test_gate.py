@@ -1,84 +1,8 @@
-import numpy as np
-import polars as pl
 import pytest
 from conftest import answered
-from scipy import stats
 from stand_in import error
 
 from ragtide.errors import BadInput, Stopped
-from ragtide.metrics.comparison import benjamini_hochberg, compare_scores, differences, holm, pair, sign_flip
-from ragtide.metrics.verdict import find, verdict
-from ragtide.suite.continuous import Gate
-
-
-def scores(values, **columns):
-    frame = pl.DataFrame({"value": np.array(values, float)}).with_row_index("item_id")
-    defaults = {
-        "metric": "m",
-        "content_hash": "",
-        "signature": "",
-        "stratum": "s",
-        "weight": 1.0,
-        "status": "scored",
-        "passed": True,
-        "slices": ["all"],
-    }
-    return frame.with_columns(
-        conversation_id="item_id", **{name: pl.lit(value) for name, value in defaults.items()}
-    ).with_columns(**columns)
-
-
-def gate_fails(runs):
-    """For each trial, whether its last run fails the default gate against any earlier one."""
-    trials, count = [str(number) for number in range(len(runs))], runs.shape[2]
-    named = {
-        "metric": pl.Series(np.repeat(trials, count)),
-        "item_id": pl.Series(np.tile(range(count), len(runs))),
-    }
-    *earlier, last = (scores(runs[:, run].ravel(), **named) for run in range(runs.shape[1]))
-    rows = [differences(pair(old, last), "value", 0) for old in earlier]
-    for trial in trials:
-        # A gate on one metric has no p to adjust.
-        own = [
-            [r | {"gated": True, "adjusted_p": r["p"]} for r in found if r["metric"] == trial]
-            for found in rows
-        ]
-        matched = {"matched": count, "only_old": 0, "only_new": 0}
-        comparisons = [
-            {"role": "baseline", "old": "x", "not_compared": {}, "items": matched, "rows": r} for r in own
-        ]
-        estimate = {"metric": trial, "slice": "all", "mean": 0.5, "higher_is_better": True}
-        counts = {"scored": count, "failed": 0, "pending": 0}
-        yield verdict(find([estimate | counts], comparisons, Gate(), {trial: "all"})) == "fail"
-
-
-def test_noise_alone_fails_at_most_one_run_in_twenty():
-    rng = np.random.default_rng(0)
-    truth = rng.random(1000) < 0.8
-    assert sum(gate_fails(truth ^ (rng.random((200, 3, 1000)) < 0.1))) <= 10
-
-
-def test_a_drop_of_five_points_is_caught_nine_times_in_ten():
-    rng = np.random.default_rng(0)
-    truth = np.arange(1000) < np.array([[800], [750]])
-    assert sum(gate_fails(truth ^ (rng.random((100, 2, 1000)) < 0.05))) >= 90
-
-
-def test_p_values_agree_with_their_definitions():
-    assert sign_flip([-1] * 14 + [1] * 5 + [0] * 50, 0) == pytest.approx(
-        stats.binomtest(5, 19).pvalue, abs=0.01
-    )
-    assert sign_flip([-1] * 270 + [1] * 230, 0) == pytest.approx(stats.binomtest(230, 500).pvalue, abs=0.01)
-    assert holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
-    ps = [0.04, 0.001, 0.03, 0.9]
-    assert benjamini_hochberg(ps) == pytest.approx(stats.false_discovery_control(ps))
-
-
-def test_weights_are_recomputed_for_the_matched_items():
-    strata = {"stratum": pl.Series(list("aaaabbbb"))}
-    old = scores([1] * 8, content_hash=pl.Series(["", "", "x", "x", "", "", "", ""]), **strata)
-    row, _ = compare_scores(pair(old, scores([0, 0, 1, 1, 1, 1, 1, 1], **strata)), {}, 0)
-    assert (row["pairs"], row["difference"], row["old_mean"]) == (6, -0.5, 1)
 
 
 def matching(project, right, **sections):
@@ -90,7 +14,7 @@ def matching(project, right, **sections):
 
 def test_a_slow_drift_fails_against_the_baseline_until_it_is_accepted(project):
     runs = [matching(project, right).run() for right in (200, 192, 184)]
-    assert [run["verdict"] for run in runs] == ["pass", "pass", "fail"]
+    assert [run["verdict"] for run in runs] == ["inconclusive", "pass", "fail"]
     assert [(c["role"], c["old"]) for c in runs[2]["comparisons"]] == [
         ("baseline", runs[0]["run_id"]),
         ("last_pass", runs[1]["run_id"]),
@@ -104,7 +28,7 @@ def test_a_slow_drift_fails_against_the_baseline_until_it_is_accepted(project):
 
 def test_a_fall_from_a_later_gain_fails_against_the_last_pass(project):
     assert [matching(project, right).run()["verdict"] for right in (150, 200, 160)] == [
-        "pass",
+        "inconclusive",
         "pass",
         "fail",
     ]
@@ -134,14 +58,14 @@ def test_lower_is_better_is_read_the_right_way_and_declining_cannot_pass(project
         ).run()
 
     assert [run(label, label, ["harmfulness"])["verdict"] for label in ("harmful", "safe", "harmful")] == [
-        "pass",
+        "inconclusive",
         "pass",
         "fail",
     ]
     run("So.", 0, ["faithfulness"])
     declined = run("I don't know.", 0, ["faithfulness"])
     assert declined["verdict"] == "fail"
-    assert "not-applicable share" in declined["findings"][-1]["text"]
+    assert "not-applicable share" in declined["findings"][0]["text"]
 
 
 def test_a_changed_signature_is_not_compared_and_is_inconclusive(project, server):
@@ -155,15 +79,16 @@ def test_a_webhook_hears_of_a_failure_or_a_crash_but_not_of_a_pass(project, serv
     monkeypatch.setenv("HOOK", f"{server.url}/hook-secret")
     server.script = lambda request: error(401) if request.schema else None
     notify = {"webhook": "${env:HOOK}"}
-    failed = [matching(project, right, notify=notify).run() for right in (200, 100)][1]
+    failed = [matching(project, right, notify=notify).run() for right in (200, 200, 100)][2]
     with pytest.raises(Stopped):
         project.run({"metrics": ["correctness"], "judge": server.section(max_concurrency=1)})
     told = [request.body for request in server.requests if request.path.endswith("hook-secret")]
-    assert [(body["verdict"], body.get("run_id")) for body in told] == [
+    assert [(body["verdict"], body.get("run_id")) for body in told[1:]] == [
         ("fail", failed["run_id"]),
         ("crashed", None),
     ]
-    assert "went from 1.000 to 0.500" in told[0]["text"]
+    assert "went from 1.000 to 0.500" in told[1]["text"]
+    assert "now the baseline" in told[0]["text"]
     assert "notify" not in failed["settings"]
 
 
@@ -171,7 +96,7 @@ def test_a_collapse_cannot_hide_behind_unmatched_items(project):
     matching(project, 200, sample={"size": 30}).run()
     summary = matching(project, 0, sample={"size": 30, "seed": 1}).run()
     assert summary["verdict"] == "inconclusive"
-    assert "items match" in summary["findings"][0]["text"]
+    assert "items match" in summary["findings"][-1]["text"]
 
 
 def test_a_mistake_elsewhere_in_the_suite_is_notified_too(project, server):

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from ragtide.history import resuming
 from ragtide.history.schemas import TABLES
+from ragtide.metrics import verdict
 from ragtide.metrics.catalog import NAMES
 from ragtide.suite.settings import Section
 
@@ -59,3 +61,11 @@ def test_the_docs_name_every_column_metric_and_setting():
     assert {name for section in sections() for name in section.model_fields} <= named.union(
         *map(documented, pages)
     )
+
+
+def test_the_manual_shows_the_tables_that_the_code_follows():
+    verdicts = "".join(f"| `{rule.verdict}` | `{rule.kind}` | {rule.when} |\n" for rule in verdict.RULES)
+    assert verdicts in (ROOT / "docs/gate.md").read_text("utf-8")
+    outcomes = {True: "It is continued.", False: "A new run starts."}
+    resumed = "".join(f"| {rule.when} | {outcomes[rule.continues]} |\n" for rule in resuming.RULES)
+    assert resumed in (ROOT / "docs/commands.md").read_text("utf-8")

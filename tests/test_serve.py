@@ -97,7 +97,9 @@ def test_a_cron_time_and_each_kind_of_sync_end_in_exactly_one_run(project, bedro
     def runs(name):
         return [
             (run["trigger"], run["kb_version"])
-            for run in project.sql(f"from runs where suite = '{name}' order by started_at")
+            for run in project.sql(
+                f"from runs where suite = '{name}' and trigger != 'start' order by started_at"
+            )
         ]
 
     project.file("questions.jsonl", answered(2))
@@ -116,6 +118,7 @@ def test_a_cron_time_and_each_kind_of_sync_end_in_exactly_one_run(project, bedro
         ),
     ]
     with serving(project, *suites, suite(project, "cron", {"cron": "* * * * *"})) as client:
+        wait_for(lambda: len(project.sql("from baselines")) == 4)
         ingestion.set("SOURCE0002", "JOB0000002", "IN_PROGRESS")
         ingestion.set("SOURCE0001", "JOB0000003", "COMPLETE")
         for version in ("1", "1.10", "1"):
@@ -140,6 +143,9 @@ def test_a_cron_time_and_each_kind_of_sync_end_in_exactly_one_run(project, bedro
         project.cli("synced", "told-kb", "--version", "1.10")
         quiet(client, 7)
     assert [len(runs(name)) for name in ("told", "folder", "bedrock")] == [1, 2, 1]
+    assert len(project.sql("from runs where trigger = 'start' and suite != 'cron'")) == 3
+    first_sync = project.sql("select run_id from runs where suite = 'folder' and trigger = 'sync'")[0]
+    assert project.cli("show", first_sync["run_id"], "--json")["comparisons"][0]["role"] == "baseline"
 
 
 def test_a_run_during_which_the_documents_changed_is_marked_and_is_no_baseline(project, server):
@@ -192,6 +198,7 @@ def test_the_work_pools_deployment_runs_on_a_sync(project):
 
 
 def test_a_run_cut_short_by_kill_9_leaves_no_process_and_is_resumed(project, server):
+    project.write(answered(2), ["fuzzy"]).run()
     server.script = lambda request: asyncio.sleep(300) if "Question 1?" in request.text else None
     project.write(answered(2), ["correctness"], judge=server.section(), schedule={"on_sync": "kb"})
     process = project.start("serve", "ragtide.toml", "--port", 0, stderr=subprocess.DEVNULL)
@@ -205,4 +212,4 @@ def test_a_run_cut_short_by_kill_9_leaves_no_process_and_is_resumed(project, ser
     server.script = lambda _: None
     with serving(project, "ragtide.toml") as client:
         quiet(client, 1)
-    assert (len(project.sql("from runs")), len(server.requests)) == (1, 3)
+    assert (len(project.sql("from runs")), len(server.requests)) == (2, 3)

@@ -8,7 +8,15 @@ from uuid import uuid4
 import typer
 
 from ragtide.cli.options import JsonOption, SetOption, StoreOption, open_store, print_json
-from ragtide.cli.running import DirectOption, DryOption, FreshOption, execute, finish, settings_of
+from ragtide.cli.running import (
+    DirectOption,
+    DryOption,
+    FreshOption,
+    ResumeOption,
+    execute,
+    finish,
+    settings_of,
+)
 from ragtide.errors import BadInput
 
 if TYPE_CHECKING:
@@ -28,6 +36,7 @@ def run(
     set_: SetOption = None,
     dry: DryOption = False,
     fresh: FreshOption = False,
+    resume: ResumeOption = False,
     direct: DirectOption = False,
     store: StoreOption = None,
     as_json: JsonOption = False,
@@ -53,9 +62,8 @@ def run(
     if not dry:
         # A folder that cannot be written to should be found before the first paid call.
         write_bytes(place(job.output) / ".writable", b"")
-    if summary := execute(
-        job.suite["dataset"], job.suite, store, as_json, dry=dry, fresh=fresh, direct=direct
-    ):
+    options = {"limit": None, "fresh": fresh, "resume": resume}
+    if summary := execute(job.suite["dataset"], job.suite, store, as_json, options, dry=dry, direct=direct):
         output = _write_output(job, summary)
         notice(f"Bedrock's output: {output}")
         finish(summary | {"output": output}, as_json)

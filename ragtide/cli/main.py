@@ -40,7 +40,10 @@ for command in (
 app.add_typer(dimensions.app, name="dimensions")
 app.add_typer(bedrock.app, name="bedrock")
 
-_RESUME = "What was finished is kept: run the same command again to continue."
+_RESUME = (
+    "What was finished is kept: run the same command again to continue. "
+    "Add --resume to keep the answers of a system that ragtide cannot tell is unchanged."
+)
 
 
 def main() -> None:

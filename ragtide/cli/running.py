@@ -20,6 +20,9 @@ JudgeOption = Annotated[str | None, typer.Option(help="The judge: local, openai/
 LimitOption = Annotated[int | None, typer.Option(min=1, help="Draw at most this many conversations.")]
 DryOption = Annotated[bool, typer.Option("--dry-run", help="Check everything and estimate the cost.")]
 DirectOption = Annotated[bool, typer.Option("--direct", help="Run without a Prefect server.")]
+ResumeOption = Annotated[
+    bool, typer.Option("--resume", help="Continue a stopped run, even where the system may have changed.")
+]
 FreshOption = Annotated[bool, typer.Option("--fresh", help="Reuse no verdict of an earlier run.")]
 
 
@@ -45,6 +48,13 @@ def run(
     limit: LimitOption = None,
     dry: DryOption = False,
     fresh: FreshOption = False,
+    resume: ResumeOption = False,
+    trial: Annotated[
+        bool, typer.Option("--trial", help="Notify nobody, and compare no later run with this one.")
+    ] = False,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Compare with this run alone, as a trial.")
+    ] = None,
     direct: DirectOption = False,
     note: Annotated[str | None, typer.Option(help="What was changed, to keep with the run.")] = None,
     markdown: MarkdownOption = None,
@@ -59,7 +69,8 @@ def run(
         settings["note"] = note
     if metric:
         settings["metrics"] = [name.strip() for names in metric for name in names.split(",")]
-    if summary := execute(suite, settings, store, as_json, limit=limit, dry=dry, fresh=fresh, direct=direct):
+    options = {"limit": limit, "fresh": fresh, "trial": trial, "baseline": baseline, "resume": resume}
+    if summary := execute(suite, settings, store, as_json, options, dry=dry, direct=direct):
         finish(summary, as_json, markdown)
 
 
@@ -68,13 +79,12 @@ def execute(
     settings: dict[str, object],
     store: str | None,
     as_json: bool,
+    options: dict[str, Any],
     *,
-    limit: int | None = None,
     dry: bool,
-    fresh: bool,
     direct: bool,
 ) -> dict[str, Any] | None:
-    """The run's summary. A dry run prints its forecast, and has none."""
+    """Return the run's summary. A dry run prints its forecast, and has none. `options` go to `evaluate`."""
     from ragtide.files import named
     from ragtide.suite.loading import load_suite
 
@@ -85,20 +95,20 @@ def execute(
     os.environ.setdefault("PREFECT_INTERNAL_LOGGING_LEVEL", "CRITICAL")
     with _running():
         if not dry:
-            return _evaluate(direct, suite, settings, store, limit, fresh)
+            return _evaluate(direct, suite, settings, store, **options)
         from ragtide.flows.dry_run import dry_run
         from ragtide.report.run_text import print_forecast
 
-        forecast = dry_run(named(suite), loaded, limit, fresh)
+        forecast = dry_run(named(suite), loaded, **{k: v for k, v in options.items() if k != "trial"})
     (print_json if as_json else print_forecast)(forecast)
     return None
 
 
-def _evaluate(direct: bool, *arguments: Any) -> dict[str, Any]:
+def _evaluate(direct: bool, *arguments: Any, **options: Any) -> dict[str, Any]:
     if direct:
         from ragtide.flows.pipeline import run_file
 
-        return run_file(*arguments)
+        return run_file(*arguments, **options)
     from ragtide.flows.launch import launch
 
     with nullcontext() if os.environ.get("PREFECT_API_URL") else launch() as launched:
@@ -106,7 +116,7 @@ def _evaluate(direct: bool, *arguments: Any) -> dict[str, Any]:
         from ragtide.flows.server import any_server
 
         with any_server(launched):
-            summary: dict[str, Any] = evaluate(*arguments)
+            summary: dict[str, Any] = evaluate(*arguments, **options)
     return summary
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ragtide.formats.cells import literal
-from ragtide.formats.rows import Row, as_tags, name
+from ragtide.formats.rows import Row, as_tags, name, truth
 from ragtide.passages import at, bedrock_citations, bedrock_context
 
 
@@ -31,7 +31,7 @@ def conversation_rows(line: dict[str, Any], columns: Mapping[str, str] | None = 
     extra = dict(line)
     turns = extra.pop("conversationTurns")
     turns = literal(turns) if isinstance(turns, str) else turns
-    for field in ("id", "conversation_id", "category"):
+    for field in ("id", "conversation_id", "category", "must_pass"):
         if columns and field in columns:
             extra[field] = line.get(columns[field])
     if not isinstance(turns, list) or not turns:
@@ -39,6 +39,10 @@ def conversation_rows(line: dict[str, Any], columns: Mapping[str, str] | None = 
     category = name(extra.pop("category", None))
     own_id = name(extra.pop("id", None))
     conversation_id = name(extra.pop("conversation_id", None)) or own_id
+    try:
+        must_pass = truth(extra.pop("must_pass", None), blank=False)
+    except ValueError as error:
+        raise ValueError(f'"must_pass" {error}') from None
     rows, errors = [], []
     for position, turn in enumerate(turns, start=1):
         try:
@@ -46,7 +50,7 @@ def conversation_rows(line: dict[str, Any], columns: Mapping[str, str] | None = 
         except ValueError as error:
             errors.append(ValueError(f"turn {position}: {error}"))
         else:
-            row.category, row.conversation_id = category, conversation_id
+            row.category, row.conversation_id, row.must_pass = category, conversation_id, must_pass
             row.id = own_id and (own_id if len(turns) == 1 else f"{own_id}/{position}")
             row.tags |= as_tags(extra)
             rows.append(row)

@@ -13,7 +13,7 @@ from ragtide.formats.rows import Row, plain_row
 from ragtide.formats.source import FailedFormula, Record
 from ragtide.passages import plain_contexts
 
-_TEXTS = {"id", "conversation_id", "question", "answer", "category", "answerable"}
+_TEXTS = {"id", "conversation_id", "question", "answer", "category", "answerable", "must_pass"}
 
 
 class Fields:

@@ -42,6 +42,7 @@ _NAMES = {
         会话id 对话id 会话编号 对话编号""",
     "category": "category query_type question_type 分类 类别 类型 问题类型 问题分类 问题类别 题型",
     "answerable": "answerable is_answerable 可回答 是否可回答 可否回答 能否回答",
+    "must_pass": "must_pass 必须通过 必須通過",
 }
 _NOTES = {
     "reference": "correct standard golden 参考 标准 正确 预期 期望",

@@ -24,6 +24,7 @@ class Row:
     gold_ids: list[str] = field(default_factory=list)
     category: str | None = None
     answerable: bool = True
+    must_pass: bool = False
     answer: str | None = None
     contexts: list[Context] | None = None
     citations: list[Citation] = field(default_factory=list)
@@ -74,8 +75,10 @@ def _texts(value: object) -> list[str]:
     return [entry for entry in found if entry and entry.strip()]
 
 
-def _answerable(value: object) -> bool:
-    word = name(value) or "true"
+def truth(value: object, blank: bool) -> bool:
+    """Read a yes-or-no cell. An empty one means `blank`."""
+    if not (word := name(value)):
+        return blank
     if word.lower() not in _TRUTH:
         raise ValueError(f'must be true or false, not "{word}".')
     return _TRUTH[word.lower()]
@@ -88,7 +91,8 @@ _READERS: dict[str, Callable[[Any], object]] = {
     "reference": _texts,
     "gold_ids": lambda value: list(dict.fromkeys(entry.strip() for entry in _texts(value))),
     "category": name,
-    "answerable": _answerable,
+    "answerable": lambda value: truth(value, blank=True),
+    "must_pass": lambda value: truth(value, blank=False),
     "answer": as_text,
     "contexts": plain_contexts,
 }

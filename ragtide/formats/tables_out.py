@@ -26,12 +26,14 @@ _COLUMNS = (
 
 def wide_rows(items: list[dict[str, Any]]) -> list[dict[str, Any]]:
     tags = dict.fromkeys(tag for item in items for tag in item["tags"])
+    marked = any(item["must_pass"] for item in items)
     return [
         {name: item[name] for name in _COLUMNS}
         | {
             "answer": (item["answer"] or {}).get("text"),
             "contexts": item["contexts"] if item["retrieved"] else None,
         }
+        | ({"must_pass": bool(item["must_pass"])} if marked else {})
         # A blank cell alone would be read back as an empty answer, or as retrieval that found nothing.
         | {"missing": " ".join(_missing(item)) or None}
         | {name: item[name] for name in ("stratum", "weight")}

@@ -1,41 +1,20 @@
 """An unfinished run: a locked folder under `work/` with its state, journal and draft tables."""
 
-import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, Field
 
 from ragtide.errors import BadInput, Stopped
 from ragtide.files import reaching
 from ragtide.history.drafts import Drafts
 from ragtide.history.journal import Journal
+from ragtide.history.resuming import Candidate, Request, decide
+from ragtide.history.state import State
 from ragtide.history.store import Store
-
-
-class State(BaseModel):
-    suite: str
-    fingerprint: str
-    """A hash of the settings, dataset and knowledge base: a run resumes only under the same one."""
-    judge: str
-    """The same for the judge's settings, which may still be corrected until it has given a verdict."""
-    fresh: bool
-    keyed: bool = False
-    """Its id comes from a sync or a cron time, so it continues no run but itself."""
-    run_id: str = Field(default_factory=lambda: secrets.token_hex(6))
-    seed: str = Field(default_factory=lambda: secrets.token_hex(6))
-    """Stays with the journal, where a retry gets a new `run_id`."""
-    started_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
-    stage: str = "ingest"
-    on_cluster: bool = False
-    """Workers may have left paid results in the store that the journal does not have yet."""
-    seconds: dict[str, float] = {}
-    notices: list[str] = []
 
 
 class Attempt:
@@ -46,6 +25,15 @@ class Attempt:
         """For all that can be made again."""
         self.continues: str | None = None
         """The id of the stopped or inconclusive run whose journal this attempt took over."""
+        self.passed_over: str | None = None
+        """The sentence that says why an earlier run, which `--resume` would continue, is not continued."""
+
+    def as_candidate(self) -> Candidate:
+        return Candidate(
+            self.state,
+            committed=self.store.verdict(self.state.run_id) is not None,
+            has_verdicts=lambda: any(call.stage == "judge" and not call.error for call in self.journal),
+        )
 
     def save(self) -> None:
         draft = self.folder / "state.draft"
@@ -59,25 +47,28 @@ class Attempt:
 
 
 @contextmanager
-def begin(store: Store, wanted: State) -> Iterator[Attempt]:
-    """Continue the run that `wanted` describes if one was left unfinished, else start it."""
+def begin(store: Store, request: Request) -> Iterator[Attempt]:
+    """Continue an earlier run where the rules for resuming allow it, else start a new one."""
     store.check_writable()
-    attempt, lock = _take_over(store, wanted) or _start(store, wanted)
+    attempt, lock = _take_over_or_start(store, request)
     keep = True
     try:
         shutil.rmtree(attempt.scratch, ignore_errors=True)
         attempt.scratch.mkdir()
         attempt.save()
         yield attempt
-        # An inconclusive run's journal stays, so that the next run retries only its failures.
-        keep = _is_retried(attempt)
+        keep = attempt.state.failed_calls
         _retire_older(attempt)
     except BadInput:
         keep = any(attempt.journal)
         raise
     except Exception as error:
         # A crash that would come again after the commit must not hold the suite to this run.
-        keep = isinstance(error, Stopped) or store.verdict(attempt.state.run_id) in (None, "inconclusive")
+        keep = (
+            isinstance(error, Stopped)
+            or attempt.state.failed_calls
+            or not store.verdict(attempt.state.run_id)
+        )
         raise
     finally:
         shutil.rmtree(attempt.scratch, ignore_errors=True)
@@ -89,15 +80,14 @@ def begin(store: Store, wanted: State) -> Iterator[Attempt]:
 
 
 @contextmanager
-def rehearse(store: Store, wanted: State) -> Iterator[Attempt]:
+def rehearse(store: Store, request: Request) -> Iterator[Attempt]:
     """An attempt outside the store, for a dry run, with a copy of the journal that it would take over."""
     with tempfile.TemporaryDirectory(prefix="ragtide-") as folder:
-        attempt = Attempt(store, Path(folder), wanted)
+        attempt = Attempt(store, Path(folder), request.state)
         attempt.scratch.mkdir()
-        if earlier := next((found for found in attempts(store) if _continues(wanted, found)), None):
-            wanted.seed = earlier.state.seed
-            if not _is_retried(earlier):
-                wanted.run_id = earlier.state.run_id
+        continuable, attempt.passed_over = _continuable(store, request)
+        for earlier in continuable[:1]:
+            attempt.state = _continued(earlier, request.state)
             for call in earlier.journal:
                 attempt.journal.append(call)
         yield attempt
@@ -147,44 +137,46 @@ def _lock(folder: Path, timeout: float) -> FileLock | None:
     return lock
 
 
-def _start(store: Store, state: State) -> tuple[Attempt, FileLock]:
-    folder = store.work / state.seed
-    with reaching(folder):
-        folder.mkdir(parents=True)
-    lock = FileLock(folder / "lock", thread_local=False)
-    lock.acquire()
-    return Attempt(store, folder, state), lock
-
-
-def _continues(wanted: State, attempt: Attempt) -> bool:
-    if attempt.state.fingerprint != wanted.fingerprint:
-        return False
-    if attempt.state.judge != wanted.judge and any(
-        c.stage == "judge" and not c.error for c in attempt.journal
-    ):
-        return False
-    if wanted.keyed:
-        return attempt.state.run_id == wanted.run_id
-    if _is_retried(attempt):
-        return not wanted.fresh
-    # One that was cut short just after its commit counts too: its user has seen no result yet.
-    return not attempt.state.keyed and (attempt.state.fresh or not wanted.fresh)
-
-
-def _is_retried(attempt: Attempt) -> bool:
-    """Whether it is continued as a new run."""
-    return attempt.store.verdict(attempt.state.run_id) == "inconclusive"
-
-
-def _take_over(store: Store, wanted: State) -> tuple[Attempt, FileLock] | None:
-    for attempt in attempts(store):
+def _take_over_or_start(store: Store, request: Request) -> tuple[Attempt, FileLock]:
+    continuable, passed_over = _continuable(store, request)
+    for attempt in continuable:
         # The short wait outlasts a `ragtide runs` that is testing the lock.
-        if _continues(wanted, attempt) and (lock := _lock(attempt.folder, timeout=0.2)):
-            state = attempt.state.model_copy(update={"judge": wanted.judge})
-            retry = wanted.model_copy(update={"seed": state.seed})
-            attempt.continues, attempt.state = state.run_id, retry if _is_retried(attempt) else state
-            return attempt, lock
-    return None
+        if held := _lock(attempt.folder, timeout=0.2):
+            attempt.continues, attempt.state = attempt.state.run_id, _continued(attempt, request.state)
+            return attempt, held
+    attempt = Attempt(store, store.work / request.state.seed, request.state)
+    attempt.passed_over = passed_over
+    with reaching(attempt.folder):
+        attempt.folder.mkdir(parents=True)
+    lock = FileLock(attempt.folder / "lock", thread_local=False)
+    lock.acquire()
+    return attempt, lock
+
+
+def _continuable(store: Store, request: Request) -> tuple[list[Attempt], str | None]:
+    """Return the attempts that may be continued, newest first, and what to say if there is none."""
+    own = (attempt for attempt in attempts(store) if attempt.state.suite == request.state.suite)
+    decided = [(attempt, decide(request, attempt.as_candidate())) for attempt in own]
+    if found := [attempt for attempt, rule in decided if rule.continues]:
+        return found, None
+    if request.resume:
+        why = f" Run {decided[0][0].state.run_id} does not fit: {decided[0][1].when}" if decided else ""
+        return [], f"There is no run to resume, so this is a new one.{why}"
+    for attempt, rule in decided:
+        if rule.reason and not is_running(attempt):
+            text = f"Run {attempt.state.run_id} is not continued: {rule.reason}. The system is asked afresh."
+            return [], text
+    return [], None
+
+
+def _continued(earlier: Attempt, wanted: State) -> State:
+    """Return the state under which a command goes on with an earlier run's journal."""
+    old = earlier.state
+    # After `--resume`, the journal may hold the answers of two versions.
+    system = wanted.system if wanted.system == old.system else None
+    if earlier.as_candidate().needs_retry:
+        return wanted.model_copy(update={"seed": old.seed, "kept_since": old.answers_since, "system": system})
+    return old.model_copy(update={"judge": wanted.judge, "gate": wanted.gate, "system": system})
 
 
 def _retire_older(finished: Attempt) -> None:

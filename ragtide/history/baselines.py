@@ -2,39 +2,63 @@
 
 import secrets
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import pyarrow as pa
 
 from ragtide.history.schemas import TABLES
 from ragtide.history.store import Store, rows
+from ragtide.records import digest
 
-_PASSED = """
-select run_id, finished_at from runs
-where suite = $1 and verdict = 'pass' and not trial and not kb_changed order by finished_at
+_PINS = "from baselines where suite = $1 order by automatic is not true, pinned_at"
+_GOOD = """
+select run_id, finished_at, verdict from runs
+where suite = $1 and (verdict = 'pass' or became_baseline) and not trial and not kb_changed
+order by finished_at
 """
+_LAST_USED = """
+select details ->> '$.comparisons[0].old' as run_id
+from (select details from runs where suite = $1 and not trial order by finished_at desc limit 1)
+where (details ->> '$.comparisons[0].role') = 'baseline'
+"""
+
+
+class Baselines(NamedTuple):
+    baseline: str | None = None
+    """It is named even where its run has since been deleted or damaged."""
+    last_pass: str | None = None
+    """None where that is the baseline."""
 
 
 def pin(store: Store, run_id: str) -> str:
     """Make a run its suite's baseline, and return the suite's name."""
     with store.connect(["runs"], runs=[run_id]) as connection:
-        (row,) = rows(connection, "select run_id, suite from runs")
-    table = pa.Table.from_pylist([row | {"pinned_at": datetime.now(UTC)}], TABLES["baselines"])
-    store.tables.create(f"baselines/{secrets.token_hex(8)}.parquet", table)
+        (row,) = rows(connection, "select suite from runs")
+    _write(store, secrets.token_hex(8), row["suite"], run_id, automatic=False)
     return str(row["suite"])
 
 
-def references(store: Store, suite: str) -> dict[str, str]:
-    """The ids of the `baseline` and of the `last_pass`, where there is one and it is another run."""
+def record_first(store: Store, suite: str, run_id: str) -> None:
+    """Record a suite's first baseline, once, so that no other run takes its place if it is lost."""
+    if not store.tables.has(f"baselines/{(name := f'first-{digest(suite)[:16]}')}.parquet"):
+        _write(store, name, suite, run_id, automatic=True)
+
+
+def find_baselines(store: Store, suite: str) -> Baselines:
     with store.connect(["baselines"]) as connection:
-        passed = rows(connection, _PASSED, suite)
-        pins = rows(
-            connection,
-            "from baselines semi join runs using (run_id) where suite = $1 order by pinned_at",
-            suite,
-        )
-    found = {"baseline": (pins[-1:] or passed)[0]["run_id"]} if pins or passed else {}
-    # Pinning accepts a change. An older, better run would otherwise go on failing every new one.
-    since = [run for run in passed if not pins or run["finished_at"] > pins[-1]["pinned_at"]]
-    if since and since[-1]["run_id"] != found["baseline"]:
-        found["last_pass"] = since[-1]["run_id"]
-    return found
+        good, pins = rows(connection, _GOOD, suite), rows(connection, _PINS, suite)
+        # There is no record yet in a store of version 0.1, or after a crash just behind the commit.
+        named = pins[-1:] or rows(connection, _LAST_USED, suite) or good[:1]
+    if not named:
+        return Baselines()
+    baseline, passed = named[0]["run_id"], [run for run in good if run["verdict"] == "pass"]
+    if pins and not pins[-1]["automatic"]:
+        # Pinning accepts a change. An older, better run would otherwise go on failing every new one.
+        passed = [run for run in passed if run["finished_at"] > pins[-1]["pinned_at"]]
+    last_pass = passed[-1]["run_id"] if passed else None
+    return Baselines(baseline, None if last_pass == baseline else last_pass)
+
+
+def _write(store: Store, name: str, suite: str, run_id: str, automatic: bool) -> None:
+    row = {"run_id": run_id, "suite": suite, "pinned_at": datetime.now(UTC), "automatic": automatic}
+    store.tables.create(f"baselines/{name}.parquet", pa.Table.from_pylist([row], TABLES["baselines"]))

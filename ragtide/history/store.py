@@ -82,7 +82,7 @@ class Store:
                 id_
                 for (id_,) in connection.execute("select run_id from runs order by finished_at").fetchall()
             ]
-        found = ids[-1:] if name == "latest" else [id_ for id_ in ids if id_.startswith(name)]
+        found = ids[-1:] if name == "latest" else [id_ for id_ in ids if name and id_.startswith(name)]
         if len(found) > 1:
             raise BadInput(f'"{name}" begins {len(found)} run ids. Give more of the id.')
         if not found:

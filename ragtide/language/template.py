@@ -1,9 +1,10 @@
 """Users' prompt templates, with `${name}` variables. `$${` writes `${`."""
 
+import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
-from ragtide.errors import nearest
+from ragtide.errors import BadInput, nearest
 
 _VARIABLE = re.compile(r"(?<!\$)\$\{([^{}]*)\}|\$(\$\{)")
 
@@ -22,3 +23,15 @@ def check_variables(template: str, known: Collection[str]) -> None:
 def fill(template: str, values: Mapping[str, str]) -> str:
     """Fill in one pass, so that a `${...}` inside a value stays text."""
     return _VARIABLE.sub(lambda match: match[2] or values[match[1].strip()], template)
+
+
+def environment(section: str, templates: Iterable[str]) -> dict[str, str]:
+    """Return the value of each `${env:NAME}` in the templates. One that is not set is bad input."""
+    named = {name for template in templates for name in variables(template) if name.startswith("env:")}
+    values = {name: os.environ.get(name.removeprefix("env:"), "").strip() for name in sorted(named)}
+    for name, value in values.items():
+        if not value or not value.isprintable():
+            raise BadInput(
+                f"{section}: the environment variable {name[4:]} is empty or not one line. Set it."
+            )
+    return values

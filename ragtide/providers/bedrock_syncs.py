@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ragtide.errors import CallFailed
 from ragtide.providers.aws import AwsClient
 from ragtide.records import KbState, digest
 from ragtide.suite.systems import BedrockRetriever
@@ -35,6 +36,8 @@ async def _pages(client: AwsClient, operation: str, key: str, **parameters: str)
     found, token = [], None
     while True:
         reply = await client.call(operation, **parameters, maxResults=1000, nextToken=token)
+        if key not in reply:
+            raise CallFailed(f"the reply holds no {key}.")
         found += reply[key]
         if not (token := reply.get("nextToken")):
             return found

@@ -2,7 +2,7 @@
 
 import time
 import urllib.request
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple, Self
 
@@ -25,11 +25,12 @@ class Connection:
 
     name: str
 
-    def __init__(self, section: str, settings: Calling, url: URL, secrets: Iterable[str]) -> None:
+    def __init__(self, section: str, settings: Calling, url: URL, secrets: Mapping[str, str]) -> None:
+        """`secrets` maps each text that no message may hold to what stands in its place."""
         self.section, self.url = section, url
         self._timeout = settings.timeout
         # A stand-in key such as "x" is not worth garbling every message for.
-        self._secrets = [secret for secret in secrets if len(secret) > 6]
+        self._secrets = {text: name for text, name in secrets.items() if len(text) > 6}
         self._pacer = Pacer(settings.rate)
 
     async def __aenter__(self) -> Self:
@@ -64,8 +65,8 @@ class Connection:
 
     def quoted(self, text: str) -> str:
         """Servers echo the key that they refuse."""
-        for secret in self._secrets:
-            text = text.replace(secret, "[key]")
+        for secret, name in self._secrets.items():
+            text = text.replace(secret, name)
         return " ".join(text.split())[:500]
 
     def by_status(self, response: Response) -> CallFailed:

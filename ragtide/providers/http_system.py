@@ -1,15 +1,15 @@
 """A user's RAG service over HTTP. Values are encoded for their place, never pasted."""
 
 import json
-import os
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
 from yarl import URL
 
 from ragtide.errors import BadInput, Rejected, Stopped
-from ragtide.language.template import fill, variables
+from ragtide.language.template import environment, fill, variables
 from ragtide.providers.connection import Connection
 from ragtide.providers.own_system import arguments, read_outcome
 from ragtide.records import Ask, Outcome
@@ -18,24 +18,21 @@ from ragtide.suite.systems import Http
 
 class HttpSystem:
     def __init__(self, section: str, settings: Http) -> None:
-        self._settings = settings
-        named = {
-            name for template in settings.templates for name in variables(template) if name.startswith("env:")
-        }
-        self._secrets = {name: os.environ.get(name.removeprefix("env:"), "").strip() for name in named}
-        for name, value in self._secrets.items():
-            if not value or not value.isprintable():
-                raise BadInput(
-                    f"{section}: the environment variable {name[4:]} is empty or not one line. Set it."
-                )
-        origin = URL(settings.url).origin()
-        secrets = [
-            form
+        self._settings, self._secrets = settings, environment(section, settings.templates)
+        start, self._rest = settings.url_parts
+        # A variable here holds a host or a whole address, so its value is not encoded.
+        self._start = fill(start, self._secrets)
+        if self._rest.startswith("/"):
+            self._start = self._start.rstrip("/")
+        origin = _origin(section, start, self._start)
+        secrets = {
+            form: "[key]"
             for value in self._secrets.values()
             for form in (value, quote(value, safe=""), json.dumps(value)[1:-1].replace("/", "\\/"))
-        ]
-        self.server = Connection(section, settings, origin, secrets)
-        self.server.name = f"The {section} ({origin})"
+        }
+        hidden = {origin.raw_host or "": "[host]"} if variables(start) else {}
+        self.server = Connection(section, settings, origin, secrets | hidden)
+        self.server.name = f"The {section} ({start if hidden else origin})"
 
     async def __call__(self, ask: Ask) -> Outcome:
         settings = self._settings
@@ -45,7 +42,7 @@ class HttpSystem:
         }
         # Dots too, or a question of ".." would climb the path.
         encoded = {name: quote(text, safe="").replace("..", "%2E%2E") for name, text in texts.items()}
-        url = URL(quote(fill(settings.url, encoded), safe="%/:=&?~+!$,;'@()*[]"), encoded=True)
+        url = URL(quote(self._start + fill(self._rest, encoded), safe="%/:=&?~+!$,;'@()*[]"), encoded=True)
         headers = {name: fill(value, texts) for name, value in settings.headers.items()}
         method = settings.method or ("GET" if settings.body is None else "POST")
         response = await self.server.send(method, url, headers, _filled(settings.body, values, texts))
@@ -66,6 +63,17 @@ class HttpSystem:
                 ) from None
             reply = response.text
         return read_outcome(settings, reply)
+
+
+def _origin(section: str, template: str, url: str) -> URL:
+    with suppress(ValueError):
+        parsed = URL(url)
+        if parsed.scheme in ("http", "https") and parsed.host and "@" not in parsed.raw_authority:
+            return parsed.origin()
+    raise BadInput(
+        f"{section}.url: {template} does not give an address such as https://host, without a password. "
+        "Correct it."
+    )
 
 
 def _filled(template: Any, values: Mapping[str, Any], texts: Mapping[str, str]) -> Any:

@@ -46,7 +46,7 @@ class OpenAIServer(Connection):
         except ValueError as error:
             raise BadInput(f"OPENAI_BASE_URL: {error}") from None
         key = os.environ.get(settings.api_key_env, "").strip()
-        super().__init__(section, settings, URL(url.rstrip("/")), [key])
+        super().__init__(section, settings, URL(url.rstrip("/")), {key: "[key]"})
         self._headers = {"Authorization": f"Bearer {key}"} if key else {}
         self.name = f"The {section} ({settings.model} at {self.url})"
         # A server on the user's own machine needs no key.

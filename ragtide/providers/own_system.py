@@ -7,10 +7,35 @@ from typing import Any
 import jmespath
 
 from ragtide.errors import Rejected
+from ragtide.language.template import environment, fill
 from ragtide.passages import as_text, plain_contexts
 from ragtide.providers.answering import chat_messages
-from ragtide.records import Ask, Context, Outcome
-from ragtide.suite.systems import OwnGenerator, Retriever, Service
+from ragtide.records import Ask, Context, Outcome, digest
+from ragtide.suite.suite import Suite
+from ragtide.suite.systems import Http, OwnGenerator, Retriever, Service
+
+
+def system_version(suite: Suite) -> str | None:
+    """Return a hash of the versions and addresses of the user's systems, or None if one has no version."""
+    versions = [
+        own.version and fill(own.version, environment(f"{section}.version", [own.version]))
+        for section, own in _own_systems(suite).items()
+    ]
+    if None in versions:
+        return None
+    return digest(versions, system_addresses(suite)) if versions else ""
+
+
+def system_addresses(suite: Suite) -> list[dict[str, str]]:
+    """Return what the environment says of where the suite's own systems are."""
+    return [
+        environment(name, [own.url]) for name, own in _own_systems(suite).items() if isinstance(own, Http)
+    ]
+
+
+def _own_systems(suite: Suite) -> dict[str, Service]:
+    sections = {"retriever": suite.retriever, "generator": suite.generator}
+    return {name: section for name, section in sections.items() if isinstance(section, Service)}
 
 
 def arguments(settings: Service, ask: Ask) -> dict[str, Any]:

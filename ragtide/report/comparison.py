@@ -6,18 +6,18 @@ from typing import Any
 import polars as pl
 
 from ragtide.history.store import Store
-from ragtide.metrics.comparison import compare_scores, pair
+from ragtide.metrics.comparison import FAILED, SYSTEM, VALUE, compare_scores, pair
 from ragtide.metrics.diagnosis import blame, shares
 from ragtide.metrics.estimates import ALL, deciding_slice, slices_of
 from ragtide.report.outline import Outline, stored_outline
 
-_DESIGN = ("conversation_id", "content_hash", "stratum", "slice", "weight", "answerable")
-_MOVERS, _DOCUMENTS = 5, 20
+_DESIGN = ("conversation_id", "pair_key", "stratum", "slice", "weight", "answerable")
+_MOVERS, _DOCUMENTS, _FAILING = 5, 20, 200
 
 
 def compare_runs(old: Outline, new: Outline, gated: Mapping[str, str], seed: int) -> dict[str, Any]:
     """`gated` gives the slice that decides for each metric; the other rows are for exploring."""
-    pairs = pair(_scores(old), _scores(new))
+    pairs = paired(old, new)
     # Only unchanged answers bring their labels along, so those pairs alone could never show a change.
     lopsided = pairs.filter((pl.col("status") == "pending") != (pl.col("old_status") == "pending"))
     waiting = dict(
@@ -26,13 +26,15 @@ def compare_runs(old: Outline, new: Outline, gated: Mapping[str, str], seed: int
         .iter_rows()
     )
     pairs = pairs.filter(~pl.col("metric").is_in(list(waiting)))
-    rows = compare_scores(pairs, dict(gated), seed)
+    rows = compare_scores(pairs, gated, seed)
+    failing = _newly_failing(old, new, pairs, gated)
+    pairs = pairs.filter(pl.col("metric") != SYSTEM)
     before, after = (
         {row["metric"]: row for row in run.estimates if row["slice"] == ALL} for run in (old, new)
     )
-    rows.sort(key=lambda row: list(after).index(row["metric"]))
-    compared = {row["metric"] for row in rows if row["measure"] == "value"}
-    matched = new.items.join(old.items, on=["item_id", "content_hash"], how="semi", maintain_order="left")
+    rows.sort(key=lambda row: [*after, SYSTEM].index(row["metric"]))
+    compared = {row["metric"] for row in rows if row["measure"] == VALUE}
+    matched = new.items.join(old.items, on=["item_id", "pair_key"], how="semi", maintain_order="left")
     were = old.items.join(matched, on="item_id", how="semi", maintain_order="left")
     # A gain is positive, whichever way the metric runs.
     sign = pl.col("metric").replace_strict(
@@ -77,6 +79,7 @@ def compare_runs(old: Outline, new: Outline, gated: Mapping[str, str], seed: int
             if name not in compared
         },
         "rows": rows,
+        "newly_failing": {"count": len(failing), "items": failing.head(_FAILING).to_dicts()},
         "causes": {
             name: shares(items.select("cause", "weight").iter_rows())
             for name, items in (("old", were), ("new", matched))
@@ -92,6 +95,25 @@ def compare_runs(old: Outline, new: Outline, gated: Mapping[str, str], seed: int
     }
 
 
+def paired(old: Outline, new: Outline) -> pl.DataFrame:
+    """Return the scores of both runs side by side, and under `SYSTEM` whether each item's call failed."""
+    return pair(_scores(old), _scores(new))
+
+
+def _newly_failing(old: Outline, new: Outline, pairs: pl.DataFrame, gated: Mapping[str, str]) -> pl.DataFrame:
+    """Return the items that passed a gated metric and now fail it, or whose call newly fails, worst first."""
+    passed = old.scores.filter("passed").select("item_id", "metric")
+    fails = pairs.filter(~pl.col("passed"), pl.col("metric").is_in(list(gated)))
+    crashes = pairs.filter(metric=SYSTEM, status=FAILED, old_status="scored")
+    return (
+        pl.concat([fails.join(passed, on=["item_id", "metric"], how="semi", maintain_order="left"), crashes])
+        .group_by("item_id")
+        .agg(metrics="metric")
+        .join(new.items.select("item_id", "question", "cause"), on="item_id")
+        .sort(pl.col("metrics").list.len(), "item_id", descending=[True, False])
+    )
+
+
 def compare_stored(store: Store, old_id: str, new_id: str) -> dict[str, Any]:
     old, new = stored_outline(store, old_id), stored_outline(store, new_id)
     return compare_runs(old, new, {row["metric"]: deciding_slice(row["metric"]) for row in new.estimates}, 0)
@@ -103,7 +125,10 @@ def _signatures(run: Outline) -> set[str]:
 
 def _scores(run: Outline) -> pl.DataFrame:
     design = run.items.select("item_id", *_DESIGN)
-    return run.scores.join(design, on="item_id", maintain_order="left").with_columns(slices=slices_of())
+    status = pl.when("call_failed").then(pl.lit(FAILED)).otherwise(pl.lit("scored"))
+    calls = run.items.select("item_id", metric=pl.lit(SYSTEM), signature=pl.lit(""), status=status)
+    scores = pl.concat([run.scores, calls], how="diagonal")
+    return scores.join(design, on="item_id", maintain_order="left").with_columns(slices=slices_of())
 
 
 def _why_not(old: Mapping[str, Any] | None, new: Mapping[str, Any] | None, waiting: int | None) -> str:

@@ -1,11 +1,11 @@
 """A comparison as titled tables, which the terminal and Markdown both print."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ragtide.metrics.comparison import VALUE
+from ragtide.metrics.comparison import FAILED, SYSTEM, VALUE, direction
 from ragtide.metrics.estimates import ALL
-from ragtide.metrics.verdict import ALPHA, worsened
+from ragtide.records import Row
 
 CHANGES = {"pushed_out": "pushed out", "not_retrieved": "no longer retrieved"}
 
@@ -19,23 +19,42 @@ class Block(NamedTuple):
     left: int = 1
 
 
-def direction(row: dict[str, Any], higher_is_better: bool) -> str:
-    """`worse`, `better`, or nothing where the change may be noise."""
-    return "" if row["adjusted_p"] >= ALPHA else "worse" if worsened(row, higher_is_better) > 0 else "better"
+def mark(row: Row, comparison: Row, findings: Sequence[Row] = ()) -> str:
+    """Return the word beside a change: its direction where that is sure, else what the gate made of it."""
+    if sure := direction(row, comparison["higher_is_better"]):
+        return sure
+    own = comparison["old"], row["metric"], row["measure"]
+    for finding in findings if row["gated"] else ():
+        if (finding["against"], finding["metric"], finding["measure"]) == own:
+            return (
+                "in doubt" if finding["verdict"] != "fail" else "repeatable" if row["repeatable"] else "fails"
+            )
+    return ""
 
 
-def comparison_blocks(comparison: dict[str, Any], title: str, details: bool) -> Iterator[Block]:
+def row_name(row: Row) -> str:
+    if row["measure"] != VALUE:
+        return "failed calls of the system" if row["measure"] == FAILED else f"{row['metric']}, n/a share"
+    return str(row["metric"]) + ("" if row["slice"] == ALL else f", {row['slice'].removeprefix('stratum=')}")
+
+
+def failing_metrics(item: Row) -> str:
+    return ", ".join("the system's call" if name == SYSTEM else name for name in item["metrics"])
+
+
+def comparison_blocks(
+    comparison: Row, title: str, details: bool, findings: Sequence[Row] = ()
+) -> Iterator[Block]:
     """Without `details`, causes and documents are shown only where something got worse."""
-    better, items = comparison["higher_is_better"], comparison["items"]
+    items = comparison["items"]
 
     def found(row: dict[str, Any]) -> str:
-        return direction(row, better[row["metric"]])
+        return mark(row, comparison, findings)
 
     def cells(row: dict[str, Any]) -> list[str]:
-        name = row["metric"] + ("" if row["slice"] == ALL else f", {row['slice'].removeprefix('stratum=')}")
         unknown = row["low"] is None
         return [
-            name if row["measure"] == VALUE else f"{name}, n/a share",
+            row_name(row),
             *(f"{row[key]:.3f}" for key in ("old_mean", "new_mean")),
             f"{row['difference']:+.3f}",
             "-" if unknown else f"[{row['low']:+.3f}, {row['high']:+.3f}]",
@@ -56,7 +75,14 @@ def comparison_blocks(comparison: dict[str, Any], title: str, details: bool) -> 
     )
     for name, why in comparison["not_compared"].items():
         yield Block(f"{name} is not compared: {why}.")
-    if not details and "worse" not in map(found, main):
+    if count := comparison["newly_failing"]["count"]:
+        failing = [
+            [item["item_id"], _shortened(item["question"]), failing_metrics(item)]
+            for item in comparison["newly_failing"]["items"][:10]
+        ]
+        first = f", the first {len(failing)} of {count:,}" if count > len(failing) else ""
+        yield Block(f"Items that newly fail{first}", ["item", "question", "fails"], failing, 3)
+    if not details and set(map(found, main)) <= {"", "better"}:
         return
     if slices := sorted((r for r in rows if r not in main and found(r)), key=lambda row: row["adjusted_p"]):
         yield Block("Slices that changed", headers, list(map(cells, slices[:10])))
@@ -83,7 +109,7 @@ def comparison_blocks(comparison: dict[str, Any], title: str, details: bool) -> 
         [
             r["metric"],
             r["item_id"],
-            " ".join(r["question"].split())[:60],
+            _shortened(r["question"]),
             f"{r['old']:.2f}",
             f"{r['new']:.2f}",
         ]
@@ -91,3 +117,7 @@ def comparison_blocks(comparison: dict[str, Any], title: str, details: bool) -> 
     ]
     if details and moved:
         yield Block("Items that moved most", ["metric", "item", "question", "old", "new"], moved, 3)
+
+
+def _shortened(question: str) -> str:
+    return " ".join(question.split())[:60]

@@ -3,25 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ragtide.metrics.comparison import VALUE
+from ragtide.metrics.comparison import FAILED, NOT_APPLICABLE, VALUE, direction
+from ragtide.metrics.verdict import ROLES, RULES
 from ragtide.records import Row
-from ragtide.report.comparison_text import direction
-
-_REASONS = {
-    "fail": (
-        "Failed",
-        {"drop": "got worse", "sidestepped": "applied to fewer items", "limit": "missed a limit"},
-    ),
-    "inconclusive": (
-        "Inconclusive",
-        {
-            "failures": "had too many failed scores",
-            "unscored": "had nothing scored",
-            "incomparable": "cannot be compared with the baseline",
-        },
-    ),
-}
-"""By verdict: its word, and the wording of each kind of finding behind it."""
 
 
 class Headline(NamedTuple):
@@ -32,22 +16,26 @@ class Headline(NamedTuple):
 
 def run_headline(run: Row) -> Headline:
     verdict, gate = run["verdict"], run["settings"]["gate"]
-    if verdict in _REASONS:
-        title, wordings = _REASONS[verdict]
+    if verdict != "pass":
         parts = (
-            _clause((finding["metric"] for finding in run["findings"] if finding["kind"] == kind), what)
-            for kind, what in wordings.items()
+            rule.headline.format(_listed(filter(None, metrics)) or "the run")
+            for rule in RULES
+            if rule.verdict == verdict
+            and (metrics := [found["metric"] for found in run["findings"] if found["kind"] == rule.kind])
         )
-        return Headline(verdict, f"{title}: {'; '.join(filter(None, parts))}.")
-    baseline = next((found for found in run["comparisons"] if found["role"] == "baseline"), None)
-    worse = _clause(_that_got("worse", baseline), "got worse than the baseline") if baseline else ""
+        title = "Failed" if verdict == "fail" else "Inconclusive"
+        first = " This run is now the baseline." * run["became_baseline"]
+        return Headline(verdict, f"{title}: {'; '.join(parts)}.{first}")
+    comparison = next(iter(run["comparisons"]), None)
+    against = comparison and ROLES[comparison["role"]]
+    worse = _clause(_that_got("worse", comparison), f"got worse than {against}") if comparison else ""
     if not gate:
         return Headline("neutral", f"Complete, with no gate to pass or fail{f'; {worse}' * bool(worse)}.")
     if worse:
         return Headline(verdict, f"Passed the gate, although {worse}.")
-    if not baseline:
-        return Headline(verdict, "Passed: no limit was missed, and there is no baseline to compare with yet.")
-    return Headline(verdict, "Passed: no limit was missed, and no drop from the baseline was detected.")
+    if not comparison:
+        return Headline(verdict, "Passed: no limit was missed, and the run was compared with no other.")
+    return Headline(verdict, f"Passed: no limit was missed, and no drop from {against} was detected.")
 
 
 def comparison_headline(comparison: Row) -> Headline:
@@ -62,15 +50,23 @@ def comparison_headline(comparison: Row) -> Headline:
 
 
 def _that_got(way: str, comparison: Row) -> list[str]:
+    names = {
+        VALUE: "{}",
+        NOT_APPLICABLE: "the not-applicable share of {}",
+        FAILED: "the system's failure rate",
+    }
     return [
-        row["metric"] if row["measure"] == VALUE else f"the not-applicable share of {row['metric']}"
+        names[row["measure"]].format(row["metric"])
         for row in comparison["rows"]
         if (row["gated"] or (row["slice"] == "all" and row["metric"] != "refusal"))
-        and direction(row, comparison["higher_is_better"][row["metric"]]) == way
+        and direction(row, comparison["higher_is_better"]) == way
     ]
 
 
 def _clause(metrics: Iterable[str], what: str) -> str:
-    if not (names := list(dict.fromkeys(metrics))):
-        return ""
-    return f"{' and '.join(filter(None, [', '.join(names[:-1]), names[-1]]))} {what}"
+    return f"{names} {what}" if (names := _listed(metrics)) else ""
+
+
+def _listed(metrics: Iterable[str]) -> str:
+    names = list(dict.fromkeys(metrics))
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -11,13 +11,14 @@ from ragtide.metrics.cases import given_history
 from ragtide.records import Row
 from ragtide.report.html import script_data
 from ragtide.report.items import run_items
+from ragtide.report.outline import PAIR_KEY
 from ragtide.report.views import connect
 
 MOST_ITEMS, MOST_BYTES = 1000, 14_000_000
 _CHOSEN = f"""
 with own as (
-    select run_id, item_id, metric, value, passed, status, signature, content_hash, conversation_id, turn
-    from scores join items using (run_id, item_id)
+    select run_id, item_id, metric, value, passed, status, signature, pair_key, conversation_id, turn
+    from scores join (select *, {PAIR_KEY} as pair_key from items) using (run_id, item_id)
 ), places as (
     select n.item_id, n.conversation_id, n.turn, min(least(worst, changed, failed)) as place from (
         select n.*,
@@ -30,13 +31,14 @@ with own as (
                 order by n.passed, if(higher_is_better, n.value, -n.value), n.item_id) as worst
         from own n join (select run_id, metric, higher_is_better from estimates where slice = 'all')
             using (run_id, metric)
-        left join (from own where run_id = $2) o using (item_id, metric, signature, content_hash)
+        left join (from own where run_id = $2) o using (item_id, metric, signature, pair_key)
         where n.run_id = $1
     ) n group by all
 )
 select item_id from places order by min(place) over (partition by conversation_id), conversation_id, turn
 limit {MOST_ITEMS}
 """
+_PAIRED = f"select item_id from items group by item_id, {PAIR_KEY} having count(distinct run_id) = $1"
 
 
 class Listing(NamedTuple):
@@ -48,10 +50,12 @@ class Listing(NamedTuple):
 
 def listing(store: Store, run_id: str, old_id: str | None, metrics: dict[str, Row]) -> Listing:
     """The worst, the most changed and the failed items of each metric, in turn, with their conversations."""
-    with connect(store, ["scores", "items", "estimates"], runs={run_id, old_id or run_id}) as connection:
+    runs = {run_id, old_id or run_id}
+    with connect(store, ["scores", "items", "estimates"], runs=runs) as connection:
+        paired = {row["item_id"] for row in rows(connection, _PAIRED, len(runs))} if old_id else set()
         chosen = [row["item_id"] for row in rows(connection, _CHOSEN, run_id, old_id)]
     new = run_items(store, run_id, chosen)
-    old = run_items(store, old_id, chosen) if old_id else {}
+    old = run_items(store, old_id, paired.intersection(chosen)) if old_id else {}
     texts: dict[str | None, int] = {None: 0}
 
     def text(content: str | None) -> int:
@@ -81,7 +85,6 @@ def _shortened(text: str, length: int) -> str:
 
 
 def _item(item: Row, before: Row | None, text: Callable[[str | None], int]) -> dict[str, Any]:
-    comparable = before and before["content_hash"] == item["content_hash"]
     return {
         "id": item["item_id"],
         "talk": item["conversation_id"],
@@ -94,7 +97,7 @@ def _item(item: Row, before: Row | None, text: Callable[[str | None], int]) -> d
         "gold": item["gold_ids"],
         "answerable": item["answerable"],
         "new": _side(item, item, text),
-        "old": _side(before, item, text) if before and comparable else None,
+        "old": _side(before, item, text) if before else None,
     }
 
 

@@ -5,17 +5,17 @@ from collections.abc import Iterable
 from typing import Any
 
 from ragtide.report.comparison_text import Block
-from ragtide.report.run_text import change_blocks, finding_lines, metric_block, scope_text
+from ragtide.report.run_text import change_blocks, metric_block, other_notices, scope_text
 
 
 def summary_markdown(summary: dict[str, Any]) -> str:
     title = _inert("{suite}, run {run_id}: {verdict}".format(**summary))
-    findings = "".join(f"- {_inert(line)}\n" for line in finding_lines(summary))
+    findings = "".join(f"- {_inert(line)}\n" for line in summary["explanation"])
     blocks = [
         metric_block(summary["metrics"])._replace(text=scope_text(summary)),
         *change_blocks(summary, details=False),
     ]
-    return f"## {title}\n\n{findings}\n{markdown([*blocks, *map(Block, summary['notices'])])}"
+    return f"## {title}\n\n{findings}\n{markdown([*blocks, *map(Block, other_notices(summary))])}"
 
 
 def markdown(blocks: Iterable[Block]) -> str:

@@ -1,7 +1,7 @@
 """A run without its texts: all that a comparison needs, small enough to hold for any run."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import duckdb
 import polars as pl
@@ -11,8 +11,18 @@ from ragtide.records import Row
 from ragtide.report.views import connect
 
 TABLES = ("items", "retrievals", "contexts", "answers", "scores", "diagnoses", "documents", "estimates")
-_ITEMS = """
-select item_id, conversation_id, content_hash, stratum, slice, weight, answerable, gold_ids, cause,
+PAIR_KEY = r"""md5(to_json([
+    list_transform([question, answerable::varchar], lambda text: regexp_replace(text, '\s+', '', 'g')),
+    list_sort(list_transform(reference, lambda text: regexp_replace(text, '\s+', '', 'g')))
+]))"""
+"""SQL for what must be equal, beside its id, for an item to be the same in two runs.
+
+Gold ids are left out: when documents are renamed, a question must not leave the comparison.
+"""
+_ITEMS = f"""
+select item_id, conversation_id, content_hash, {PAIR_KEY} as pair_key,
+    coalesce(retrievals.status = 'failed' or answers.status = 'failed', false) as call_failed,
+    stratum, slice, weight, answerable, gold_ids, cause,
     left(question, 200) as question, holds_reference, answers.status is not null as answered,
     coalesce(retrievals.status = 'ok', false) as retrieved,
     coalesce(list_transform(citations, lambda citation: citation.source), []) as cited,
@@ -34,6 +44,8 @@ class Outline:
     scores: pl.DataFrame
     documents: dict[str, str]
     estimates: list[Row]
+    origin: str | None = None
+    """Of a stored run, its suite's file or else its dataset."""
 
     def some(self, ids: Collection[str]) -> dict[str, Row]:
         found = self.items.filter(pl.col("item_id").is_in(pl.Series(list(ids), dtype=pl.String).implode()))
@@ -49,4 +61,5 @@ def outline(run_id: str, connection: duckdb.DuckDBPyConnection) -> Outline:
 
 def stored_outline(store: Store, run_id: str) -> Outline:
     with connect(store, TABLES, runs=[run_id]) as connection:
-        return outline(run_id, connection)
+        (run,) = rows(connection, "select coalesce(suite_file, settings ->> 'dataset') as origin from runs")
+        return replace(outline(run_id, connection), origin=run["origin"])

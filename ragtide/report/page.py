@@ -13,12 +13,13 @@ from ragtide.records import Row
 from ragtide.report import charts
 from ragtide.report.audit import audits
 from ragtide.report.comparison import compare_stored
-from ragtide.report.comparison_text import CHANGES, direction
+from ragtide.report.comparison_text import CHANGES, failing_metrics, mark, row_name
+from ragtide.report.explanation import deciding
 from ragtide.report.headline import comparison_headline, run_headline
 from ragtide.report.html import render
 from ragtide.report.judges import judges
 from ragtide.report.listing import listing
-from ragtide.report.run_text import finding_lines, scope_text
+from ragtide.report.run_text import other_notices, scope_text
 from ragtide.report.summary import summarize, weakest_slices
 from ragtide.report.trend import trend
 from ragtide.report.views import connect
@@ -32,10 +33,11 @@ _TREND = 60
 
 
 def report_page(store: Store, run_id: str, old_id: str | None = None, served: bool = False) -> str:
-    """Without `old_id`, the run is shown against the baseline that it had."""
+    """Without `old_id`, the run is shown against the earlier runs that its verdict rests on."""
     run = summarize(store, run_id)
     metrics, labelled = run["metrics"], audits(store, run_id)
-    comparison = compare_stored(store, old_id, run_id) if old_id else _with_baseline(store, run, labelled)
+    shown = [compare_stored(store, old_id, run_id)] if old_id else _as_gated(store, run, labelled)
+    comparison = next(iter(shown), None)
     old = summarize(store, comparison["old"]) if comparison else None
     comparable = {
         name: before
@@ -46,8 +48,11 @@ def report_page(store: Store, run_id: str, old_id: str | None = None, served: bo
         if labelled.get(name, {}).get("human"):
             comparable.pop(name, None)
     changes = comparison["rows"] if comparison else []
-    for row in changes:
-        row["direction"] = direction(row, metrics[row["metric"]]["higher_is_better"])
+    for found in shown:
+        found["against"] = "the old run" if old_id else ROLES[found["role"]]
+        found["changes"] = {(row["metric"], row["slice"], row["measure"]): row for row in found["rows"]}
+        for row in found["rows"]:
+            row |= {"mark": mark(row, found, [] if old_id else run["findings"]), "name": row_name(row)}
     points = trend(store, None, run["suite"], ALL, _TREND, run["started_at"])
     points = [
         point
@@ -61,19 +66,23 @@ def report_page(store: Store, run_id: str, old_id: str | None = None, served: bo
         served=served,
         run=run,
         old=old,
-        against="the old run" if old_id else ROLES["baseline"],
         comparing=bool(old_id),
         headline=comparison_headline(comparison) if old_id and comparison else run_headline(run),
-        findings=[] if old_id else finding_lines(run),
+        explanation=[] if old_id else run["explanation"],
+        notices=run["notices"] if old_id else other_notices(run),
         scope=scope_text(run),
         comparison=comparison,
-        changes={(row["metric"], row["slice"]): row for row in changes if row["measure"] == VALUE},
-        sidestepped={
-            row["metric"] for row in changes if row["measure"] != VALUE and row["direction"] == "worse"
-        },
+        shown=shown,
+        shares=[
+            (found, row)
+            for found in shown
+            for row in found["rows"]
+            if row["measure"] != VALUE and row["mark"]
+        ],
+        failing_metrics=failing_metrics,
         moved=sorted(
-            (row for row in changes if row["direction"] and row["slice"].startswith("stratum=")),
-            key=lambda row: (row["direction"] == "better", row["adjusted_p"], row["difference"]),
+            (row for row in changes if row["mark"] and row["slice"].startswith("stratum=")),
+            key=lambda row: (row["mark"] == "better", row["adjusted_p"], row["difference"]),
         )[:10],
         radar=_radar(metrics, comparable),
         histograms=list(_histograms(store, run, old, comparable)),
@@ -94,16 +103,15 @@ def trend_charts(points: list[Row], link: bool, fewest: int) -> list[Row]:
     return [{"last": own[-1], "svg": charts.trend(own, link)} for own in series if len(own) >= fewest]
 
 
-def _with_baseline(store: Store, run: Row, labelled: dict[str, Row]) -> Row | None:
-    """As the gate saw it, with the metrics that people have labelled since."""
-    found: Row | None = next((c for c in run["comparisons"] if c["role"] == "baseline"), None)
-    if not found or not store.verdict(found["old"]):
-        return None
-    if late := [name for name, own in labelled.items() if own["human"] and own["labelled"]]:
+def _as_gated(store: Store, run: Row, labelled: dict[str, Row]) -> list[Row]:
+    """Return the deciding comparisons as the gate saw them, with the metrics labelled by people since."""
+    shown = [found for found in deciding(run) if store.verdict(found["old"])]
+    late = [name for name, own in labelled.items() if own["human"] and own["labelled"]]
+    for found in shown if late else ():
         now = compare_stored(store, found["old"], run["run_id"])
         found["rows"] += [row for row in now["rows"] if row["metric"] in late and row["measure"] == VALUE]
         found["not_compared"] = now["not_compared"]
-    return found
+    return shown
 
 
 def _radar(metrics: dict[str, Row], before: dict[str, Row]) -> Row | None:

@@ -1,12 +1,12 @@
 """Runs and dry runs, for a person at a terminal."""
 
 import re
-import shlex
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ragtide.metrics.verdict import ROLES
 from ragtide.report.comparison_text import Block, comparison_blocks
+from ragtide.report.explanation import command, deciding
 from ragtide.report.summary import weakest_slices
 from ragtide.report.terminal import (
     cost_text,
@@ -26,8 +26,8 @@ _USAGE = {"calls": "calls", "input_tokens": "tokens in", "output_tokens": "token
 def print_summary(summary: dict[str, Any], details: bool = False) -> None:
     verdict, settings = summary["verdict"], summary["settings"]
     say(f"{summary['suite']}, run {summary['run_id']}: {verdict}", _STYLES[verdict])
-    for line in finding_lines(summary):
-        say(line, _STYLES[verdict].removeprefix("bold "))
+    for number, line in enumerate(summary["explanation"]):
+        say(line, _STYLES[verdict].removeprefix("bold ") if number < len(summary["findings"]) else None)
     say(scope_text(summary))
     signatures = " ".join(row["signature"] for row in summary["metrics"].values())
     if judges := dict.fromkeys(re.findall(r"\|judge:([^|]+)", signatures)):
@@ -46,31 +46,22 @@ def print_summary(summary: dict[str, Any], details: bool = False) -> None:
     if summary["failed_answers"]:
         say(f"The generator failed on {summary['failed_answers']:,} items.", "yellow")
     print_calls(summary)
-    if verdict == "pass" and not settings["gate"]:
-        say("The suite has no [gate], so a pass says only that the run is complete.", "dim")
     say(f"Store: {summary['store']}")
     if summary["report"]:
         say(f"Report: {summary['report']}")
 
 
-def finding_lines(summary: dict[str, Any]) -> list[str]:
-    """Why the run did not pass, and what to do about it."""
-    kinds = {finding["kind"] for finding in summary["findings"]}
-    lines = [finding["text"] for finding in summary["findings"]]
-    if "failures" in kinds and summary["trigger"] != "import":
-        lines.append(
-            "Run again to retry only the failures, keeping these answers, or with --fresh to start over."
-        )
-    if kinds & {"drop", "sidestepped", "incomparable", "unscored"}:
-        lines.append(f"To accept the change: {_command('baseline', summary)}")
-    return lines
-
-
 def change_blocks(summary: dict[str, Any], details: bool) -> Iterator[Block]:
-    for comparison in summary["comparisons"]:
-        yield from comparison_blocks(
-            comparison, f"Against {ROLES[comparison['role']]}, {comparison['old']}", details
-        )
+    """Yield the comparisons that the verdict rests on and, with `details`, the other one after them."""
+    first = deciding(summary)
+    for comparison in first + [found for found in summary["comparisons"] if details and found not in first]:
+        title = f"Against {ROLES[comparison['role']]}, {comparison['old']}"
+        yield from comparison_blocks(comparison, title, details, summary["findings"])
+
+
+def other_notices(summary: dict[str, Any]) -> list[str]:
+    """Return the notices that the explanation does not already hold."""
+    return [notice for notice in summary["notices"] if notice not in summary.get("explanation", ())]
 
 
 def print_blocks(blocks: Iterable[Block]) -> None:
@@ -86,7 +77,7 @@ def print_calls(summary: dict[str, Any]) -> None:
     if calls["made"] or calls["reused"]:
         say(f"Judge calls: {calls['made']:,} made, {calls['reused']:,} reused.")
     _print_cost(summary["cost"], "Cost")
-    for notice in summary["notices"]:
+    for notice in other_notices(summary):
         say(notice)
     for failure in summary["failures"]:
         say(f"{failure['metric']}, {failure['count']:,} failed: {failure['reason']}", "yellow")
@@ -112,7 +103,7 @@ def print_forecast(forecast: dict[str, Any]) -> None:
 
 
 def print_next_step(summary: dict[str, Any]) -> None:
-    say(f"To open it: {_command('report', summary)}")
+    say(f"To open it: {command('report', summary)}")
 
 
 def print_details(summary: dict[str, Any], worst: list[dict[str, Any]]) -> None:
@@ -148,10 +139,6 @@ def print_runs(runs: list[dict[str, Any]]) -> None:
         for run in runs
     )
     print_table(["run", "suite", "started (UTC)", "outcome", "items"], rows, left=4)
-
-
-def _command(name: str, summary: dict[str, Any]) -> str:
-    return f"ragtide {name} {summary['run_id']} --store {shlex.quote(summary['store'])}"
 
 
 def _print_cost(cost: float | None, title: str) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from ragtide.history.attempt import attempts, is_running
 from ragtide.history.store import Store, rows
 from ragtide.metrics.estimates import ANSWERABLE
+from ragtide.report.explanation import deciding, explain
 from ragtide.report.views import connect
 
 _ESTIMATE = "mean, low, high, pass_rate, scored, failed, not_applicable, pending"
@@ -50,6 +51,7 @@ def summarize(store: Store, run_id: str) -> dict[str, Any]:
     settings, details = json.loads(run["settings"]), json.loads(run["details"])
     for comparison in details["comparisons"]:
         comparison["rows"] = [row for row in compared if row["role"] == comparison["role"]]
+    _fill_in_newer_keys(details)
     metrics = {row.pop("metric"): row | {"labels": dict(row["labels"])} for row in overall}
     for row in slices:
         if row["slice"] == ANSWERABLE:
@@ -66,9 +68,11 @@ def summarize(store: Store, run_id: str) -> dict[str, Any]:
         "kb_version",
         "note",
     )
-    return {name: run[name] for name in named} | {
+    summary = {name: run[name] for name in named} | {
         "started_at": run["started_at"].isoformat(),
         "finished_at": run["finished_at"].isoformat(),
+        "answers_since": (run["answers_since"] or run["started_at"]).isoformat(),
+        "became_baseline": bool(run["became_baseline"]),
         "store": str(store.root),
         "report": store.report(run_id),
         "metrics": metrics,
@@ -86,6 +90,19 @@ def summarize(store: Store, run_id: str) -> dict[str, Any]:
         "settings": settings,
         "slices": slices,
     }
+    failing = [item for found in deciding(summary)[:1] for item in found["newly_failing"]["items"]]
+    return summary | {"explanation": explain(summary), "newly_failing": failing}
+
+
+def _fill_in_newer_keys(details: dict[str, Any]) -> None:
+    """Complete the details of a run that version 0.1 stored."""
+    details.setdefault("continues", None)
+    for comparison in details["comparisons"]:
+        comparison.setdefault("newly_failing", {"count": 0, "items": []})
+    for finding in details["findings"]:
+        named = (found["old"] for found in details["comparisons"] if found["old"] in finding["text"])
+        finding.setdefault("against", next(named, None))
+        finding.setdefault("measure", {"drop": "value", "sidestepped": "not_applicable"}.get(finding["kind"]))
 
 
 def weakest_slices(summary: dict[str, Any]) -> list[dict[str, Any]]:

@@ -17,6 +17,11 @@ class Gate(Section):
     max: dict[str, Share] = Field(default_factory=dict)
     metrics: Names | None = None
 
+    @property
+    def needs_baseline(self) -> bool:
+        """A gate that sets only limits can pass a run that was compared with nothing."""
+        return not (self.min or self.max) or bool(self.model_fields_set - {"min", "max"})
+
 
 class Schedule(Section):
     cron: str | None = None

@@ -29,6 +29,7 @@ ROW_FIELDS = (
     "gold_ids",
     "category",
     "answerable",
+    "must_pass",
     "conversation_id",
 )
 OPERATIONAL = {"max_concurrency", "timeout", "rate", "api_key_env", "profile"}
@@ -83,13 +84,13 @@ class Suite(Section):
         return columns
 
     def results_settings(self) -> dict[str, Any]:
-        """The settings that decide a run's results."""
+        """Return the settings that decide a run's results. A system's `version` has its own rule."""
         # A judge's address and room are corrected after a stop, and its verdicts are keyed on their own.
         judge = {*OPERATIONAL, "base_url", "max_tokens"}
         endpoints = {
-            "generator": OPERATIONAL,
+            "generator": {*OPERATIONAL, "version"},
             "embedder": OPERATIONAL,
-            "retriever": OPERATIONAL,
+            "retriever": {*OPERATIONAL, "version"},
             "judge": judge,
         }
         dimensions = {"__all__": {"judge": judge, "description": True}}

@@ -95,6 +95,14 @@ def _reply_path(path: str) -> str:
     return path
 
 
+def _env_only(template: str) -> str:
+    """Check a template whose only variables may be those of the environment."""
+    if others := sorted(name for name in variables(template) if not name.startswith("env:")):
+        raise ValueError(f"${{{others[0]}}} cannot stand here. Only ${{env:VARIABLE}} can.")
+    check_variables(template, variables(template))
+    return template
+
+
 ReplyPath = Annotated[str, AfterValidator(_reply_path)]
 
 
@@ -106,6 +114,10 @@ class Service(Calling):
     text: ReplyPath | None = None
     source: ReplyPath | None = None
     score: ReplyPath | None = None
+    version: (
+        Annotated[str, Field(min_length=1, coerce_numbers_to_str=True), AfterValidator(_env_only)] | None
+    ) = None
+    """It changes whenever the system does. Without it, a stopped run is continued only on request."""
     max_concurrency: Annotated[Count, Field(le=1024)] = 8
     timeout: Annotated[float, Field(gt=0)] = 120
 
@@ -135,18 +147,26 @@ class Http(Service):
             ) from None
 
     @property
+    def url_parts(self) -> tuple[str, str]:
+        """The URL up to the end of its host, and the rest of it."""
+        start = re.sub(r"(?s)^((?:https?://)?[^/?#]*).*", r"\1", self.url)
+        return start, self.url.removeprefix(start)
+
+    @property
     def templates(self) -> list[str]:
         return [self.url, *self.headers.values(), *(text for _, text in _leaves(self.body))]
 
     @model_validator(mode="after")
     def _request(self) -> Self:
-        if not re.fullmatch(r"https?://[^/?#${}@\s]+([/?].*)?", self.url):
+        start, rest = self.url_parts
+        if not re.fullmatch(r"(https?://|(?=\$))([^${}@\s]|\$\{env:\w+\})+", start):
             raise ValueError(
-                "url: expected one such as https://host/path, with no variable or password in the host."
+                "url: expected one such as https://host/path or ${env:VARIABLE}/path, "
+                "and otherwise no variable or password in the host."
             )
         for template in self.templates:
             check_variables(template, [*VARIABLES, *(v for v in variables(template) if v.startswith("env:"))])
-        for name, text in [*self.headers.items(), *URL(self.url).query.items(), *_leaves(self.body)]:
+        for name, text in [*self.headers.items(), *URL(rest).query.items(), *_leaves(self.body)]:
             if _SECRET.search(name) and text and not variables(text):
                 raise ValueError(f'"{name}" would put a secret in the store. Write it as ${{env:VARIABLE}}.')
         if any(

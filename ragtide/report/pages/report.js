@@ -81,7 +81,7 @@ function update() {
     .map((item) => [sortKey(item, chosen), item])
     .sort(([a], [b]) => a - b)
     .map(([, item]) => item);
-  byId("found").textContent = `${found.length.toLocaleString("en")} of ${items.length.toLocaleString("en")} items${ids ? ", of one document" : ""}`;
+  byId("found").textContent = `${found.length.toLocaleString("en")} of ${items.length.toLocaleString("en")} items${ids ? ", as chosen above" : ""}`;
   byId("list").replaceChildren();
   showMore();
 }

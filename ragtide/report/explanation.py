@@ -1,0 +1,83 @@
+"""A verdict in words. The terminal, Markdown, notifications and the report all show these sentences."""
+
+import shlex
+from collections.abc import Iterator
+from datetime import datetime
+
+from ragtide.metrics.comparison import VALUE
+from ragtide.metrics.verdict import THROUGH_FAILED_CALLS, name_of
+from ragtide.records import Row
+
+_ACCEPTABLE = {"drop", "sidestepped", "system_failed", "large_drop", "incomparable", "dataset_changed"}
+"""The kinds of finding that a new baseline clears."""
+
+
+def explain(summary: Row) -> list[str]:
+    """Return why the run has its verdict, what kind of run it was, and what to do next."""
+    findings = [finding["text"] for finding in summary["findings"]]
+    return [*(findings or _why_it_passed(summary)), *_kind_of_run(summary), *_advice(summary)]
+
+
+def deciding(summary: Row) -> list[Row]:
+    """Return the comparisons that the verdict rests on: those that its findings name, else the baseline's."""
+    named = {found["against"] for found in summary["findings"] if found["verdict"] == summary["verdict"]}
+    return [found for found in summary["comparisons"] if found["old"] in named] or summary["comparisons"][:1]
+
+
+def resumed_text(run_id: str, earlier: str, answers_since: datetime, now: datetime) -> str:
+    seconds = max(0.0, (now - answers_since).total_seconds())
+    age = "under a minute"
+    for size, unit in ((60, "minute"), (3600, "hour"), (86_400, "day")):
+        if seconds >= size:
+            age = f"up to {round(seconds / size)} {unit}{'s' * (round(seconds / size) > 1)}"
+    what = "Resumed run" if earlier == run_id else "Retried only the failures of run"
+    return f"{what} {earlier}. The answers it kept are {age} old (since {answers_since:%Y-%m-%d %H:%M} UTC)."
+
+
+def command(name: str, summary: Row) -> str:
+    return f"ragtide {name} {summary['run_id']} --store {shlex.quote(summary['store'])}"
+
+
+def _why_it_passed(summary: Row) -> Iterator[str]:
+    if not (gate := summary["settings"]["gate"]):
+        yield "The suite has no [gate], so a pass says only that the run is complete."
+    elif not summary["comparisons"]:
+        yield "No limit was missed. The run was compared with no other."
+    else:
+        names = " and with ".join(map(name_of, summary["comparisons"]))
+        yield f"Compared with {names}: no drop of over {gate['max_drop']:g} showed."
+        rows = [row for row in summary["comparisons"][0]["rows"] if row["gated"] and row["measure"] == VALUE]
+        if blind := [row for row in rows if (row["detectable"] or 1) > gate["max_drop"]]:
+            sizes = ", ".join(f"{min(1, row['detectable'] or 1):.3f} in {row['metric']}" for row in blind)
+            yield (
+                f"This run could not have seen a drop of {gate['max_drop']:g} through chance variation. "
+                f"With its number of items, it takes {sizes}."
+            )
+
+
+def _kind_of_run(summary: Row) -> Iterator[str]:
+    if summary["became_baseline"]:
+        yield "This run is now the baseline: later runs are compared with it."
+    if summary["trial"] and summary["trigger"] not in ("import", "calibrate"):
+        yield "This run is a trial, so no other run will be compared with it."
+    if summary["continues"]:
+        times = (datetime.fromisoformat(summary[key]) for key in ("answers_since", "finished_at"))
+        yield resumed_text(summary["run_id"], summary["continues"], *times)
+
+
+def _advice(summary: Row) -> Iterator[str]:
+    kinds = {finding["kind"] for finding in summary["findings"]}
+    if (
+        summary["verdict"] == "inconclusive"
+        and kinds & THROUGH_FAILED_CALLS
+        and summary["trigger"] != "import"
+    ):
+        resume = "" if summary["trigger"] == "calibrate" else " with --resume"
+        failed = summary["failures"] or "unchecked" in kinds
+        yield from (
+            [f"To retry only the failures, keeping these answers, run again{resume}."] if failed else []
+        )
+    if kinds == {"no_baseline"} and not summary["became_baseline"]:
+        yield f"To make this run the baseline: {command('baseline', summary)}"
+    elif kinds & _ACCEPTABLE and not kinds & THROUGH_FAILED_CALLS:
+        yield f"To accept the change: {command('baseline', summary)}"

@@ -1,0 +1,52 @@
+"""The earlier runs that a run is compared with, read before its first paid call."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from ragtide.history.baselines import find_baselines
+from ragtide.history.drafts import Drafts
+from ragtide.report.outline import PAIR_KEY, Outline, stored_outline
+from ragtide.tasks.ingest import Ingested
+from ragtide.tasks.run import Run
+
+
+@dataclass(frozen=True)
+class Earlier:
+    runs: dict[str, Outline] = field(default_factory=dict)
+    """By role: `baseline` and `last_pass`, or the `chosen` run alone."""
+    baseline: str | None = None
+    """The id of the suite's baseline, even where that run is lost."""
+    changed_items: int = 0
+    """How many items of the baseline, or of the chosen run, have been removed from the dataset or edited."""
+
+
+def read_earlier(run: Run, dataset: Ingested) -> Earlier:
+    store, baseline = run.attempt.store, None
+    if run.occasion.baseline is not None:
+        ids = {"chosen": store.find_run(run.occasion.baseline)}
+    else:
+        found = find_baselines(store, run.suite.name)
+        baseline = found.baseline
+        ids = {role: run_id for role, run_id in found._asdict().items() if run_id and store.verdict(run_id)}
+    runs = {role: stored_outline(store, run_id) for role, run_id in ids.items()}
+    origin = str(run.file or run.suite.dataset)
+    for old in runs.values():
+        if old.origin != origin:
+            run.note(
+                f"This run is from {origin}, but is compared with run {old.run_id} from {old.origin}. "
+                "If those are two suites, give each its own `name`."
+            )
+    main = runs.get("chosen") or runs.get("baseline")
+    return Earlier(runs, baseline, _count_changed(run, dataset, main) if main and run.suite.gate else 0)
+
+
+def _count_changed(run: Run, dataset: Ingested, old: Outline) -> int:
+    """Look in the whole dataset, since an item that was merely not drawn this time has not changed."""
+    present = Drafts(run.attempt.scratch / "present", "", "lz4")
+    present.write(
+        "items", dataset.rows(dataset.index.filter(pl.col("item_id").is_in(old.items["item_id"].implode())))
+    )
+    with present.connect("items") as connection:
+        keys = connection.sql(f"select item_id, {PAIR_KEY} as pair_key from items").pl()
+    return old.items.join(keys, on=["item_id", "pair_key"], how="anti").height
