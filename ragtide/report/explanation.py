@@ -50,8 +50,8 @@ def _why_it_passed(summary: Row) -> Iterator[str]:
         if blind := [row for row in rows if (row["detectable"] or 1) > gate["max_drop"]]:
             sizes = ", ".join(f"{min(1, row['detectable'] or 1):.3f} in {row['metric']}" for row in blind)
             yield (
-                f"This run could not have seen a drop of {gate['max_drop']:g} through chance variation. "
-                f"With its number of items, it takes {sizes}."
+                f"This run could not have seen a drop of {gate['max_drop']:g}. "
+                f"The smallest that it can tell from chance is {sizes}."
             )
 
 
@@ -77,7 +77,11 @@ def _advice(summary: Row) -> Iterator[str]:
         yield from (
             [f"To retry only the failures, keeping these answers, run again{resume}."] if failed else []
         )
-    if kinds == {"no_baseline"} and not summary["became_baseline"]:
+    if summary["trial"]:
+        # Accepting a trial would make an unmerged change everyone's baseline.
+        if kinds == {"no_baseline"}:
+            yield "To make a baseline, run the suite as it is written, or choose a run with `ragtide baseline`."
+    elif kinds == {"no_baseline"} and not summary["became_baseline"]:
         yield f"To make this run the baseline: {command('baseline', summary)}"
     elif kinds & _ACCEPTABLE and not kinds & THROUGH_FAILED_CALLS:
         yield f"To accept the change: {command('baseline', summary)}"
