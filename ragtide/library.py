@@ -17,6 +17,7 @@ from ragtide.language.words import fold
 from ragtide.metrics.catalog import check_dimension, is_built_in
 from ragtide.progress import notice
 from ragtide.suite.dimensions import PRESETS, TYPES, Definition, Dimensions, warnings
+from ragtide.suite.literals import hidden, literal_texts
 from ragtide.suite.loading import assign, explain, read_toml
 from ragtide.suite.suite import Suite
 
@@ -82,9 +83,13 @@ def edit(
             data.pop("prompt", None)
         for key, value in changes.items():
             assign(data, key, value)
+        if isinstance(changes.get("judge"), dict) and isinstance(judge := old.definition.get("judge"), dict):
+            # A page or `dimensions show` gives hashes, which stand for the values that are stored.
+            shown = hidden(judge)
+            data["judge"] |= {key: judge[key] for key in judge if data["judge"].get(key, ()) == shown[key]}
         if data.get("judge") == "":
             del data["judge"]
-        definition = _checked(name, {new_name: data})[new_name]
+        definition = _checked(name, {new_name: data}, literal_texts(old.definition))[new_name]
         if new_name != name:
             _check_free(entries, new_name)
             _check_unused(
@@ -188,7 +193,9 @@ def _define(where: object, definitions: Mapping[str, Any]) -> dict[str, Definiti
         raise BadInput(explain(where, error)) from None
 
 
-def _checked(where: object, definitions: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+def _checked(
+    where: object, definitions: Mapping[str, Any], stored_before: Collection[str] = ()
+) -> dict[str, dict[str, Any]]:
     """The definitions as they are stored: presets written out, and a judge with only what was said of it."""
     stored = {}
     for name, definition in _define(where, definitions).items():
@@ -197,4 +204,9 @@ def _checked(where: object, definitions: Mapping[str, Any]) -> dict[str, dict[st
             notice(warning)
         given = definition.model_dump(mode="json", exclude_unset=True)
         stored[name] = definition.model_dump(mode="json", exclude_none=True) | given
+        if set(literal_texts(stored[name])) - set(stored_before):
+            raise BadInput(
+                f"dimensions.{name}.judge: a text in extra_body or in the query of base_url may be a secret, "
+                "and the library would store it. Write it as ${env:VARIABLE}, or define it in the suite."
+            )
     return stored

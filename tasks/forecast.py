@@ -54,7 +54,7 @@ def forecast(run: Run, shards: Shards) -> dict[str, Any]:
         "cost": total(row["cost"] for row in stages.values()),
         "spent": run.budget.spent,
         "notices": [*run.attempt.state.notices, *filter(None, [run.attempt.passed_over])],
-        "settings": suite.model_dump(mode="json") | {"limit": run.limit},
+        "settings": suite.public_settings() | {"limit": run.limit},
     }
 
 

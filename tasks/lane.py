@@ -15,7 +15,7 @@ from ragtide.history.store import Store
 from ragtide.metrics.catalog import find_metric
 from ragtide.metrics.metric import JudgedMetric
 from ragtide.providers.catalog import open_chat, open_system
-from ragtide.providers.openai_server import default_base_url
+from ragtide.providers.openai_server import default_base_url, key_variable
 from ragtide.providers.own_system import system_addresses
 from ragtide.providers.pool import run_async
 from ragtide.providers.python_system import forget
@@ -101,6 +101,9 @@ class Lane(Generic[T]):
             isinstance(settings, Endpoint) and settings.model.startswith("openai/") and not settings.base_url
         )
         url = {"base_url": self._base_url} if unnamed else {}
+        if isinstance(settings, Endpoint):
+            # Whether the default key is meant for a server is the run's to say, for the same reason.
+            url |= {"api_key_env": name} if (name := key_variable(settings, self._base_url)) else {}
         return settings.model_copy(update={"max_concurrency": calls, **rate, **url})
 
     async def _reporting(self, run: Run, shards: Shards, exchange: Exchange) -> T:

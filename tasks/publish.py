@@ -32,7 +32,7 @@ def publish(run: Run, judged: Judged, compared: Compared) -> dict[str, Any]:
     attempt, state, occasion = run.attempt, run.attempt.state, run.occasion
     drafts, seen = attempt.drafts, run.kb_state and run.kb_state.version
     write_usage(run)
-    settings = run.suite.model_dump(mode="json") | {
+    settings = run.suite.public_settings() | {
         "limit": run.limit,
         "library": run.from_library,
         "rubrics": {metric.name: metric.definition for metric in run.metrics if metric.definition},

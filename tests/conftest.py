@@ -14,6 +14,7 @@ from unittest.mock import patch
 from uuid import uuid4
 
 import boto3
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import settings
 
@@ -47,6 +48,8 @@ settings.load_profile("seeded")
 def toml(value):
     if isinstance(value, dict):
         return "{" + ", ".join(f"{toml(key)} = {toml(entry)}" for key, entry in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(toml, value))}]"
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -71,6 +74,12 @@ def varied(request):
     """A verdict or an answer that depends on the request alone."""
     mark = zlib.crc32(request.text.encode())
     return request.verdict(mark % 3) if request.schema else f"Answer {mark}."
+
+
+def holds(content, text):
+    if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
+        content += str(pq.read_table(io.BytesIO(content)).to_pylist()).encode()
+    return text.encode() in content
 
 
 class Project:
@@ -115,6 +124,11 @@ class Project:
             "using (run_id, item_id) where run_id = (select arg_max(run_id, finished_at) from runs) "
             "order by all"
         )
+
+    def holding(self, text, *folders):
+        """The files of the store, or of these folders, whose bytes or parquet values hold the text."""
+        files = [path for folder in folders or [self.store] for path in folder.rglob("*") if path.is_file()]
+        return [path for path in files if holds(path.read_bytes(), text)]
 
     def start(self, *arguments, env=None, stderr=subprocess.PIPE, before=""):
         """`before` is Python for the process to run first."""

@@ -229,7 +229,9 @@ def test_no_secret_reaches_the_store_the_report_a_log_or_prefect(project, server
     server.script = script
     system = {"model": "http", "url": server.url, "body": {"q": "${question}"}, "answer": "a"}
     system["headers"] = {"X-Api-Key": "${env:RAG_TOKEN}"}
-    project.write(answered(3), ["correctness"], judge=server.section(), generator=system)
+    project.write(
+        answered(3), ["correctness"], judge=server.section(api_key_env="OPENAI_API_KEY"), generator=system
+    )
     command = [sys.executable, "-m", "ragtide.flows.server_process"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as prefect:
         url = prefect.stdout.readline().strip()

@@ -88,7 +88,6 @@ def test_a_call_that_fails_is_counted_and_is_not_an_empty_answer(project, server
 @pytest.mark.parametrize(
     ("settings", "expected"),
     [
-        ({"headers": {"X-API-Key": "abc"}}, "secret in the store"),
         ({"headers": {"X-Key": "${env:UNSET_FOR_TEST}"}}, "UNSET_FOR_TEST is empty"),
         ({"headers": {"X-Q": "${question}"}}, "can go in a header"),
         ({"url": "http://${question}/"}, "no variable or password in the host"),

@@ -90,7 +90,7 @@ def test_an_endpoint_that_serves_nobody_stops_the_run(
     monkeypatch.setenv("OPENAI_API_KEY", "sk-very-secret")
     server.script = lambda _: error(status, message)
     with pytest.raises(Stopped, match=expected) as stop:
-        judged(project, server, 1000, max_concurrency=4).run()
+        judged(project, server, 1000, max_concurrency=4, api_key_env="OPENAI_API_KEY").run()
     assert len({request.text for request in server.requests}) < 150
     assert server.requests[0].headers["Authorization"] == "Bearer sk-very-secret"
     assert "very-secret" not in str(stop.value)

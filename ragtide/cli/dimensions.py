@@ -126,8 +126,10 @@ def delete(
 
 
 def _row(name: str, entry: "Entry") -> dict[str, Any]:
+    from ragtide.suite.literals import hidden
+
     details = dict(vars(entry))
-    return {"name": name, **details.pop("definition"), **details}
+    return {"name": name, **hidden(details.pop("definition")), **details}
 
 
 def _done(data: object, text: str, as_json: bool) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+from collections.abc import Iterable
 from contextlib import AsyncExitStack
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from botocore import exceptions
 from ragtide.errors import BadInput, CallFailed, Rejected, Stopped, Throttled, Transient, Unreachable
 from ragtide.providers.connection import no_reply
 from ragtide.providers.pacer import Pacer
+from ragtide.providers.scrubber import Scrubber
 from ragtide.suite.settings import Aws
 
 _THROTTLED = {"ThrottlingException", "ModelNotReadyException", "ServiceQuotaExceededException"}
@@ -29,7 +31,9 @@ _EXPIRED = re.compile(r"Expired|UnrecognizedClient|InvalidSignature|InvalidClien
 class AwsClient:
     """Making it checks the region and the credentials; `async with` opens the connections."""
 
-    def __init__(self, section: str, settings: Aws, service: str, target: str) -> None:
+    def __init__(
+        self, section: str, settings: Aws, service: str, target: str, secrets: Iterable[str] = ()
+    ) -> None:
         self._section, self._settings, self._service = section, settings, service
         in_arn = target.split(":")[3] if re.match(r"arn:[^:]*:[^:]*:[^:]+:", target) else None
         try:
@@ -44,7 +48,7 @@ class AwsClient:
             raise BadInput(f'{section}: no AWS region is set. Add region = "us-east-1", or set AWS_REGION.')
         self.name = f"The {section} ({target} in {self.region})"
         self.url = f"{service}:{self.region}"
-        self._pacer = Pacer(settings.rate)
+        self._pacer, self._quoted = Pacer(settings.rate), Scrubber(section, settings, secrets)
 
     async def __aenter__(self) -> Self:
         settings, self._stack = self._settings, AsyncExitStack()
@@ -88,7 +92,8 @@ class AwsClient:
             raise Transient(f"the connection broke ({type(error).__name__}).") from None
         except exceptions.BotoCoreError as error:
             raise Stopped(
-                f"{self.name} cannot be called. Check [{self._section}] and the credentials. {error}"
+                f"{self.name} cannot be called. Check [{self._section}] and the credentials. "
+                + self._quoted(str(error))
             ) from None
 
     def _failure(self, response: dict[str, Any]) -> Exception:
@@ -96,7 +101,7 @@ class AwsClient:
             response["Error"].get("Code", ""),
             response["ResponseMetadata"].get("HTTPStatusCode", 0),
         )
-        said = f"{code}: {response['Error'].get('Message', '')[:500]}"
+        said = f"{code}: {self._quoted(response['Error'].get('Message', ''))}"
         if code in _THROTTLED or status == 429 or "auto-paused" in said:
             return Throttled(said)
         if _EXPIRED.search(code):

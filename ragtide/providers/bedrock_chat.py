@@ -9,6 +9,7 @@ from ragtide.errors import Rejected, Stopped
 from ragtide.providers.aws import AwsClient, present
 from ragtide.providers.chat import concession, room
 from ragtide.records import Reply, Request
+from ragtide.suite.literals import with_environment
 from ragtide.suite.settings import ChatModel, Generator
 
 _FINISH = {
@@ -29,6 +30,7 @@ class BedrockChat:
         self._model = settings.model.removeprefix("bedrock/")
         self.server = AwsClient(section, settings, "bedrock-runtime", self._model)
         self._section, self._settings = section, settings
+        self._extra_body = with_environment(section, settings.extra_body)
         self._refused: set[str] = set()
 
     async def __call__(self, request: Request, cutoffs: int = 0) -> Reply:
@@ -64,7 +66,7 @@ class BedrockChat:
             "messages": messages,
             "system": None if "system" in refused else system,
             "inferenceConfig": present(inference),
-            "additionalModelRequestFields": settings.extra_body,
+            "additionalModelRequestFields": self._extra_body,
         }
         if request.schema and "json_schema" not in refused:
             tool = {

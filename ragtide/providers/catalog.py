@@ -9,6 +9,7 @@ from ragtide.providers.openai_chat import OpenAIChat
 from ragtide.providers.openai_embedder import OpenAIEmbedder
 from ragtide.providers.python_system import PythonSystem
 from ragtide.records import Ask, Outcome, Reply, Request, digest
+from ragtide.suite.literals import with_environment
 from ragtide.suite.settings import ChatModel, Embedder, Generator
 from ragtide.suite.suite import Suite
 from ragtide.suite.systems import BedrockRetriever, Http, Python
@@ -64,7 +65,8 @@ def chat_identity(settings: ChatModel) -> str:
     """The model and the settings that can change its verdicts, for a signature."""
     parts = [settings.model, f"temp:{settings.temperature:g}" if settings.temperature is not None else ""]
     if settings.top_p is not None or settings.extra_body or settings.stop:
-        parts.append(f"settings:{digest(settings.top_p, settings.extra_body, settings.stop)[:6]}")
+        extra_body = with_environment("extra_body", settings.extra_body)
+        parts.append(f"settings:{digest(settings.top_p, extra_body, settings.stop)[:6]}")
     return "|".join(filter(None, parts))
 
 

@@ -2,7 +2,7 @@
 
 import time
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple, Self
 
@@ -11,6 +11,7 @@ from yarl import URL
 
 from ragtide.errors import CallFailed, Rejected, Throttled, TimedOut, Transient, Unreachable
 from ragtide.providers.pacer import Pacer
+from ragtide.providers.scrubber import Scrubber
 from ragtide.suite.settings import Calling
 
 
@@ -25,12 +26,10 @@ class Connection:
 
     name: str
 
-    def __init__(self, section: str, settings: Calling, url: URL, secrets: Mapping[str, str]) -> None:
-        """`secrets` maps each text that no message may hold to what stands in its place."""
+    def __init__(self, section: str, settings: Calling, url: URL, secrets: Iterable[str]) -> None:
         self.section, self.url = section, url
+        self.quoted = Scrubber(section, settings, secrets)
         self._timeout = settings.timeout
-        # A stand-in key such as "x" is not worth garbling every message for.
-        self._secrets = {text: name for text, name in secrets.items() if len(text) > 6}
         self._pacer = Pacer(settings.rate)
 
     async def __aenter__(self) -> Self:
@@ -62,12 +61,6 @@ class Connection:
             raise no_reply(self.section, self._timeout) from None
         except aiohttp.ClientError as error:
             raise Transient(f"the connection broke ({type(error).__name__}).") from None
-
-    def quoted(self, text: str) -> str:
-        """Servers echo the key that they refuse."""
-        for secret, name in self._secrets.items():
-            text = text.replace(secret, name)
-        return " ".join(text.split())[:500]
 
     def by_status(self, response: Response) -> CallFailed:
         status, wait = response.status, _retry_after(response.headers)

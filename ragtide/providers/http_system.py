@@ -25,14 +25,11 @@ class HttpSystem:
         if self._rest.startswith("/"):
             self._start = self._start.rstrip("/")
         origin = _origin(section, start, self._start)
-        secrets = {
-            form: "[key]"
-            for value in self._secrets.values()
-            for form in (value, quote(value, safe=""), json.dumps(value)[1:-1].replace("/", "\\/"))
-        }
-        hidden = {origin.raw_host or "": "[host]"} if variables(start) else {}
-        self.server = Connection(section, settings, origin, secrets | hidden)
-        self.server.name = f"The {section} ({start if hidden else origin})"
+        secrets = (
+            [*self._secrets.values(), origin.raw_host or ""] if variables(start) else self._secrets.values()
+        )
+        self.server = Connection(section, settings, origin, secrets)
+        self.server.name = f"The {section} ({start if variables(start) else origin})"
 
     async def __call__(self, ask: Ask) -> Outcome:
         settings = self._settings

@@ -10,6 +10,7 @@ from ragtide.errors import BadInput, Rejected, SessionLost, Stopped, Transient
 from ragtide.passages import bedrock_citations, bedrock_context
 from ragtide.providers.aws import AwsClient, present
 from ragtide.records import Ask, Context, Outcome
+from ragtide.suite.literals import texts_in, with_environment
 from ragtide.suite.settings import Generator
 from ragtide.suite.systems import BedrockRetriever
 
@@ -20,7 +21,8 @@ _MOST_PAGES = 100
 def _search(settings: BedrockRetriever, managed: bool) -> dict[str, Any]:
     search: dict[str, Any] = {"numberOfResults": settings.top_k, "filter": settings.filter}
     if rerank := settings.rerank:
-        model = present({"modelArn": rerank.model, "additionalModelRequestFields": rerank.extra_body})
+        extra_body = with_environment("retriever.rerank", rerank.extra_body)
+        model = present({"modelArn": rerank.model, "additionalModelRequestFields": extra_body})
         reranker = {"numberOfRerankedResults": rerank.top_k, "metadataConfiguration": rerank.metadata}
         search["rerankingConfiguration"] = {
             "type": "BEDROCK_RERANKING_MODEL",
@@ -88,11 +90,13 @@ class RetrieveAndGenerate:
     def __init__(self, retriever: BedrockRetriever, settings: Generator) -> None:
         chosen = {"timeout", *settings.model_fields_set & {"region", "profile", "rate", "max_concurrency"}}
         own = {name: getattr(settings, name) for name in chosen}
+        extra_body = with_environment("generator", settings.extra_body)
         self.server = AwsClient(
             "generator",
             retriever.model_copy(update=own),
             "bedrock-agent-runtime",
             retriever.knowledge_base,
+            texts_in(extra_body),
         )
         self._cites = not settings.prompt or "$output_format_instructions$" in settings.prompt
         guardrail = settings.guardrail
@@ -107,7 +111,7 @@ class RetrieveAndGenerate:
             "inferenceConfig": present({"textInferenceConfig": present(inference)}),
             "guardrailConfiguration": guardrail
             and {"guardrailId": guardrail.id, "guardrailVersion": guardrail.version},
-            "additionalModelRequestFields": settings.extra_body,
+            "additionalModelRequestFields": extra_body,
         }
         decomposition = {"queryTransformationConfiguration": {"type": "QUERY_DECOMPOSITION"}}
         configuration = {

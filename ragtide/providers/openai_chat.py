@@ -9,6 +9,7 @@ from ragtide.language.words import length
 from ragtide.providers.chat import concession, room
 from ragtide.providers.openai_server import OpenAIServer, token_count
 from ragtide.records import Reply, Request
+from ragtide.suite.literals import with_environment
 from ragtide.suite.settings import ChatModel
 
 _FORMAT = re.compile(
@@ -22,6 +23,7 @@ class OpenAIChat:
     def __init__(self, section: str, settings: ChatModel) -> None:
         self.server = OpenAIServer(section, settings)
         self._section, self._settings = section, settings
+        self._extra_body: dict[str, Any] = with_environment(section, settings.extra_body)
         self._refused: set[str] = set()
 
     async def __call__(self, request: Request, cutoffs: int = 0) -> Reply:
@@ -52,7 +54,7 @@ class OpenAIChat:
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         elif request.schema and "json_object" not in refused:
             body["response_format"] = {"type": "json_object"}
-        return settings.extra_body | {key: value for key, value in body.items() if value is not None}
+        return self._extra_body | {key: value for key, value in body.items() if value is not None}
 
     def _blame(self, error: CallFailed, body: dict[str, Any]) -> str:
         """The parameter to do without. One that the user chose is never dropped."""

@@ -15,6 +15,7 @@ from ragtide.errors import (
     Transient,
 )
 from ragtide.providers.connection import Connection, Response
+from ragtide.suite.literals import with_environment
 from ragtide.suite.settings import Endpoint, check_url
 
 _OPENAI = "https://api.openai.com/v1"
@@ -35,31 +36,42 @@ def default_base_url() -> str:
     return os.environ.get("OPENAI_BASE_URL") or _OPENAI
 
 
+def key_variable(settings: Endpoint, default_url: str) -> str | None:
+    """Return the name of the variable whose key this server may be sent.
+
+    A suite can come from someone else, so the default key goes only to the servers that it is meant for.
+    """
+    if settings.api_key_env:
+        return settings.api_key_env
+    url = (settings.base_url or default_url).partition("?")[0].rstrip("/")
+    meant_for = URL(url) in (URL(default_url.partition("?")[0].rstrip("/")), URL(_OPENAI))
+    return "OPENAI_API_KEY" if meant_for else None
+
+
 class OpenAIServer(Connection):
     """One section's endpoint. Making it checks the settings; `async with` opens the connections."""
 
     def __init__(self, section: str, settings: Endpoint) -> None:
-        self._key_name = settings.api_key_env
         self.model = settings.model.removeprefix("openai/")
         try:
-            url = settings.base_url or check_url(default_base_url())
+            address, _, query = (settings.base_url or check_url(default_base_url())).partition("?")
         except ValueError as error:
             raise BadInput(f"OPENAI_BASE_URL: {error}") from None
-        key = os.environ.get(settings.api_key_env, "").strip()
-        super().__init__(section, settings, URL(url.rstrip("/")), {key: "[key]"})
+        values = [(name, with_environment(section, value)) for name, value in URL(f"?{query}").query.items()]
+        self._key_name = key_variable(settings, default_base_url())
+        key = os.environ.get(self._key_name or "", "").strip()
+        url = URL(address.rstrip("/"))
+        super().__init__(section, settings, url.with_query(values), [key, *(value for _, value in values)])
         self._headers = {"Authorization": f"Bearer {key}"} if key else {}
-        self.name = f"The {section} ({settings.model} at {self.url})"
+        self.name = f"The {section} ({settings.model} at {url})"
         # A server on the user's own machine needs no key.
-        wanted = self.url == URL(_OPENAI) or settings.api_key_env != "OPENAI_API_KEY"
-        if wanted and not key:
+        if not key and (url == URL(_OPENAI) or self._key_name not in (None, "OPENAI_API_KEY")):
             raise BadInput(
                 f"{section}: the environment variable that api_key_env names (by default OPENAI_API_KEY) is "
                 "empty. Put the key in it, or set base_url to a server that needs none."
             )
         if not (key.isascii() and key.isprintable()):
-            raise BadInput(
-                f"{section}: {settings.api_key_env} holds characters that no key has. Set it again."
-            )
+            raise BadInput(f"{section}: {self._key_name} holds characters that no key has. Set it again.")
 
     async def post(self, path: str, body: Mapping[str, object]) -> dict[str, Any]:
         response = await self.send("POST", (self.url / path).with_query(self.url.query), self._headers, body)
@@ -87,6 +99,11 @@ class OpenAIServer(Connection):
             return CallFailed(f"the server's content filter refused it. {said}")
         if status == 402 or _UNPAID.search(text) or ("insufficient_quota" in text and not dashscope):
             return Stopped(f"{self.name} refuses the account. Check its billing. {said}")
+        if status in (401, 403) and not self._key_name:
+            return Stopped(
+                f"{self.name} was sent no key, and refuses the call. {said}\n"
+                f'Name the variable that holds its key, in [{self.section}]:\napi_key_env = "OPENAI_API_KEY"'
+            )
         if status in (401, 403):
             return Stopped(f"{self.name} refuses the key. Check {self._key_name}. {said}")
         if status < 400 or status in (404, 405) or _NO_MODEL.search(text):

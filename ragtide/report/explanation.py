@@ -80,7 +80,7 @@ def _advice(summary: Row) -> Iterator[str]:
     if summary["trial"]:
         # Accepting a trial would make an unmerged change everyone's baseline.
         if kinds == {"no_baseline"}:
-            yield "To make a baseline, run the suite as it is written, or choose a run with `ragtide baseline`."
+            yield "To make a baseline, run the suite as written, or choose a run with `ragtide baseline`."
     elif kinds == {"no_baseline"} and not summary["became_baseline"]:
         yield f"To make this run the baseline: {command('baseline', summary)}"
     elif kinds & _ACCEPTABLE and not kinds & THROUGH_FAILED_CALLS:

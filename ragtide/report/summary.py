@@ -9,6 +9,7 @@ from ragtide.history.store import Store, rows
 from ragtide.metrics.estimates import ANSWERABLE
 from ragtide.report.explanation import deciding, explain
 from ragtide.report.views import connect
+from ragtide.suite.literals import hidden
 
 _ESTIMATE = "mean, low, high, pass_rate, scored, failed, not_applicable, pending"
 _OVERALL = "labels, higher_is_better, signature"
@@ -48,7 +49,8 @@ def summarize(store: Store, run_id: str) -> dict[str, Any]:
         compared = rows(connection, "select * exclude (run_id, baseline) from comparisons")
         failures = rows(connection, _FAILURES)
         (answers,) = rows(connection, _ANSWERS)
-    settings, details = json.loads(run["settings"]), json.loads(run["details"])
+    # Version 0.1 stored literal values, which must not reach a new report.
+    settings, details = hidden(json.loads(run["settings"])), json.loads(run["details"])
     for comparison in details["comparisons"]:
         comparison["rows"] = [row for row in compared if row["role"] == comparison["role"]]
     _fill_in_newer_keys(details)

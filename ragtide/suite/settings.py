@@ -34,7 +34,7 @@ def check_url(url: str) -> str:
     parsed = URL(url)
     if parsed.scheme not in ("http", "https") or not parsed.host:
         raise ValueError("expected a URL such as http://127.0.0.1:8000/v1.")
-    if parsed.user or parsed.password or set(parsed.query) - {"api-version"}:
+    if parsed.user or parsed.password:
         raise ValueError("a URL must hold no key or password. Put it in the variable that api_key_env names.")
     return url
 
@@ -88,7 +88,7 @@ class Endpoint(Aws):
 
     model: str
     base_url: Annotated[str, AfterValidator(check_url)] | None = None
-    api_key_env: str = "OPENAI_API_KEY"
+    api_key_env: str | None = None
 
     @property
     def on_bedrock(self) -> bool:
@@ -110,8 +110,8 @@ class Endpoint(Aws):
 
     @field_validator("api_key_env")
     @classmethod
-    def _variable_name(cls, name: str) -> str:
-        if not re.fullmatch(r"[A-Za-z_]\w*", name):
+    def _variable_name(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(r"[A-Za-z_]\w*", name):
             raise ValueError("expected the name of an environment variable, not the key itself.")
         return name
 

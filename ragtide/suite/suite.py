@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 from ragtide.errors import nearest
 from ragtide.suite.continuous import Gate, Notify, Schedule
 from ragtide.suite.dimensions import Dimensions
+from ragtide.suite.literals import hidden
 from ragtide.suite.settings import (
     Dask,
     Embedder,
@@ -82,6 +83,10 @@ class Suite(Section):
         if unknown := [key for key in columns if key not in ROW_FIELDS]:
             raise ValueError(f'unknown key "{unknown[0]}". {nearest(unknown[0], ROW_FIELDS)}')
         return columns
+
+    def public_settings(self) -> dict[str, Any]:
+        """Return the settings as they are stored and shown."""
+        return hidden(self.model_dump(mode="json"))
 
     def results_settings(self) -> dict[str, Any]:
         """Return the settings that decide a run's results. A system's `version` has its own rule."""

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -17,17 +16,13 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from yarl import URL
 
 from ragtide.errors import nearest
 from ragtide.language.template import check_variables, variables
+from ragtide.suite.literals import texts_in
 from ragtide.suite.settings import Aws, Calling, Count, Generator, Location, Section
 
 VARIABLES = ("question", "history", "messages", "contexts", "session", "top_k")
-_SECRET = re.compile(
-    r"authori[sz]ation|cookie|secret|passw|(^|[-_])(auth|token)$|(^|^x-|api|access|auth|subscription)[-_]?(key|token)$",
-    re.I,
-)
 
 
 class Retriever(Section):
@@ -122,14 +117,6 @@ class Service(Calling):
     timeout: Annotated[float, Field(gt=0)] = 120
 
 
-def _leaves(value: JsonValue, key: str = "") -> Iterator[tuple[str, str]]:
-    if isinstance(value, str):
-        yield key, value
-    elif isinstance(value, dict | list):
-        for name, entry in value.items() if isinstance(value, dict) else ((key, entry) for entry in value):
-            yield from _leaves(entry, name)
-
-
 class Http(Service):
     url: str
     method: Literal["GET", "POST", "PUT"] | None = None
@@ -154,11 +141,11 @@ class Http(Service):
 
     @property
     def templates(self) -> list[str]:
-        return [self.url, *self.headers.values(), *(text for _, text in _leaves(self.body))]
+        return [self.url, *self.headers.values(), *texts_in(self.body)]
 
     @model_validator(mode="after")
     def _request(self) -> Self:
-        start, rest = self.url_parts
+        start, _ = self.url_parts
         if not re.fullmatch(r"(https?://|(?=\$))([^${}@\s]|\$\{env:\w+\})+", start):
             raise ValueError(
                 "url: expected one such as https://host/path or ${env:VARIABLE}/path, "
@@ -166,9 +153,6 @@ class Http(Service):
             )
         for template in self.templates:
             check_variables(template, [*VARIABLES, *(v for v in variables(template) if v.startswith("env:"))])
-        for name, text in [*self.headers.items(), *URL(rest).query.items(), *_leaves(self.body)]:
-            if _SECRET.search(name) and text and not variables(text):
-                raise ValueError(f'"{name}" would put a secret in the store. Write it as ${{env:VARIABLE}}.')
         if any(
             v != "session" and not v.startswith("env:") for h in self.headers.values() for v in variables(h)
         ):

@@ -11,6 +11,7 @@ from ragtide.history.library import read_library
 from ragtide.history.store import Store
 from ragtide.metrics import text
 from ragtide.suite.dimensions import OPERATORS, PRESETS, TYPES, VARIABLES, define, warnings
+from ragtide.suite.literals import hidden
 from ragtide.web.responses import page
 
 
@@ -51,7 +52,12 @@ def routes(store: Store) -> APIRouter:
             algorithms=text.NAMES,
             operators=OPERATORS,
             variables=VARIABLES,
-            data={"was": name, "stored": entry and entry.definition, "presets": PRESETS, "fields": fields},
+            data={
+                "was": name,
+                "stored": entry and hidden(entry.definition),
+                "presets": PRESETS,
+                "fields": fields,
+            },
         )
 
     @router.post("/save")

@@ -1,0 +1,33 @@
+"""Keeping what a request held out of messages, since servers echo the values that they refuse."""
+
+import json
+from collections.abc import Iterable
+from urllib.parse import quote, unquote
+
+from ragtide.language.template import environment
+from ragtide.suite.literals import literal_texts, request_texts
+from ragtide.suite.settings import Section
+
+
+class Scrubber:
+    """It knows a section's literal values, the variables that it reads, and any further `secrets`."""
+
+    def __init__(self, section: str, settings: Section, secrets: Iterable[str] = ()) -> None:
+        given = settings.model_dump(mode="json")
+        values = [*secrets, *environment(section, request_texts(given)).values(), *literal_texts(given)]
+        # Of "Bearer TOKEN", a server may echo the token alone.
+        values += [word for text in literal_texts({"headers": given.get("headers")}) for word in text.split()]
+        forms = {
+            form
+            for value in values
+            for escaped in [json.dumps(value)[1:-1]]
+            for form in (value, quote(value, safe=""), unquote(value), escaped, escaped.replace("/", "\\/"))
+        }
+        # A stand-in key such as "x" is not worth garbling every message for.
+        self._secrets = sorted((form for form in forms if len(form) > 6), key=len, reverse=True)
+
+    def __call__(self, text: str) -> str:
+        """Return a server's words without the secrets, on one line of at most 500 characters."""
+        for secret in self._secrets:
+            text = text.replace(secret, "[key]")
+        return " ".join(text.split())[:500]
