@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.special import ndtr, stdtrit
 
-from ragtide.metrics.estimates import ALL, moments
+from ragtide.metrics.estimates import ALL, deciding_slice, moments
 
 VALUE, NOT_APPLICABLE, FAILED = "value", "not_applicable", "failed"
 """What a comparison's row measures: the scores, or the share of items that have one of these statuses."""
@@ -140,7 +140,12 @@ def compare_scores(pairs: pl.DataFrame, gated: Mapping[str, str], seed: int) -> 
     The pairs of the metric `SYSTEM` hold the status of the system's own calls.
     """
     scores, calls = (pairs.filter(pl.col("metric").eq(SYSTEM) == own) for own in (False, True))
-    rows = differences(scores, VALUE, seed) + differences(scores, NOT_APPLICABLE, seed)
+    # Declining an unanswerable question sidesteps nothing.
+    shares = scores.with_columns(
+        pl.when("answerable").then(column).otherwise(pl.col(column).replace(NOT_APPLICABLE, "scored"))
+        for column in ("status", "old_status")
+    )
+    rows = differences(scores, VALUE, seed) + differences(shares, NOT_APPLICABLE, seed)
     if FAILED in calls["status"] or FAILED in calls["old_status"]:
         rows += differences(calls, FAILED, seed)
     return adjust(rows, gated)
@@ -169,5 +174,8 @@ def worsened(row: Mapping[str, Any], higher_is_better: Mapping[str, bool]) -> fl
 def direction(row: Mapping[str, Any], higher_is_better: Mapping[str, bool]) -> str:
     """Return `worse` or `better` where both the adjusted p and the interval rule out zero, else nothing."""
     if row["adjusted_p"] >= ALPHA or row["low"] is None or round(row["low"], 3) <= 0 <= round(row["high"], 3):
+        return ""
+    # Elsewhere, fewer refusals may mean that unanswerable questions were answered.
+    if row["measure"] == VALUE and deciding_slice(row["metric"]) not in (ALL, row["slice"]):
         return ""
     return "worse" if worsened(row, higher_is_better) > 0 else "better"

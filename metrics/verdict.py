@@ -25,8 +25,8 @@ class Evidence:
     comparisons: Sequence[Row] = ()
     no_baseline: str = ""
     """The sentence that says why there is no baseline, where there is none."""
-    changed_items: int = 0
-    """How many of the baseline's items have been removed from the dataset or edited."""
+    changed_items: Mapping[str, int] = field(default_factory=dict)
+    """By role, how many of that run's items have been removed from the dataset or edited."""
     must_pass_failed: Mapping[str, Sequence[str]] = field(default_factory=dict)
     must_pass_unscored: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Both hold item ids by metric."""
@@ -159,11 +159,15 @@ def _incomparable(run: Evidence, _: Gate) -> Iterator[Problem]:
 
 
 def _dataset_changed(run: Evidence, _: Gate) -> Iterator[Problem]:
-    if baseline := run.baseline:
-        size = baseline["items"]["matched"] + baseline["items"]["only_old"]
-        if 10 * run.changed_items > size:
-            text = f"{run.changed_items:,} of the {size:,} items of {name_of(baseline)}"
-            yield Problem(f"{text} have been removed from the dataset or edited.", against=baseline["old"])
+    for old in run.comparisons:
+        changed, size = (
+            run.changed_items.get(old["role"], 0),
+            old["items"]["matched"] + old["items"]["only_old"],
+        )
+        if 10 * changed > size:
+            text = f"{changed:,} of the {size:,} items of {name_of(old)}"
+            yield Problem(f"{text} have been removed from the dataset or edited.", against=old["old"])
+            return
 
 
 def _no_baseline(run: Evidence, gate: Gate) -> Iterator[Problem]:
@@ -269,8 +273,8 @@ RULES = (
     Rule(
         "inconclusive",
         "dataset_changed",
-        "Over a tenth of the baseline's items have been removed from the dataset or edited. Growth, "
-        "resampling and updated `gold_ids` do not count.",
+        "Over a tenth of the baseline's items have been removed from the dataset or edited, or a tenth of "
+        "the last pass's edited. Growth, resampling and updated `gold_ids` do not count.",
         "too much of the dataset was removed or edited",
         _dataset_changed,
     ),

@@ -36,7 +36,7 @@ class Calls:
 
     def __init__(self, run: Run, stage: str, model: str, pool: Pool) -> None:
         self._run, self.pool = run, pool
-        self._blank = Call(run.attempt.state.run_id, f"{stage}_again" if run.asks_again else stage, model, "")
+        self._blank = Call(run.attempt.state.run_id, f"{stage}_again" if run.repeat else stage, model, "")
         self._under_way: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def known(self, key: str, earlier: Call | None = None) -> Call | None:
@@ -46,6 +46,8 @@ class Calls:
 
     async def get(self, job: Job[T], earlier: Call | None = None) -> tuple[T, Call]:
         """What the job reads in the reply. One that it cannot read is kept, counted and asked for again."""
+        if self._run.repeat:
+            job = job._replace(key=f"{job.key}/{self._run.repeat}")
 
         async def once(cutoffs: int) -> tuple[T, Call]:
             async with self._run.budget.hold(self._blank.model, job.tokens):

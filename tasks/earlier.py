@@ -17,8 +17,8 @@ class Earlier:
     """By role: `baseline` and `last_pass`, or the `chosen` run alone."""
     baseline: str | None = None
     """The id of the suite's baseline, even where that run is lost."""
-    changed_items: int = 0
-    """How many items of the baseline, or of the chosen run, have been removed from the dataset or edited."""
+    changed_items: dict[str, int] = field(default_factory=dict)
+    """By role, how many of that run's items have since been edited or, except for a last pass, removed."""
 
 
 def read_earlier(run: Run, dataset: Ingested) -> Earlier:
@@ -37,16 +37,17 @@ def read_earlier(run: Run, dataset: Ingested) -> Earlier:
                 f"This run is from {origin}, but is compared with run {old.run_id} from {old.origin}. "
                 "If those are two suites, give each its own `name`."
             )
-    main = runs.get("chosen") or runs.get("baseline")
-    return Earlier(runs, baseline, _count_changed(run, dataset, main) if main and run.suite.gate else 0)
+    changed = {role: _count_changed(run, dataset, old, role) for role, old in runs.items() if run.suite.gate}
+    return Earlier(runs, baseline, changed)
 
 
-def _count_changed(run: Run, dataset: Ingested, old: Outline) -> int:
+def _count_changed(run: Run, dataset: Ingested, old: Outline, role: str) -> int:
     """Look in the whole dataset, since an item that was merely not drawn this time has not changed."""
     present = Drafts(run.attempt.scratch / "present", "", "lz4")
-    present.write(
-        "items", dataset.rows(dataset.index.filter(pl.col("item_id").is_in(old.items["item_id"].implode())))
-    )
+    wanted = dataset.index.filter(pl.col("item_id").is_in(old.items["item_id"].implode()))
+    present.write("items", dataset.rows(wanted))
     with present.connect("items") as connection:
         keys = connection.sql(f"select item_id, {PAIR_KEY} as pair_key from items").pl()
-    return old.items.join(keys, on=["item_id", "pair_key"], how="anti").height
+    unchanged: int = keys.join(old.items, on=["item_id", "pair_key"], how="semi").height
+    # Taking back rows that were added after the baseline hides nothing that the baseline had.
+    return len(keys if role == "last_pass" else old.items) - unchanged

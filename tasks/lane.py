@@ -21,7 +21,6 @@ from ragtide.providers.pool import run_async
 from ragtide.providers.python_system import forget
 from ragtide.records import digest
 from ragtide.suite.settings import Calling, ChatModel, Endpoint
-from ragtide.suite.systems import Python
 from ragtide.tasks.check import identify
 from ragtide.tasks.run import Run
 from ragtide.tasks.shards import Shard, Shards
@@ -78,9 +77,7 @@ class Lane(Generic[T]):
             replace(m, judge=self._share(m.judge)) if isinstance(m, JudgedMetric) else m for m in found
         ]
         shares = {name: self._share(getattr(suite, name)) for name in _SECTIONS}
-        for system in (suite.retriever, suite.generator):
-            if isinstance(system, Python):
-                forget(system)
+        forget(suite.retriever, suite.generator)
         run = Run(suite.model_copy(update=shares), metrics, attempt)
         for own, expected in zip(_identity(run), self._expected, strict=True):
             if own != expected:

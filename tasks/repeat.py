@@ -44,11 +44,17 @@ def repeats(run: Run, worse: Mapping[str, Sequence[str]], others: Sequence[str])
 
     `worse` gives each metric's conversations that got worse, and these are asked first.
     """
-    in_turn = filter(None, chain.from_iterable(zip_longest(*worse.values())))
-    chosen = list(dict.fromkeys([*in_turn, *others]))[:MOST_CONVERSATIONS]
+    changed = list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*worse.values())))))
+    # One unstable answer often repeats by chance, so a few changed conversations are asked several times.
+    further = min(4, MOST_CONVERSATIONS // 2 // len(changed) - 1)
+    chosen = list(dict.fromkeys([*changed, *others]))[: MOST_CONVERSATIONS - max(0, further) * len(changed)]
     rules = [metric for metric in run.metrics if isinstance(metric, Rule) and metric.name in worse]
     first = {item.id: item for item in cases(run, _copy(run, "first", chosen))}
-    second = cases(run, _ask_again(run, chosen, answers=any(rule.reads("answer") for rule in rules)))
+    second = [
+        item
+        for number, conversations in enumerate([chosen, *[changed] * further], start=1)
+        for item in _ask_again(run, number, conversations, any(rule.reads("answer") for rule in rules))
+    ]
     found: dict[str, bool | None] = {}
     for rule in rules:
         both = [(_read(rule, first[item.id]), _read(rule, item), item.conversation_id) for item in second]
@@ -59,15 +65,15 @@ def repeats(run: Run, worse: Mapping[str, Sequence[str]], others: Sequence[str])
     return found
 
 
-def _ask_again(run: Run, conversations: Sequence[str], answers: bool) -> Shard:
-    again, shard = copy.copy(run), _copy(run, "second", conversations)
-    again.asks_again = True
+def _ask_again(run: Run, number: int, conversations: Sequence[str], answers: bool) -> list[Item]:
+    again, shard = copy.copy(run), _copy(run, f"again-{number}", conversations)
+    again.repeat = number
     # A folder's search has no chance in it, so its passages stand.
     if isinstance(run.suite.retriever, Calling):
         run_async(ask_service(again, [shard]))
     if answers or run.suite.generator_retrieves:
         run_async(answer_all(again, [shard]))
-    return shard
+    return cases(run, shard)
 
 
 def _copy(run: Run, name: str, conversations: Sequence[str]) -> Shard:

@@ -23,6 +23,7 @@ from ragtide.library import with_library
 from ragtide.metrics.metric import AnyMetric
 from ragtide.progress import notice
 from ragtide.providers.own_system import system_version
+from ragtide.providers.python_system import forget
 from ragtide.records import KbState, digest
 from ragtide.suite.loading import is_suite_file
 from ragtide.suite.suite import Suite
@@ -71,14 +72,14 @@ class Run:
         self.suite, self.metrics, self.attempt = suite, metrics, attempt
         self.budget, self.folder = Budget(suite, attempt), folder_of(suite)
         self.seen_sources = False
-        self.asks_again = False
-        """The calls repeat those that the run has made, so they take no result and no session from them."""
+        self.repeat = 0
+        """Above 0, the calls repeat those that the run has made, and share no result or session with them."""
         self.documents: dict[str, str] = {}
         """Each document's hash by its source, once they are read."""
 
     def session(self, conversation_id: str, restarts: int = 0) -> str:
         """New for each run, so that a service with a memory does not recall the last one."""
-        seed = self.attempt.state.seed + "again" * self.asks_again
+        seed = self.attempt.state.seed + "again" * self.repeat
         return str(UUID(digest(seed, conversation_id, restarts)[:32]))
 
     def note(self, text: str | None) -> None:
@@ -102,6 +103,7 @@ def open_run(
     """`path` is the file that the suite came from. A dry run leaves no trace in the store."""
     if limit is not None and limit < 1:
         raise BadInput("--limit: expected a whole number from 1 up.")
+    forget(suite.retriever, suite.generator)
     whole = with_library(suite)
     metrics = metrics or check_settings(whole)
     dataset_hash, kb_state = file_hash(suite.dataset), observe(suite)

@@ -26,7 +26,7 @@ SIZES = (10, 30, 100, 1000)
 def scores(values, **columns):
     frame = pl.DataFrame({"value": np.array(values, float)}).with_row_index("item_id")
     defaults = {"metric": "m", "pair_key": "", "signature": "", "stratum": "s", "weight": 1.0}
-    defaults |= {"status": "scored", "passed": True, "slices": ["all"]}
+    defaults |= {"status": "scored", "passed": True, "answerable": True, "slices": ["all"]}
     return frame.with_columns(
         conversation_id="item_id", **{name: pl.lit(value) for name, value in defaults.items()}
     ).with_columns(**columns)

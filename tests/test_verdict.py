@@ -189,7 +189,7 @@ def test_without_a_baseline_a_gate_is_inconclusive_and_only_a_sound_run_becomes_
 
 
 def test_a_gate_of_limits_alone_needs_no_baseline(project, gated):
-    assert "compared with no other" in gated(asked(5), {"min": {"exact_match": 1}})["explanation"][0]
+    assert "with no other" in gated(asked(5), {"min": {"exact_match": 1}})["explanation"][0]
     run(project, "inconclusive", "--set", "gate.max_drop=0.02", "--store", "other")
 
 
@@ -407,3 +407,48 @@ def test_the_url_and_its_host_can_come_from_the_environment(project, service, se
     assert (summary["metrics"]["exact_match"]["mean"], server.requests[0].path) == (1, "/v1/ask")
     assert str(server.port) not in json.dumps(summary["settings"])
     assert "does not give an address" in project.cli(*RUN, status=2, env={"AT": "me:secret@"})
+
+
+def test_a_second_run_in_one_process_imports_the_system_anew(project):
+    generator = {"model": "python", "function": "edited:answer"}
+    project.write(asked(10), ["exact_match"], generator=generator)
+    for folder, right in ((".", 9), (".", 1), ("other", 5)):
+        project.file(f"{folder}/edited.py", "from edited_part import answer")
+        project.file(f"{folder}/edited_part.py", SYSTEM.format(slow=0, right=right))
+        assert project.run({"generator.path": folder})["metrics"]["exact_match"]["mean"] == right / 10
+
+
+def test_a_changed_variable_in_the_request_makes_it_another_system(project, service):
+    project.write(
+        asked(10), ["exact_match"], generator=service.section(version=1, body={"m": "${env:MODEL}"})
+    )
+    service.reply = lambda number: error(400) if number == 0 else None
+    run(project, "inconclusive", env={"MODEL": "good"})
+    service.reply = lambda _: "Wrong."
+    assert run(project, "pass", env={"MODEL": "bad"})["metrics"]["exact_match"]["mean"] == 0
+
+
+def test_an_answer_that_repeats_once_by_chance_is_not_a_repeatable_drop(project, service, gated):
+    gated(asked(24))
+    replies = iter(["Wrong."] * 3)
+    service.reply = lambda number: next(replies, None) if number == 3 else None
+    assert run(project, "pass")["stages"]["generate_again"]["calls"] == 20
+
+
+def test_edits_of_rows_that_came_after_the_baseline_count_too(project, gated):
+    gated(asked(100))
+    project.file("questions.jsonl", rows := asked(200))
+    run(project, "pass")
+    project.file("questions.jsonl", rows[:110] + [row | {"reference": "Edited."} for row in rows[110:]])
+    assert kinds(run(project, "inconclusive")) == ["dataset_changed"]
+
+
+def test_declining_unanswerable_questions_is_no_sidestep_and_answering_them_no_gain(project, server):
+    def answering(text):
+        rows = answered(40)
+        rows[20:] = [row | {"answerable": False, "answer": text} for row in rows[20:]]
+        return project.write(rows, ["refusal", "faithfulness"], judge=server.section(), gate={})
+
+    run(answering("So it is."), "inconclusive")
+    run(answering("I don't know."), "pass")
+    assert not re.search(r"\d +better", answering("So it is.").cli(*RUN) + project.cli("show"))

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from ragtide.history.schemas import TABLES
 from ragtide.history.store import Store, rows
+from ragtide.progress import notice
 from ragtide.records import digest
 
 _PINS = "from baselines where suite = $1 order by automatic is not true, pinned_at"
@@ -33,7 +34,9 @@ class Baselines(NamedTuple):
 def pin(store: Store, run_id: str) -> str:
     """Make a run its suite's baseline, and return the suite's name."""
     with store.connect(["runs"], runs=[run_id]) as connection:
-        (row,) = rows(connection, "select suite from runs")
+        (row,) = rows(connection, "select suite, trial, items from runs")
+    if row["trial"]:
+        notice(f"This run is a trial. Later runs are compared with it on its {row['items']:,} items alone.")
     _write(store, secrets.token_hex(8), row["suite"], run_id, automatic=False)
     return str(row["suite"])
 

@@ -76,7 +76,8 @@ RULES = (
         "it began over 24 hours ago",
     ),
     Rule(
-        "An `http` or `python` section has no `version`, or its `version` or address has changed.",
+        "An `http` or `python` section has no `version`, or that or a variable in the system's requests "
+        "has changed.",
         False,
         lambda new, old: new.state.system is None or new.state.system != old.state.system,
         "the system may have changed, as only an equal `version` in its section shows that it has not",

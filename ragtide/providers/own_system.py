@@ -11,6 +11,7 @@ from ragtide.language.template import environment, fill
 from ragtide.passages import as_text, plain_contexts
 from ragtide.providers.answering import chat_messages
 from ragtide.records import Ask, Context, Outcome, digest
+from ragtide.suite.literals import request_texts
 from ragtide.suite.suite import Suite
 from ragtide.suite.systems import Http, OwnGenerator, Retriever, Service
 
@@ -23,7 +24,10 @@ def system_version(suite: Suite) -> str | None:
     ]
     if None in versions:
         return None
-    return digest(versions, system_addresses(suite)) if versions else ""
+    # A variable may choose the model or the tenant, wherever in the request it stands.
+    texts = request_texts(suite.model_dump(mode="json", include={"retriever", "generator"}))
+    values = environment("retriever or generator", texts)
+    return digest(versions, system_addresses(suite), values) if versions or values else ""
 
 
 def system_addresses(suite: Suite) -> list[dict[str, str]]:

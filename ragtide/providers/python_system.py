@@ -7,10 +7,13 @@ import os
 import pkgutil
 import re
 import sys
+import sysconfig
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
+from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,6 +25,9 @@ from ragtide.providers.own_system import arguments, read_outcome
 from ragtide.providers.pacer import Pacer
 from ragtide.records import Ask, Outcome
 from ragtide.suite.systems import VARIABLES, Python
+
+_FOLDERS: set[str] = set()
+"""The folders that this process has imported systems from. Two may hold modules of one name."""
 
 
 class PythonSystem:
@@ -70,18 +76,27 @@ class PythonSystem:
         return read_outcome(self._settings, reply)
 
 
-def forget(settings: Python) -> None:
+def forget(*sections: object) -> None:
     """Have the user's modules imported anew. A process that outlives a run would otherwise score old code."""
-    package = re.split(r"[.:]", settings.function)[0]
+    systems = [section for section in sections if isinstance(section, Python)]
+    if not systems:
+        return
+    packages = {re.split(r"[.:]", system.function)[0] for system in systems}
+    stdlib = sysconfig.get_path("stdlib")
+    _FOLDERS.update(f"{system.path}{os.sep}" for system in systems)
     for name, module in list(sys.modules.items()):
-        file, top = (
-            Path(getattr(module, "__dict__", {}).get("__file__") or sys.prefix),
-            name.partition(".")[0],
-        )
-        own = file.is_relative_to(str(settings.path)) and not file.is_relative_to(sys.prefix)
-        if (own or top == package) and top not in ("ragtide", "__main__"):
-            sys.modules.pop(name, None)
-    sys.path[:] = [str(settings.path), *(entry for entry in sys.path if entry != str(settings.path))]
+        attributes, top = getattr(module, "__dict__", {}), name.partition(".")[0]
+        file = str(attributes.get("__file__") or "")
+        own = top in packages or file.startswith(tuple(_FOLDERS))
+        installed = "site-packages" in file or file.startswith(stdlib)
+        if own and not installed and top not in ("ragtide", "__main__"):
+            del sys.modules[name]
+            # Python takes its compiled copy for current if an edit kept the file's size and second.
+            if file.endswith(".py"):
+                with suppress(OSError):
+                    Path(cache_from_source(file)).unlink()
+    first = list(dict.fromkeys(str(system.path) for system in systems))
+    sys.path[:] = [*first, *(entry for entry in sys.path if entry not in first)]
     importlib.invalidate_caches()
 
 

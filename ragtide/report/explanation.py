@@ -41,11 +41,12 @@ def command(name: str, summary: Row) -> str:
 def _why_it_passed(summary: Row) -> Iterator[str]:
     if not (gate := summary["settings"]["gate"]):
         yield "The suite has no [gate], so a pass says only that the run is complete."
-    elif not summary["comparisons"]:
-        yield "No limit was missed. The run was compared with no other."
+    elif not summary["comparisons"] or gate["metrics"] == []:
+        yield "No limit was missed. The gate compared the run with no other."
     else:
         names = " and with ".join(map(name_of, summary["comparisons"]))
-        yield f"Compared with {names}: no drop of over {gate['max_drop']:g} showed."
+        tested = f" in {', '.join(gate['metrics'])}" if gate["metrics"] else ""
+        yield f"Compared with {names}: no drop of over {gate['max_drop']:g} showed{tested}."
         rows = [row for row in summary["comparisons"][0]["rows"] if row["gated"] and row["measure"] == VALUE]
         if blind := [row for row in rows if (row["detectable"] or 1) > gate["max_drop"]]:
             sizes = ", ".join(f"{min(1, row['detectable'] or 1):.3f} in {row['metric']}" for row in blind)
@@ -81,7 +82,9 @@ def _advice(summary: Row) -> Iterator[str]:
         # Accepting a trial would make an unmerged change everyone's baseline.
         if kinds == {"no_baseline"}:
             yield "To make a baseline, run the suite as written, or choose a run with `ragtide baseline`."
+        elif kinds and kinds <= _ACCEPTABLE:
+            yield "To accept the change, make it in the suite, and give that run to `ragtide baseline`."
     elif kinds == {"no_baseline"} and not summary["became_baseline"]:
         yield f"To make this run the baseline: {command('baseline', summary)}"
-    elif kinds & _ACCEPTABLE and not kinds & THROUGH_FAILED_CALLS:
+    elif kinds and kinds <= _ACCEPTABLE:
         yield f"To accept the change: {command('baseline', summary)}"

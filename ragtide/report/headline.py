@@ -58,8 +58,7 @@ def _that_got(way: str, comparison: Row) -> list[str]:
     return [
         names[row["measure"]].format(row["metric"])
         for row in comparison["rows"]
-        if (row["gated"] or (row["slice"] == "all" and row["metric"] != "refusal"))
-        and direction(row, comparison["higher_is_better"]) == way
+        if (row["gated"] or row["slice"] == "all") and direction(row, comparison["higher_is_better"]) == way
     ]
 
 

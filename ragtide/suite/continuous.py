@@ -20,7 +20,14 @@ class Gate(Section):
     @property
     def needs_baseline(self) -> bool:
         """A gate that sets only limits can pass a run that was compared with nothing."""
-        return not (self.min or self.max) or bool(self.model_fields_set - {"min", "max"})
+        only_limits = bool(self.min or self.max) and self.model_fields_set <= {"min", "max"}
+        return not only_limits and self.metrics != []
+
+    @model_validator(mode="after")
+    def _tests_something(self) -> Self:
+        if self.metrics == [] and not (self.min or self.max):
+            raise ValueError("with no metrics and no limit, every run would pass. Name a metric.")
+        return self
 
 
 class Schedule(Section):
