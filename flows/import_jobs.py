@@ -29,7 +29,7 @@ def import_jobs(output: Place, store: Store, suite: str, at: datetime | None) ->
 def _import(path: Place, store: Store, name: str, at: datetime | None) -> dict[str, Any]:
     # The same file always lands on the same run, so importing a folder again adds only what is new.
     run_id = digest(name, file_hash(path))[:12]
-    if store.verdict(run_id):
+    if store.is_committed(run_id):
         notice(f"{path} was imported before.")
         return summarize(store, run_id)
     with reaching(path):

@@ -17,16 +17,19 @@ from ragtide.errors import Stopped
 class Launched(NamedTuple):
     url: Callable[[], str]
     """Waits until the server answers."""
-    password: str | None
+    password: str
+    has_ended: Callable[[], bool]
 
 
 @contextmanager
-def launch(home: Path | None = None, port: int | None = None) -> Iterator[Launched]:
-    """With a `home`, a whole server whose database lasts. Without, a throwaway behind a password."""
-    password = os.environ.get("PREFECT_API_AUTH_STRING") if home else f"ragtide:{secrets.token_urlsafe()}"
+def launch(
+    home: Path | None = None, port: int | None = None, password: str | None = None
+) -> Iterator[Launched]:
+    """With a `home`, a whole server whose database lasts. Without, a throwaway."""
+    password = password or f"ragtide:{secrets.token_urlsafe()}"
     # Without the user's Prefect settings, which may name a real database.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
-    environment |= NO_TELEMETRY | ({"PREFECT_SERVER_API_AUTH_STRING": password} if password else {})
+    environment |= NO_TELEMETRY | {"PREFECT_SERVER_API_AUTH_STRING": password}
     arguments = [str(home), *([] if port is None else [str(port)])] if home else []
     # A proxy could not reach this machine's loopback, and must not see the password.
     bypassed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
@@ -49,4 +52,4 @@ def launch(home: Path | None = None, port: int | None = None) -> Iterator[Launch
                 raise Stopped(f"The Prefect server did not start: {line}")
             return line
 
-        yield Launched(url, password)
+        yield Launched(url, password, lambda: server.poll() is not None)

@@ -1,14 +1,15 @@
 """Serving suites: a deployment for each, a watcher where one can be, and a runner for their flow runs."""
 
 import asyncio
+import os
 import re
+import sys
 import threading
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import StateType
 from prefect.deployments.runner import RunnerDeployment
@@ -19,13 +20,15 @@ from prefect.settings import get_current_settings
 from prefect.states import Scheduled
 from prefect.types.entrypoint import EntrypointType
 
-from ragtide.errors import BadInput
+from ragtide.errors import BadInput, printable
 from ragtide.flows.dry_run import dry_run
 from ragtide.flows.launch import launch
 from ragtide.flows.server import any_server
 from ragtide.flows.triggered import recent_runs, triggered
+from ragtide.flows.watchdog import Watchdog
 from ragtide.flows.watcher import Watcher
 from ragtide.history.baselines import find_baselines
+from ragtide.history.served import announce, claimed, lasting_password, password_file
 from ragtide.history.store import Store
 from ragtide.progress import notice
 from ragtide.providers.sync_events import EVENT, RESOURCE, watched
@@ -50,28 +53,38 @@ def serve(suites: Mapping[Path, Suite], port: int | None) -> None:
     stores = [Store(root) for root in dict.fromkeys(suite.store for suite in suites.values())]
     with ExitStack() as stack:
         for store in stores:
-            _claim(store, stack)
+            stack.enter_context(claimed(store))
         watchers = [
             Watcher(suite, suite.schedule.on_sync, state.version)
             for suite in suites.values()
             if suite.schedule and suite.schedule.on_sync and (state := observe(suite))
         ]
-        url = get_current_settings().api.url
-        launched = None if url else stack.enter_context(launch(stores[0].work / "prefect", port))
-        url = stack.enter_context(any_server(launched))
+        launched, chosen_password = None, None
+        if not get_current_settings().api.url:
+            given = os.environ.get("PREFECT_API_AUTH_STRING")
+            chosen_password = None if given else lasting_password(stores[0])
+            launched = stack.enter_context(launch(stores[0].work / "prefect", port, given or chosen_password))
+        url, watchdog = stack.enter_context(any_server(launched)), Watchdog(suites)
         runner = Runner("ragtide", query_seconds=1, prefetch_seconds=0, limit=2 + 2 * len(suites))
         for suite, deployment in zip(suites.values(), deployments, strict=True):
             _resume(deployment_id := runner.add_deployment(deployment))
             _make_baseline(suite, deployment_id)
         for store in stores:
-            store.server_address.write_text(url)
-            stack.callback(store.server_address.unlink, missing_ok=True)
+            announce(store, url, chosen_password)
+        client = stack.enter_context(get_client(sync_client=True))
         stack.callback((stop := threading.Event()).set)
+        has_ended = launched.has_ended if launched else lambda: False
+        threading.Thread(target=watchdog.watch, args=[client, has_ended, stop], daemon=True).start()
         for watcher in watchers:
-            threading.Thread(target=watcher.watch, args=[url, stop], daemon=True).start()
+            threading.Thread(target=watcher.watch, args=[url, chosen_password, stop], daemon=True).start()
         for suite in suites.values():
             notice(f"{suite.name}: {_when(suite)}. Store: {suite.store}")
-        print(f"Prefect's UI: {get_current_settings().ui_url or url.removesuffix('/api')}", flush=True)
+        print(f"Prefect's UI: {get_current_settings().ui_url or url.removesuffix('/api')}")
+        if launched:
+            # Not the password itself, since this output often goes to a log that others can read.
+            where = password_file(stores[0]) if chosen_password else "PREFECT_API_AUTH_STRING"
+            print(printable(f"To log in there, paste the whole text of {where}"))
+        sys.stdout.flush()
         with suppress(KeyboardInterrupt):
             asyncio.run(runner.start())
 
@@ -97,23 +110,13 @@ def _deployment(path: Path, suite: Suite) -> RunnerDeployment:
         expect={EVENT}, match={"prefect.resource.id": resources}, parameters=_FROM_EVENT
     )
     deployment: Any = triggered.to_deployment(
-        re.sub(r"[/%&<>]", "-", suite.name),
+        re.sub(r"[/%&<>]", "-", printable(suite.name)),
         parameters={"suite": str(path.resolve()), "store": str(suite.store)},
         schedules=crons,
         triggers=[trigger] if schedule.on_sync else [],
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
     return deployment  # type: ignore[no-any-return]
-
-
-def _claim(store: Store, stack: ExitStack) -> None:
-    store.work.mkdir(parents=True, exist_ok=True)
-    try:
-        stack.enter_context(FileLock(store.work / "serve.lock", timeout=0))
-    except Timeout:
-        raise BadInput(
-            f"{store.root} is already served. Stop that `ragtide serve`, and give one all the suites."
-        ) from None
 
 
 def _resume(deployment_id: Any) -> None:

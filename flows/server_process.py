@@ -16,6 +16,11 @@ from importlib.metadata import version
 from pathlib import Path
 
 import platformdirs
+from starlette.datastructures import Headers
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from ragtide.origin import is_from_another_site
 
 
 def _end_with_input(scratch: str) -> None:
@@ -51,6 +56,22 @@ def _listen(port: int | None) -> socket.socket:
     return socket.create_server(("127.0.0.1", port or 0))
 
 
+def _own_site_only(app: ASGIApp) -> ASGIApp:
+    """CORS only hides the reply from another site, whose plain requests and websockets are obeyed."""
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan" or not is_from_another_site(
+            scope.get("method", ""), Headers(scope=scope)
+        ):
+            await app(scope, receive, send)
+        elif scope["type"] == "websocket":
+            await send({"type": "websocket.close", "code": 1008})
+        else:
+            await PlainTextResponse("Another site cannot use this server.", 403)(scope, receive, send)
+
+    return guarded
+
+
 async def _serve(home: Path, listener: socket.socket, whole: bool) -> None:
     import uvicorn
     from prefect.server.api.server import create_app
@@ -58,7 +79,9 @@ async def _serve(home: Path, listener: socket.socket, whole: bool) -> None:
 
     await _create_database(home)
     # A web page could otherwise reach this server under a name of its own that resolves to loopback.
-    app = TrustedHostMiddleware(create_app(ephemeral=not whole, final=True), ["127.0.0.1", "localhost"])
+    app = TrustedHostMiddleware(
+        _own_site_only(create_app(ephemeral=not whole, final=True)), ["127.0.0.1", "localhost"]
+    )
     server = uvicorn.Server(uvicorn.Config(app, log_level="critical"))
     serving = asyncio.create_task(server.serve([listener]))
     while not (server.started or serving.done()):
@@ -74,6 +97,8 @@ def main(home: str | None = None, port: str | None = None) -> None:
     try:
         folder = Path(home or scratch)
         folder.mkdir(parents=True, exist_ok=True)
+        # Whoever can write the database can run code, even in a store that a group shares.
+        folder.chmod(0o700)
         # Prefect also reads settings from the working directory.
         os.chdir(scratch)
         listener = _listen(int(port) if port else None if home else 0)

@@ -64,8 +64,7 @@ def triggered(
     threading.Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
     with notifying_of_errors(Path(suite)):
         loaded = load_suite(Path(suite), store=store)
-        signal, work = _Signal(loaded, context.flow_run), Store(loaded.store).work
-        work.mkdir(parents=True, exist_ok=True)
+        signal, work = _Signal(loaded, context.flow_run), Store(loaded.store).make_work()
         if not (reason := signal.needless()):
             with FileLock(work / f"{digest(loaded.name)[:16]}.lock"):
                 if not (reason := signal.needless(_wait_until_still(loaded, signal))):
@@ -105,7 +104,7 @@ class _Signal:
         return replace(synced, overtaken=lambda: self._overtaken(only_announced=True))
 
     def needless(self, state: KbState | None = None) -> str | None:
-        if self._run_id and self._store.verdict(self._run_id):
+        if self._run_id and self._store.is_committed(self._run_id):
             return f"run {self._run_id} has already done it"
         if self.first and find_baselines(self._store, self._suite.name).baseline:
             return "the suite has a baseline by now"

@@ -24,19 +24,26 @@ class Watcher:
     def __init__(self, suite: Suite, kb: str, version: str) -> None:
         self._suite, self._kb, store = suite, kb, Store(suite.store)
         self._mark = store.work / f"{digest(suite.name, kb)[:16]}.watched"
-        if not self._mark.exists():
+        try:
+            json.loads(self._mark.read_bytes())
+        except (FileNotFoundError, ValueError):
             with store.connect(["runs"]) as connection:
                 last = rows(connection, _LAST_STATE, suite.name)
             self._remember(last[0]["kb_state"] if last else version)
 
-    def watch(self, api_url: str, stop: threading.Event) -> None:
+    def watch(self, api_url: str, password: str | None, stop: threading.Event) -> None:
         settling, complaint = Settling(settle_seconds(self._suite)), None
         while not stop.is_set():
             try:
                 state, mark = observe(self._suite), json.loads(self._mark.read_bytes())
                 if settling.settled(state) and state and state.version != mark["version"]:
                     # `change` makes a return to an earlier state a sync of its own, and a repeat not.
-                    post_sync(api_url, watched(self._kb, self._suite.name), mark | {"version": state.version})
+                    post_sync(
+                        api_url,
+                        watched(self._kb, self._suite.name),
+                        mark | {"version": state.version},
+                        password,
+                    )
                     self._remember(state.version)
                     notice(f"{self._suite.name}: {self._kb} is now at version {state.version}.")
                 complaint = None
@@ -48,6 +55,5 @@ class Watcher:
 
     def _remember(self, version: str) -> None:
         draft = self._mark.with_suffix(".draft")
-        draft.parent.mkdir(parents=True, exist_ok=True)
         draft.write_text(json.dumps({"version": version, "change": secrets.token_hex(6)}))
         draft.replace(self._mark)

@@ -1,7 +1,10 @@
 """Failures that a user is told about, and the classes of failure of one call to a provider."""
 
+import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 class RagtideError(Exception):
@@ -9,11 +12,18 @@ class RagtideError(Exception):
 
     exit_status = 3
 
+    def __str__(self) -> str:
+        return printable(super().__str__())
+
 
 class BadInput(RagtideError):
     """The user's files or settings are wrong. Raised before the first paid call."""
 
     exit_status = 2
+
+
+class DamagedRun(BadInput):
+    """A run that was asked for by its id cannot be read whole."""
 
 
 class Stopped(RagtideError):
@@ -75,3 +85,8 @@ def nearest(name: str, known: Iterable[str], otherwise: str | None = None) -> st
 def some(names: Sequence[str]) -> str:
     """Return the first three names, and how many more there are."""
     return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+
+
+def printable(text: str) -> str:
+    """Return users' text without the characters that would move the cursor or recolour a terminal."""
+    return _CONTROL.sub(" ", text)

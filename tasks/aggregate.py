@@ -1,9 +1,11 @@
 """Stage 6: estimates overall and by stratum, and latency, tokens and cost per stage, in DuckDB."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from ragtide.history.journal import Call
+from ragtide.history.spending import own_calls, recorded
 from ragtide.history.store import rows
 from ragtide.metrics.estimates import estimate, slices_of
 from ragtide.records import Row
@@ -11,6 +13,8 @@ from ragtide.tasks.budget import call_cost
 from ragtide.tasks.run import Run, stage
 from ragtide.tasks.shards import Shards
 
+STOPPED = "stopped_runs"
+"""The stage under which a run records what stopped runs spent."""
 _CALL = pl.Schema(
     {"stage": pl.String, "latency": pl.Float64, "cost": pl.Float64}
     | {"input_tokens": pl.Int64, "output_tokens": pl.Int64}
@@ -49,16 +53,34 @@ def aggregate(run: Run, shards: Shards) -> Shards:
     return shards
 
 
-def write_usage(run: Run) -> None:
-    """Add `calls` and `stages`, once the run has made its last call."""
-    drafts, usage = run.attempt.drafts, []
+def write_usage(run: Run, stopped: Sequence[Call]) -> None:
+    """Add `calls` and `stages`, once the run has made its last call. `stopped` are other runs' calls."""
+    attempt, drafts, usage = run.attempt, run.attempt.drafts, []
+    reused = {
+        call.id: call for call in attempt.journal if call.restored and call.run_id == attempt.state.run_id
+    }
+
+    def paid(call: Call, stage: str, cost: float | None) -> Row:
+        row = vars(call) | {"status": call.status, "cost": cost, "stage": stage, "reused": False}
+        usage.append([row[name] for name in _CALL])
+        return row
 
     def judge_calls() -> Iterator[Row]:
-        for call in (call for call in run.attempt.journal if call.run_id == run.attempt.state.run_id):
-            row = vars(call) | {"status": call.status, "cost": call_cost(run.suite, call)}
-            usage.append([row[name] for name in _CALL])
-            if call.stage == "judge":
-                yield row
+        paid_elsewhere = recorded(attempt)
+        for number, call in enumerate(own_calls(attempt)):
+            if number < paid_elsewhere:
+                reused.update({call.id: call} if call.stage == "judge" and not call.error else {})
+                continue
+            row = paid(call, call.stage, call_cost(run.suite, call))
+            yield from [row] if call.stage == "judge" else []
+        for call in stopped:
+            row = paid(call, STOPPED, call_cost(run.suite, call) if call.cost is None else call.cost)
+            # A reply that this run did not use is another run's text, which must go when that is deleted.
+            texts = {} if reused.pop(call.id, None) else dict.fromkeys(("key", "item_id", "reply", "error"))
+            yield from [row | texts] if call.stage == "judge" else []
+        for call in reused.values():
+            free = {"cost": 0, "input_tokens": 0, "output_tokens": 0, "latency": None}
+            yield vars(call) | free | {"status": "ok", "reused": True}
 
     drafts.write("calls", judge_calls())
     with drafts.connect("retrievals", "answers") as connection:

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from ragtide.errors import OutOfBudget
 from ragtide.history.attempt import Attempt
 from ragtide.history.journal import Call
+from ragtide.history.spending import own_calls
 from ragtide.suite.suite import Suite
 
 
@@ -33,9 +34,8 @@ class Budget:
         self._open = 0
         self._overrun: dict[str, float] = {}
         """By model, the most that a call has cost as a multiple of its estimate."""
-        for call in attempt.journal if suite.budget else ():
-            if call.run_id == attempt.state.run_id:
-                self.charge(call)
+        for call in own_calls(attempt) if suite.budget else ():
+            self.charge(call)
 
     @asynccontextmanager
     async def hold(self, model: str, tokens: tuple[int, int]) -> AsyncIterator[None]:

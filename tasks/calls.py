@@ -13,6 +13,7 @@ from ragtide.history.journal import Call
 from ragtide.providers.pacer import working_time
 from ragtide.providers.pool import Pool
 from ragtide.records import Reply
+from ragtide.tasks.budget import call_cost
 from ragtide.tasks.run import Run
 
 T = TypeVar("T")
@@ -61,6 +62,10 @@ class Calls:
                 with suppress(CallFailed):
                     result = job.read(known.as_reply())
                     self._run.note(known.notice)
+                    if known is earlier and known.id:
+                        # An unfinished run's journal will not last, so the verdict is kept with this run too.
+                        kept = replace(known, run_id=self._blank.run_id, item_id=job.item_id, restored=True)
+                        self._run.attempt.journal.append(kept)
                     return result, replace(known, restored=True)
             return await self.pool.call(once, failed_before=bool(known and known.error))
 
@@ -95,6 +100,6 @@ class Calls:
         return result, call
 
     def _record(self, call: Call) -> None:
-        self._run.attempt.journal.append(call)
+        self._run.attempt.journal.append(replace(call, cost=call_cost(self._run.suite, call)))
         self._run.budget.charge(call)
         self._run.note(call.notice)

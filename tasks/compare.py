@@ -9,6 +9,7 @@ import httpx
 import polars as pl
 
 from ragtide.errors import RagtideError
+from ragtide.history.baselines import find_baselines
 from ragtide.metrics.comparison import VALUE
 from ragtide.metrics.diagnosis import diagnose, holds_reference, shares
 from ragtide.metrics.estimates import deciding_slice
@@ -69,6 +70,8 @@ def compare(run: Run, shards: Shards, earlier: Earlier) -> Compared:
         and (bool(evidence.unchecked) or any(row["failed"] for row in new.estimates))
     )
     is_first = not (earlier.baseline or run.occasion.trial or kb_changed or kinds - {"no_baseline"})
+    # Another run may have become the baseline since this one began.
+    is_first = is_first and not find_baselines(run.attempt.store, run.suite.name).baseline
     drafts.write(
         "comparisons",
         (row | {"baseline": c["old"], "role": c["role"]} for c in comparisons for row in c.pop("rows")),

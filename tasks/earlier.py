@@ -1,10 +1,13 @@
 """The earlier runs that a run is compared with, read before its first paid call."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import polars as pl
 
+from ragtide.errors import DamagedRun
 from ragtide.history.baselines import find_baselines
+from ragtide.history.damage import rereading
 from ragtide.history.drafts import Drafts
 from ragtide.report.outline import PAIR_KEY, Outline, stored_outline
 from ragtide.tasks.ingest import Ingested
@@ -28,8 +31,15 @@ def read_earlier(run: Run, dataset: Ingested) -> Earlier:
     else:
         found = find_baselines(store, run.suite.name)
         baseline = found.baseline
-        ids = {role: run_id for role, run_id in found._asdict().items() if run_id and store.verdict(run_id)}
-    runs = {role: stored_outline(store, run_id) for role, run_id in ids.items()}
+        ids = {role: run_id for role, run_id in found._asdict().items() if run_id}
+    runs = {}
+    for role, run_id in ids.items():
+        try:
+            runs[role] = rereading(partial(stored_outline, store, run_id))
+        except DamagedRun as damage:
+            if role == "chosen":
+                raise
+            store.tables.report(str(damage))
     origin = str(run.file or run.suite.dataset)
     for old in runs.values():
         if old.origin != origin:

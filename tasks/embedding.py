@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ragtide.errors import CallFailed, Unreadable
-from ragtide.history.reuse import Embeddings
+from ragtide.history.embeddings import Embeddings
 from ragtide.metrics.cost import text_tokens
 from ragtide.progress import bar
 from ragtide.providers.catalog import open_embedder
@@ -31,6 +31,7 @@ def embedding_cache(run: Run, queries: bool) -> Embeddings:
 def embed(run: Run, texts: Iterable[str], queries: bool = False) -> tuple[Vectors, dict[str, str]]:
     """Unit vectors by text, and the error for each text that got none. Some models treat queries apart."""
     wanted, cache = list(dict.fromkeys(texts)), embedding_cache(run, queries)
+    cache.claim(wanted)
     vectors = cache.get(wanted)
     missing = [text for text in wanted if text not in vectors]
     errors: dict[str, str] = {}

@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Iterator, Sequence
-from contextlib import AsyncExitStack, closing
+from contextlib import AsyncExitStack, closing, nullcontext
 from typing import NamedTuple
 
-from ragtide.history.reuse import Verdicts
+from ragtide.history.reuse import Verdicts, judging_alone
 from ragtide.metrics.cases import Item, answer_hash, conversations
 from ragtide.metrics.metric import AnyMetric, JudgedMetric, Metric, Rule
 from ragtide.progress import bar
@@ -29,7 +29,8 @@ def judge(run: Run, shards: Shards) -> Judged:
         for shard in shards:
             _score_by_embedding(run, rules, shard)
     judges = [metric.judge for metric in run.metrics if isinstance(metric, JudgedMetric)]
-    verdicts = sum(spread(run, shards, _score, judges))
+    with judging_alone(run.attempt) if judges and not run.attempt.state.fresh else nullcontext():
+        verdicts = sum(spread(run, shards, _score, judges))
     calls = run.attempt.journal.appended - before
     return Judged(calls["judge", "ok"] + calls["judge", "failed"], max(0, verdicts - calls["judge", "ok"]))
 

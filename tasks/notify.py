@@ -1,8 +1,10 @@
 """Telling people of a run that failed, was inconclusive, or crashed."""
 
+import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import httpx
@@ -15,6 +17,9 @@ from ragtide.report.markdown import summary_markdown
 from ragtide.suite.continuous import Notify
 from ragtide.suite.loading import is_suite_file, read_toml
 from ragtide.suite.suite import Suite
+
+_RECIPIENTS = "RAGTIDE_SERVED_RECIPIENTS"
+"""A variable, and not a parameter of the flow, because a webhook must not reach Prefect's database."""
 
 
 def webhook_url(settings: Notify) -> str | None:
@@ -31,17 +36,34 @@ def notify_of_verdict(suite: Suite, summary: dict[str, Any]) -> None:
         _send(suite.name, suite.notify, facts, summary_markdown(summary))
 
 
+def notify_of_trouble(suite: Suite, text: str) -> None:
+    if suite.notify:
+        with suppress(BadInput):
+            _send(suite.name, suite.notify, {"verdict": "crashed"}, f"{suite.name}: {text}")
+
+
+def remember_recipients(suites: Mapping[Path, Suite]) -> None:
+    """Tell the flow runs that this process starts whom to notify if they cannot read their suite's file."""
+    known = {
+        str(path): {"name": s.name, "notify": s.notify and s.notify.model_dump()}
+        for path, s in suites.items()
+    }
+    os.environ[_RECIPIENTS] = json.dumps(known)
+
+
 def notify_of_crash(path: Place, reason: str) -> None:
-    """Reads `[notify]` by itself, since a mistake elsewhere in the suite may be the reason."""
-    with suppress(BadInput, ValidationError):
-        if is_suite_file(path) and (section := (data := read_toml(path)).get("notify")):
-            name = str(data.get("name", path.stem))
-            _send(
-                name,
-                Notify.model_validate(section),
-                {"verdict": "crashed"},
-                f"{name}: the run could not finish. {reason}",
+    """Read `[notify]` by itself, since a mistake elsewhere in the suite may be the reason."""
+    if not is_suite_file(path):
+        return
+    remembered = json.loads(os.environ.get(_RECIPIENTS, "{}")).get(str(path), {})
+    for read in (lambda: read_toml(path), lambda: remembered):
+        with suppress(BadInput, ValidationError):
+            name, settings = (
+                str((data := read()).get("name", path.stem)),
+                Notify.model_validate(data.get("notify")),
             )
+            _send(name, settings, {"verdict": "crashed"}, f"{name}: the run could not finish. {reason}")
+            return
 
 
 @contextmanager

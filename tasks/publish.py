@@ -11,6 +11,8 @@ import httpx
 
 from ragtide.errors import RagtideError
 from ragtide.history.baselines import record_first
+from ragtide.history.damage import rereading
+from ragtide.history.spending import taking_over
 from ragtide.history.store import report_name
 from ragtide.metrics.cost import total
 from ragtide.progress import notice
@@ -28,16 +30,34 @@ from ragtide.tasks.sample import scope
 
 @stage
 def publish(run: Run, judged: Judged, compared: Compared) -> dict[str, Any]:
-    """Returns the summary, as read back from the store."""
+    """Commit the run, write its report, and return the summary as read back from the store."""
+    store, state = run.attempt.store, run.attempt.state
+    with taking_over(run.attempt) as stopped:
+        write_usage(run, [call for calls in stopped.values() for call in calls])
+        notices = [
+            f"The cost includes what the stopped run {run_id} spent."
+            for run_id, calls in stopped.items()
+            if any(call.cost for call in calls)
+        ]
+        store.commit(_row(run, judged, compared, notices), secrets.token_hex(4), run.attempt.drafts.files())
+    if compared.baseline and not run.occasion.trial:
+        record_first(store, state.suite, compared.baseline)
+    _write_report(run)
+    summary = summarize(store, state.run_id)
+    if in_flow():
+        _write_artifact(summary)
+    return summary
+
+
+def _row(run: Run, judged: Judged, compared: Compared, notices: list[str]) -> dict[str, Any]:
     attempt, state, occasion = run.attempt, run.attempt.state, run.occasion
     drafts, seen = attempt.drafts, run.kb_state and run.kb_state.version
-    write_usage(run)
     settings = run.suite.public_settings() | {
         "limit": run.limit,
         "library": run.from_library,
         "rubrics": {metric.name: metric.definition for metric in run.metrics if metric.definition},
     }
-    row = {
+    return {
         "run_id": state.run_id,
         "suite": state.suite,
         "started_at": state.started_at,
@@ -59,25 +79,23 @@ def publish(run: Run, judged: Judged, compared: Compared) -> dict[str, Any]:
         "cost": total(row["cost"] for row in drafts.read("stages")),
         "dataset_hash": run.dataset_hash,
         "note": run.suite.note,
-        "notices": [*state.notices, *_how_it_began(run)],
+        "notices": [*state.notices, *_how_it_began(run), *notices],
         "ragtide_version": version("ragtide"),
     }
-    attempt.store.commit(row, secrets.token_hex(4), drafts.files())
-    if compared.baseline and not occasion.trial:
-        record_first(attempt.store, state.suite, compared.baseline)
-    _write_report(run)
-    summary = summarize(attempt.store, state.run_id)
-    if in_flow():
-        from prefect.artifacts import create_markdown_artifact
 
-        # The run is committed, and a Prefect server that is down must not make it look otherwise.
-        with suppress(httpx.HTTPError):
-            create_markdown_artifact(
-                summary_markdown(summary),
-                f"ragtide-{digest(state.suite)[:8]}",
-                f"{state.suite}: {compared.verdict}",
-            )
-    return summary
+
+def _write_artifact(summary: dict[str, Any]) -> None:
+    from prefect.artifacts import create_markdown_artifact
+
+    # Deleting a run does not reach Prefect's database, so no question goes there.
+    comparisons = [found | {"newly_failing": {"count": 0, "items": []}} for found in summary["comparisons"]]
+    # The run is committed, and a Prefect server that is down must not make it look otherwise.
+    with suppress(httpx.HTTPError):
+        create_markdown_artifact(
+            summary_markdown(summary | {"comparisons": comparisons}),
+            f"ragtide-{digest(summary['suite'])[:8]}",
+            "{suite}: {verdict}".format(**summary),
+        )
 
 
 def _how_it_began(run: Run) -> list[str]:
@@ -92,8 +110,12 @@ def _how_it_began(run: Run) -> list[str]:
 def _write_report(run: Run) -> None:
     store, run_id, draft = run.attempt.store, run.attempt.state.run_id, run.attempt.scratch / "report.html"
     try:
-        if not store.report(run_id):
-            draft.write_bytes(report_page(store, run_id).encode())
+        while not store.report(run_id):
+            present = set(store.tables.names("runs"))
+            draft.write_bytes(rereading(lambda: report_page(store, run_id)).encode())
             store.tables.put(report_name(run_id), draft)
+            # It may quote a run that was deleted meanwhile.
+            if not present <= set(store.tables.names("runs")):
+                store.tables.remove(report_name(run_id))
     except (OSError, RagtideError) as error:
         notice(f"The run is stored, but not its report, which `ragtide report` makes again. {error}")

@@ -72,7 +72,11 @@ def test_two_workers_give_one_process_s_results_within_its_limits_though_one_is_
         await asyncio.sleep(0.05)
         return varied(request)
 
-    (dask, workers), section, server.script = cluster, server.section(max_concurrency=8), script
+    (dask, workers), section, server.script = (
+        cluster,
+        server.section(max_concurrency=8, api_key_env="OPENAI_API_KEY"),
+        script,
+    )
     rows = [row | {"conversation_id": f"c{i % 80}"} for i, row in enumerate(answered(160))]
     alone = project.write(rows, METRICS, judge=section, generator=section).run()
     expected, paid, server.requests, server.peak = project.results(), len(server.requests), [], 0
@@ -103,7 +107,7 @@ def test_the_rate_and_the_budget_hold_for_the_whole_cluster(project, server, pre
     project.write(
         answered(100),
         ["correctness"],
-        judge=server.section(rate=20),
+        judge=server.section(rate=20, api_key_env="OPENAI_API_KEY"),
         dask=cluster[0],
         prices=prices,
         budget=0.6,

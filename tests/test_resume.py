@@ -97,3 +97,46 @@ def test_a_stopped_run_is_not_resumed_once_a_newer_one_has_finished(project, ser
     project.run(fresh=True)
     project.run()
     assert {row["text"] for row in project.sql("from answers")} == {"An answer."}
+
+
+PRICES = {"openai/stand-in": {"input": 1e4, "output": 0}}
+"""Each of the stand-in's replies costs 1."""
+
+
+def test_the_same_answers_under_another_name_are_not_judged_again(project, server):
+    project.write(answered(5), ["correctness"], judge=server.section()).run()
+    project.file("renamed.jsonl", answered(5))
+    again = project.run({"name": "other", "dataset": "renamed.jsonl"})
+    assert again["calls"] == {"made": 0, "reused": 5}
+
+
+def test_a_stopped_runs_verdicts_outlast_compaction_and_its_spending_is_recorded_once(project, server):
+    def stop_after(verdicts):
+        server.script = lambda r: (
+            error(401) if r.schema and sum(bool(r.schema) for r in server.requests) > verdicts else None
+        )
+
+    sections = {"generator": server.section(), "judge": server.section(max_concurrency=1), "prices": PRICES}
+    project.write(answered(10), ["correctness"], **sections)
+    stop_after(6)
+    with pytest.raises(Stopped):
+        project.run()
+    stop_after(1000)
+    other = project.run({"sample.seed": 1})
+    assert (other["calls"], other["cost"]) == ({"made": 4, "reused": 6}, 16 + 14)
+    assert other["stages"]["stopped_runs"]["cost"] == 16
+    assert project.run({"sample.seed": 2})["cost"] == 10
+    resumed = project.run()
+    assert (bool(resumed["continues"]), resumed["cost"]) == (True, 0)
+    project.cli("delete", resumed["run_id"], "--yes")
+    project.cli("compact", "--days", 0)
+    assert project.run()["calls"] == {"made": 0, "reused": 10}
+    assert project.sql("select count(*) as n, sum(cost) as cost from calls") == [{"n": 10, "cost": 10}]
+
+
+def test_two_runs_of_one_suite_at_once_pay_once(project, server):
+    server.script = lambda _: asyncio.sleep(0.3)
+    project.write(answered(20), ["correctness"], judge=server.section(max_concurrency=4), prices=PRICES)
+    processes = [project.start("run", "ragtide.toml", "--direct") for _ in range(2)]
+    assert [(process.communicate(), process.returncode)[1] for process in processes] == [0, 0]
+    assert len(server.requests) == sum(run["cost"] for run in project.sql("from runs")) == 20

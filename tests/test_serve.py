@@ -14,6 +14,8 @@ import httpx
 import psutil
 import pytest
 from conftest import answered, toml, wait_for
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
 
 from ragtide.errors import BadInput
 from ragtide.flows.serve import serve
@@ -40,7 +42,8 @@ def serving(project, *suites):
     try:
         line = process.stdout.readline()
         assert line.startswith("Prefect's UI: http://127.0.0.1:"), (project.folder / "serve.log").read_text()
-        with httpx.Client(base_url=line.split()[-1], timeout=60) as client:
+        password = Path(process.stdout.readline().split()[-1]).read_text()
+        with httpx.Client(base_url=line.split()[-1], timeout=60, auth=tuple(password.split(":"))) as client:
             yield client
     finally:
         children = psutil.Process(process.pid).children(recursive=True)
@@ -213,3 +216,40 @@ def test_a_run_cut_short_by_kill_9_leaves_no_process_and_is_resumed(project, ser
     with serving(project, "ragtide.toml") as client:
         quiet(client, 1)
     assert (len(project.sql("from runs")), len(server.requests)) == (2, 3)
+
+
+def test_serve_keeps_others_out_and_tells_of_a_broken_file_and_of_its_servers_death(project, server):
+    def told(text):
+        return [request for request in server.requests if text in request.body["text"]]
+
+    project.write(answered(2), ["fuzzy"], schedule={"on_sync": "kb"}, notify={"webhook": server.url}).run()
+    with project.start("serve", "ragtide.toml", "--port", 0, stderr=subprocess.DEVNULL) as process:
+        try:
+            api, file = (
+                process.stdout.readline().split()[-1] + "/api",
+                Path(process.stdout.readline().split()[-1]),
+            )
+            auth, flow = tuple(file.read_text().split(":")), b'{"name": "theirs"}'
+            assert file.stat().st_mode & 0o077 == 0
+            assert httpx.post(f"{api}/flows/", json={"name": "theirs"}).status_code == 401
+            foreign = {"Origin": "https://elsewhere.example"}
+            assert httpx.post(f"{api}/flows/", content=flow, headers=foreign, auth=auth).status_code == 403
+            with pytest.raises(InvalidStatus, match="403"):
+                connect(
+                    f"ws{api[4:]}/events/out", origin=foreign["Origin"], subprotocols=["prefect"], proxy=None
+                )
+            own = {"Origin": api.removesuffix("/api")}
+            assert httpx.post(f"{api}/flows/filter", json={}, headers=own, auth=auth).status_code == 200
+            project.file("ragtide.toml", "metrics = [")
+            wait_for(lambda: told("Its file is broken"), 30)
+            project.cli("synced", "kb", "--store", project.store)
+            wait_for(lambda: told("the run could not finish"), 60)
+            (prefect,) = (
+                c for c in psutil.Process(process.pid).children() if "server_process" in str(c.cmdline())
+            )
+            prefect.kill()
+            assert process.wait(30) == 3
+        finally:
+            process.kill()
+    assert (len(told("Its file is broken")), len(told("its Prefect server has ended"))) == (1, 1)
+    assert "No `ragtide serve`" in project.cli("synced", "kb", "--store", project.store, status=3)

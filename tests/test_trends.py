@@ -67,8 +67,8 @@ def test_compact_changes_no_result_and_removes_only_what_is_abandoned(history, s
     before, reader = everything(), ragtide.open_history()
     for path in history.store.glob("v1/*/*"):
         os.utime(path, (0, 0))
-    os.utime(history.file(".ragtide/v1/scores/old.x.parquet", b""), (0, 0))
-    history.file(".ragtide/v1/scores/being-committed.x.parquet", b"")
+    os.utime(history.file(".ragtide/v1/scores/00000000000a.0000000a.parquet", b""), (0, 0))
+    history.file(".ragtide/v1/scores/00000000000b.0000000b.parquet", b"")
     assert history.cli("compact", "--json") == {"runs_packed": 3, "attempts_removed": 0, "files_removed": 1}
     assert history.cli("compact", "--days", "0", "--json")["attempts_removed"] == 1
     assert everything() == before

@@ -1,6 +1,7 @@
 """`serve` and `synced`."""
 
 import os
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -37,15 +38,18 @@ def synced(
     store: StoreOption = None,
 ) -> None:
     """Say that a knowledge base has finished a sync."""
+    from ragtide.history.served import find_server
+    from ragtide.history.store import Store
     from ragtide.progress import notice
     from ragtide.providers.sync_events import post_sync
+    from ragtide.suite.loading import find_store
 
-    if not (url := os.environ.get("PREFECT_API_URL")):
-        address = open_store(store).server_address
-        if not address.exists():
-            raise RagtideError(
-                "No `ragtide serve` is running on this store. Start one, or set PREFECT_API_URL."
-            )
-        url = address.read_text()
-    heard = post_sync(url, kb, {"version": version} if version else {})
+    configured, own_url, password = os.environ.get("PREFECT_API_URL"), None, None
+    with suppress(BadInput) if configured else nullcontext():
+        own_url, password = find_server(Store(find_store(store)) if configured else open_store(store))
+    if not (url := configured or own_url):
+        raise RagtideError("No `ragtide serve` is running on this store. Start one, or set PREFECT_API_URL.")
+    # The store's password goes to the store's server alone.
+    password = password if url.rstrip("/").replace("//localhost:", "//127.0.0.1:") == own_url else None
+    heard = post_sync(url, kb, {"version": version} if version else {}, password)
     notice(f"Delivered the sync of {kb}." + ("" if heard else f' But no served suite has on_sync = "{kb}".'))

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from ragtide.cli.options import JsonOption, RunArgument, StoreOption, open_store, print_json
-from ragtide.errors import BadInput
+from ragtide.errors import BadInput, printable
 
 _SUFFIXES = {"csv": ".csv", "excel": ".xlsx", "parquet": ".parquet", "bedrock": ".jsonl"}
 
@@ -48,4 +48,4 @@ def export(
     if as_json:
         print_json({"run_id": run_id, "items": len(items), "output": str(target)})
     else:
-        print(f"Wrote {len(items):,} items to {target}")
+        print(printable(f"Wrote {len(items):,} items to {target}"))

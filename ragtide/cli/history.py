@@ -1,11 +1,14 @@
-"""`compare`, `baseline`, `trend` and `compact`."""
+"""`compare`, `baseline`, `trend`, `compact` and `delete`."""
 
-from datetime import timedelta
+import re
+import sys
+from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 import typer
 
 from ragtide.cli.options import JsonOption, MarkdownOption, RunArgument, StoreOption, open_store, print_json
+from ragtide.errors import BadInput
 
 
 def compare(
@@ -71,3 +74,49 @@ def compact(
     done = compaction.compact(open_store(store), timedelta(days))
     text = "Packed {runs_packed:,} runs. Removed {attempts_removed} attempts and {files_removed} files."
     print_json(done) if as_json else print(text.format(**done))
+
+
+def delete(
+    runs: Annotated[
+        list[str] | None, typer.Argument(metavar="[RUN]...", help="Ids, prefixes or latest.")
+    ] = None,
+    older_than: Annotated[
+        str | None, typer.Option(metavar="AGE", help="Such as 90d or 12h. Baselines are kept.")
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Delete runs for good, with every trace of their text."""
+    from ragtide.history import deleting
+    from ragtide.history.damage import rereading
+    from ragtide.progress import notice
+
+    if bool(runs) == (older_than is not None):
+        raise BadInput("Name the runs to delete, or give --older-than, but not both.")
+    before = None if older_than is None else datetime.now(UTC) - _age(older_than)
+    opened = open_store(store)
+    plan = rereading(lambda: deleting.plan(opened, runs or [], before))
+    notice(plan.describe())
+    if plan.runs:
+        if not yes:
+            print("Delete them for good? [y/N] ", end="", file=sys.stderr, flush=True)
+            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+                raise BadInput("Nothing was deleted. To delete without being asked, add --yes.")
+        rereading(lambda: deleting.delete(opened, plan.runs))
+    ids = {
+        name: [run["run_id"] for run in found]
+        for name, found in (("deleted", plan.runs), ("kept", plan.kept))
+    }
+    if as_json:
+        print_json(ids | {"labels": plan.labels, "reports": plan.reports})
+    else:
+        print(f"Runs deleted: {len(plan.runs):,}.")
+
+
+def _age(text: str) -> timedelta:
+    if not (match := re.fullmatch(r"(\d{1,5}) ?([hdw])", text.strip().lower())):
+        raise BadInput(
+            f"--older-than {text}: expected a number of hours, days or weeks, as in 12h, 90d or 8w."
+        )
+    return int(match[1]) * timedelta(hours={"h": 1, "d": 24, "w": 168}[match[2]])

@@ -5,6 +5,8 @@ import gc
 import io
 import sys
 import traceback
+from collections.abc import Callable
+from functools import wraps
 
 import typer
 
@@ -18,18 +20,33 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _rereading(command: Callable[..., None]) -> Callable[..., None]:
+    """Have a command start over where a file of the store is deleted under it, or proves damaged."""
+
+    @wraps(command)
+    def call(**arguments: object) -> None:
+        from ragtide.history.damage import rereading
+
+        rereading(lambda: command(**arguments))
+
+    return call
+
+
 for command in (
     running.init,
     running.run,
-    reading.runs,
-    reading.show,
-    pages.report,
-    history.compare,
+    _rereading(reading.runs),
+    _rereading(reading.show),
+    _rereading(pages.report),
+    _rereading(history.compare),
     history.baseline,
-    history.trend,
+    _rereading(history.trend),
     reading.sql,
-    export.export,
-    history.compact,
+    _rereading(export.export),
+    _rereading(history.compact),
+    history.delete,
     continuous.serve,
     continuous.synced,
     pages.ui,

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from datetime import date, time
 from decimal import Decimal
 from pathlib import Path
@@ -41,7 +42,9 @@ def open_store(store: str | None) -> "Store":
 
 
 def print_json(data: object) -> None:
-    print(json.dumps(_plain(data), ensure_ascii=False, indent=2, default=str))
+    text = json.dumps(_plain(data), ensure_ascii=False, indent=2, default=str)
+    # JSON leaves these control characters as they are, and a terminal would obey them.
+    print(re.sub("[\x7f-\x9f]", lambda match: f"\\u{ord(match[0]):04x}", text))
 
 
 def _plain(value: object) -> object:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 import threading
 import webbrowser
 from pathlib import Path
@@ -11,7 +12,7 @@ from urllib.parse import urlencode
 import typer
 
 from ragtide.cli.options import JsonOption, RunArgument, StoreOption, open_store, print_json
-from ragtide.errors import BadInput
+from ragtide.errors import BadInput, printable
 
 if TYPE_CHECKING:
     from ragtide.history.store import Store
@@ -39,9 +40,9 @@ def report(
         raise BadInput(f"{output}: end the name in .html.")
     opened = open_store(store)
     ids = [opened.find_run(name) for name in (run, new) if name]
-    target = place(output) if output else opened.work / "reports" / f"{'-'.join(ids)}.html"
+    target = place(output) if output else _report_folder(opened) / f"{'-'.join(ids)}.html"
     write_bytes(target, report_page(opened, ids[-1], ids[0] if new else None).encode())
-    print_json({"run_id": ids[-1], "report": str(target)}) if as_json else print(target)
+    print_json({"run_id": ids[-1], "report": str(target)}) if as_json else print(printable(str(target)))
     if open_ and not (output or as_json):
         _browse(Path(str(target)).as_uri())
 
@@ -112,6 +113,16 @@ def review(
         }
         path = f"/review/{run_id}{'/queue' * bool(queue)}{'?' * bool(query)}{urlencode(query)}"
         _serve(opened, host, port, path, open_)
+
+
+def _report_folder(store: "Store") -> Path:
+    """Return a folder in the store, where deleting a run finds its pages, unless that is read-only."""
+    try:
+        (folder := store.make_work() / "reports").mkdir(exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except (OSError, BadInput):
+        return Path(tempfile.mkdtemp(prefix="ragtide-"))
+    return folder
 
 
 def _serve(store: "Store", host: str, port: int | None, path: str, open_: bool) -> None:

@@ -1,7 +1,7 @@
 """`runs`, `show` and `sql`. They never load Prefect."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -48,19 +48,31 @@ def sql(
     """Query the history."""
     import duckdb
 
+    from ragtide.history.damage import rereading
     from ragtide.history.schemas import TABLES, VIEWS
     from ragtide.report import terminal, views
 
     # Opening a view reads each of its files, so only those that the query names are opened.
     words = set(re.findall(r"\w+", query.lower().replace("trends", "estimates")))
-    with views.connect(
-        open_store(store), [] if words & {"tables", "duckdb_views"} else words & TABLES.keys(), own=True
-    ) as connection:
-        try:
-            result = connection.sql(query)
-            names, rows = ([], []) if result is None else (result.columns, result.fetchall())
-        except duckdb.Error as error:
-            raise BadInput(f"{error}\nThe views are: {', '.join([*TABLES, *VIEWS])}.") from error
+    opened, wanted = open_store(store), [] if words & {"tables", "duckdb_views"} else words & TABLES.keys()
+
+    def ask() -> tuple[list[str], list[tuple[Any, ...]]]:
+        with views.connect(opened, wanted, own=True) as connection:
+            try:
+                result = connection.sql(query)
+                return ([], []) if result is None else (result.columns, result.fetchall())
+            except (
+                duckdb.ParserException,
+                duckdb.BinderException,
+                duckdb.CatalogException,
+                duckdb.DataError,
+            ) as error:
+                raise BadInput(f"{error}\nThe views are: {', '.join([*TABLES, *VIEWS])}.") from error
+
+    try:
+        names, rows = rereading(ask)
+    except duckdb.Error as error:
+        raise BadInput(str(error)) from error
     if not as_json:
         terminal.print_table(names, rows, left=len(names), fit=len(names) <= 8)
         return

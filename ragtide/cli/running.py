@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from ragtide.cli.options import JsonOption, MarkdownOption, SetOption, StoreOption, print_json
-from ragtide.errors import BadInput, Stopped
+from ragtide.errors import BadInput, Stopped, printable
 
 _EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 
@@ -35,7 +35,8 @@ def init(folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Pa
     (folder / "docs").mkdir(parents=True, exist_ok=True)
     for name in names:
         (folder / name).write_bytes(example.joinpath(name).read_bytes())
-    print(f"Wrote an example suite. Run it with: ragtide run {shlex.quote(str(folder / 'ragtide.toml'))}")
+    suite = printable(shlex.quote(str(folder / "ragtide.toml")))
+    print(f"Wrote an example suite. Run it with: ragtide run {suite}")
 
 
 def run(

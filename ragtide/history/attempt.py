@@ -1,9 +1,12 @@
 """An unfinished run: a locked folder under `work/` with its state, journal and draft tables."""
 
+import re
 import shutil
 import tempfile
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -31,7 +34,7 @@ class Attempt:
     def as_candidate(self) -> Candidate:
         return Candidate(
             self.state,
-            committed=self.store.verdict(self.state.run_id) is not None,
+            committed=self.store.is_committed(self.state.run_id),
             has_verdicts=lambda: any(call.stage == "judge" and not call.error for call in self.journal),
         )
 
@@ -39,6 +42,21 @@ class Attempt:
         draft = self.folder / "state.draft"
         draft.write_text(self.state.model_dump_json(), "utf-8")
         draft.replace(self.folder / "state.json")
+
+    def reload(self) -> bool:
+        """Read the state again, and return whether the attempt is still there."""
+        state = _read_state(self.store, self.folder)
+        self.state = state or self.state
+        return state is not None
+
+    def written_at(self) -> datetime:
+        return _written_at(self.folder)
+
+    def clear_scratch(self) -> None:
+        """Remove what can be made again, unless the attempt is running."""
+        with locked(self) as free:
+            if free:
+                shutil.rmtree(self.scratch, ignore_errors=True)
 
     @property
     def drafts(self) -> Drafts:
@@ -67,13 +85,13 @@ def begin(store: Store, request: Request) -> Iterator[Attempt]:
         keep = (
             isinstance(error, Stopped)
             or attempt.state.failed_calls
-            or not store.verdict(attempt.state.run_id)
+            or not store.is_committed(attempt.state.run_id)
         )
         raise
     finally:
         shutil.rmtree(attempt.scratch, ignore_errors=True)
         if not keep:
-            (attempt.folder / "state.json").unlink()
+            _empty(attempt)
         lock.release()
         if not keep:
             shutil.rmtree(attempt.folder, ignore_errors=True)
@@ -95,10 +113,8 @@ def rehearse(store: Store, request: Request) -> Iterator[Attempt]:
 
 def attempts(store: Store) -> list[Attempt]:
     """Every attempt that has a folder, newest first."""
-    found = []
-    for path in store.work.glob("*/state.json"):
-        with suppress(FileNotFoundError):
-            found.append(Attempt(store, path.parent, State.model_validate_json(path.read_bytes())))
+    folders = (folder for folder in store.work.glob("*") if re.fullmatch("[0-9a-f]{12}", folder.name))
+    found = [Attempt(store, folder, state) for folder in folders if (state := _read_state(store, folder))]
     return sorted(found, key=lambda attempt: attempt.state.started_at, reverse=True)
 
 
@@ -114,18 +130,61 @@ def locked(attempt: Attempt) -> Iterator[bool]:
 
 
 def is_running(attempt: Attempt) -> bool:
-    with locked(attempt) as free:
-        return not free
+    try:
+        with locked(attempt) as free:
+            return not free
+    except OSError:
+        # The lock cannot be tried in a read-only store.
+        return False
 
 
 def discard(attempt: Attempt) -> bool:
     """Remove an attempt, unless it is running."""
     with locked(attempt) as free:
         if free:
-            (attempt.folder / "state.json").unlink(missing_ok=True)
+            _empty(attempt)
     if free:
         shutil.rmtree(attempt.folder, ignore_errors=True)
     return free
+
+
+def _empty(attempt: Attempt) -> None:
+    """The state goes last, so that no text stays behind in a folder that a crash left without an owner."""
+    shutil.rmtree(attempt.scratch, ignore_errors=True)
+    for file in sorted(attempt.folder.glob("*"), key=lambda file: file.name == "state.json"):
+        if file.is_file() and file.name != "lock":
+            file.unlink(missing_ok=True)
+
+
+def _read_state(store: Store, folder: Path) -> State | None:
+    try:
+        return State.model_validate_json((folder / "state.json").read_bytes())
+    except FileNotFoundError:
+        if not (folder / "journal.jsonl").exists():
+            return None
+    except OSError:
+        return None
+    except ValueError:
+        pass
+    # It matches no command, so it is never continued. Its verdicts and its spending still count.
+    run_id = next((call.run_id for call in deque(Journal(folder / "journal.jsonl"), maxlen=1)), folder.name)
+    store.tables.report(f"The stopped run {run_id} is left out: {folder / 'state.json'} is damaged.")
+    return State(
+        suite="",
+        fingerprint="",
+        judge="",
+        fresh=False,
+        run_id=run_id,
+        seed=folder.name,
+        started_at=_written_at(folder),
+    )
+
+
+def _written_at(folder: Path) -> datetime:
+    for path in (folder / "state.json", folder):
+        with suppress(FileNotFoundError):
+            return datetime.fromtimestamp(path.stat().st_mtime, UTC)
+    return datetime.now(UTC)
 
 
 def _lock(folder: Path, timeout: float) -> FileLock | None:
@@ -142,12 +201,16 @@ def _take_over_or_start(store: Store, request: Request) -> tuple[Attempt, FileLo
     for attempt in continuable:
         # The short wait outlasts a `ragtide runs` that is testing the lock.
         if held := _lock(attempt.folder, timeout=0.2):
+            # It may have finished, or been deleted, since it was listed.
+            if not (attempt.reload() and decide(request, attempt.as_candidate()).continues):
+                held.release()
+                continue
             attempt.continues, attempt.state = attempt.state.run_id, _continued(attempt, request.state)
             return attempt, held
-    attempt = Attempt(store, store.work / request.state.seed, request.state)
+    attempt = Attempt(store, store.make_work() / request.state.seed, request.state)
     attempt.passed_over = passed_over
     with reaching(attempt.folder):
-        attempt.folder.mkdir(parents=True)
+        attempt.folder.mkdir()
     lock = FileLock(attempt.folder / "lock", thread_local=False)
     lock.acquire()
     return attempt, lock

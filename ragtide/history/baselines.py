@@ -37,7 +37,7 @@ def pin(store: Store, run_id: str) -> str:
         (row,) = rows(connection, "select suite, trial, items from runs")
     if row["trial"]:
         notice(f"This run is a trial. Later runs are compared with it on its {row['items']:,} items alone.")
-    _write(store, secrets.token_hex(8), row["suite"], run_id, automatic=False)
+    _write(store, _prefix(row["suite"]) + secrets.token_hex(4), row["suite"], run_id, automatic=False)
     return str(row["suite"])
 
 
@@ -48,18 +48,31 @@ def record_first(store: Store, suite: str, run_id: str) -> None:
 
 
 def find_baselines(store: Store, suite: str) -> Baselines:
-    with store.connect(["baselines"]) as connection:
+    with store.connect(["baselines"], damaged_too=True) as connection:
         good, pins = rows(connection, _GOOD, suite), rows(connection, _PINS, suite)
         # There is no record yet in a store of version 0.1, or after a crash just behind the commit.
         named = pins[-1:] or rows(connection, _LAST_USED, suite) or good[:1]
+    if lost := _damaged_pin(store, suite):
+        return Baselines(lost)
     if not named:
         return Baselines()
     baseline, passed = named[0]["run_id"], [run for run in good if run["verdict"] == "pass"]
     if pins and not pins[-1]["automatic"]:
         # Pinning accepts a change. An older, better run would otherwise go on failing every new one.
         passed = [run for run in passed if run["finished_at"] > pins[-1]["pinned_at"]]
-    last_pass = passed[-1]["run_id"] if passed else None
+    last_pass = next((run["run_id"] for run in reversed(passed) if store.is_readable(run["run_id"])), None)
     return Baselines(baseline, None if last_pass == baseline else last_pass)
+
+
+def _damaged_pin(store: Store, suite: str) -> str | None:
+    """Return "unknown" if the suite's latest pin is damaged, so that no older one applies."""
+    own = [name for name in store.tables.names("baselines") if name.startswith(f"baselines/{_prefix(suite)}")]
+    damaged = store.tables.faults(own)
+    return "unknown" if damaged and max(own, key=store.tables.written_at) in damaged else None
+
+
+def _prefix(suite: str) -> str:
+    return digest(suite)[:8]
 
 
 def _write(store: Store, name: str, suite: str, run_id: str, automatic: bool) -> None:

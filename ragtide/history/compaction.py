@@ -17,25 +17,45 @@ def compact(store: Store, abandoned_after: timedelta) -> dict[str, int]:
     recover(store)
     removed = 0
     for attempt in attempts(store):
-        age = datetime.now(UTC) - datetime.fromtimestamp((attempt.folder / "state.json").stat().st_mtime, UTC)
         # One that holds paid results can still be resumed, so it gets its time.
-        if age >= abandoned_after or not any(call.error is None for call in attempt.journal):
+        is_abandoned = datetime.now(UTC) - attempt.written_at() >= abandoned_after
+        if is_abandoned or not any(call.error is None for call in attempt.journal):
             removed += discard(attempt)
     old_packs = store.tables.names("packs")
-    pack = f"packs/{time.time_ns():020}{secrets.token_hex(2)}"
-    if labels := given_labels(store.tables):
-        store.tables.create(f"{pack}.labels.parquet", labels)
-    with store.connect(PACKED) as connection:
-        named = {row["name"] for row in rows(connection, "select unnest(files) as name from runs")}
-        (count,) = rows(connection, "select count(*) as runs from runs")
-        # `runs` is the last of them: readers take it as proof that the others exist.
-        for table in PACKED if count["runs"] else ():
-            store.tables.create(f"{pack}.{table}.parquet", connection.sql(f"from {table}").to_arrow_table())
+    packed = pack(store)
+    with store.connect(["runs"], damaged_too=True) as connection:
+        named = {run["run_id"]: run["files"] for run in rows(connection, "select run_id, files from runs")}
     # A reader may still have the newest of the old packs open.
     newest = max((name.split(".")[0] for name in old_packs if name.endswith(".runs.parquet")), default="")
     unnamed = [name for name in old_packs if name < newest]
-    unnamed += [name for table in store.per_run for name in store.tables.names(table) if name not in named]
+    for name in (name for table in store.per_run for name in store.tables.names(table)):
+        run_id = name.partition("/")[2][:12]
+        # The files of a run whose own file is damaged stay, since that one may be restored.
+        if name not in named[run_id] if run_id in named else not store.is_committed(run_id):
+            unnamed.append(name)
     files = [name for name in unnamed if time.time() - store.tables.written_at(name) > _DAY]
     for name in files:
         store.tables.remove(name)
-    return {"runs_packed": count["runs"], "attempts_removed": removed, "files_removed": len(files)}
+    return {"runs_packed": packed, "attempts_removed": removed, "files_removed": len(files)}
+
+
+def pack(store: Store) -> int:
+    """Copy the labels and each small table into one file, and return the number of runs in them."""
+    stem, tables = f"packs/{time.time_ns():020}{secrets.token_hex(2)}", store.tables
+    copies = {"labels": given_labels(tables)}
+    with store.connect(PACKED) as connection:
+        # `runs` is the last of them: readers take it as proof that the others exist.
+        copies |= {table: connection.sql(f"from {table}").to_arrow_table() for table in PACKED}
+    sources = {f"runs/{run_id}.parquet" for run_id in copies["runs"]["run_id"].to_pylist()}
+    written = [table for table in copies if len(copies["labels" if table == "labels" else "runs"])]
+    for table in written:
+        tables.create(f"{stem}.{table}.parquet", copies[table])
+    # A run that was deleted meanwhile must not live on in the copies.
+    if not sources.union(copies["labels"]["file"].to_pylist()) <= {
+        *tables.names("runs"),
+        *tables.names("labels"),
+    }:
+        for table in reversed(written):
+            tables.remove(f"{stem}.{table}.parquet")
+        return 0
+    return len(sources)

@@ -3,10 +3,11 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import BinaryIO, Self
 
 from ragtide.records import Reply
 
@@ -30,6 +31,8 @@ class Call:
     notice: str | None = None
     expected_tokens: tuple[int, int] = (0, 0)
     id: str = ""
+    cost: float | None = None
+    """At the prices of the suite when it was made."""
     restored: bool = False
     """It was taken from a journal or an earlier run, and not made just now."""
 
@@ -47,7 +50,16 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.appended: Counter[tuple[str, str]] = Counter()
-        """By stage and status, since it was opened."""
+        """By stage and status, the calls that were made since it was opened."""
+        self._held: BinaryIO | None = None
+
+    @contextmanager
+    def held_open(self) -> Iterator[Self]:
+        """Keep another run's journal readable, though that run may end and remove it."""
+        with ExitStack() as stack:
+            with suppress(OSError):
+                self._held = stack.enter_context(self.path.open("rb"))
+            yield self
 
     def append(self, call: Call) -> None:
         places = self._places
@@ -56,13 +68,13 @@ class Journal:
             # The newline comes first, so that a line torn by a crash cannot swallow the next one.
             file.write(b"\n" + json.dumps(vars(call)).encode())
         _index(places, call, place)
-        self.appended[call.stage, call.status] += 1
+        self.appended[call.stage, call.status] += not call.restored
 
     def find(self, stage: str, key: str) -> Call | None:
         """The latest call that gave a result, else the latest that failed."""
         if (place := self._places[stage].get(key)) is None:
             return None
-        with self.path.open("rb") as file:
+        with self._reading() as file:
             file.seek(abs(place))
             return Call(**json.loads(file.readline()))
 
@@ -85,11 +97,15 @@ class Journal:
             _index(places, call, place)
         return places
 
+    def _reading(self) -> AbstractContextManager[BinaryIO]:
+        return nullcontext(self._held) if self._held else self.path.open("rb")
+
     def _entries(self) -> Iterator[tuple[Call, int]]:
         place = 0
-        with suppress(FileNotFoundError), self.path.open("rb") as file:
+        with suppress(FileNotFoundError), self._reading() as file:
+            file.seek(0)
             for line in file:
-                with suppress(ValueError):
+                with suppress(ValueError, TypeError):
                     yield Call(**json.loads(line)), place
                 place += len(line)
 

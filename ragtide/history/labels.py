@@ -30,9 +30,9 @@ def add_labels(shelf: Shelf, labels: Iterable[Row]) -> None:
 def given_labels(shelf: Shelf) -> pa.Table:
     """All that were ever given, from the newest pack and the files that came after it."""
     packs = [name for name in shelf.names("packs") if name.endswith(".labels.parquet")]
-    packed = [_read(path) for path in shelf.fetch(packs[-1:])]
+    packed = [_read(path) for path in shelf.fetch([] if shelf.faults(packs[-1:]) else packs[-1:])]
     known = {name for pack in packed for name in pack["file"].to_pylist()}
-    later = shelf.fetch([name for name in shelf.names("labels") if name not in known])
+    later = shelf.fetch(shelf.sound([name for name in shelf.names("labels") if name not in known]))
     tables = [TABLES["labels"].empty_table(), *packed, *map(_read, later)]
     return pa.concat_tables(tables, promote_options="default").combine_chunks()
 

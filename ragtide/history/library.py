@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ragtide.errors import BadInput
 from ragtide.history.schemas import LIBRARY
 from ragtide.history.store import Store
 
@@ -42,6 +43,11 @@ def _latest(store: Store) -> tuple[int, dict[str, Entry]]:
     if not (names := store.tables.names("dimensions")):
         return 0, {}
     (path,) = store.tables.fetch(names[-1:])
+    if faults := store.tables.faults(names[-1:]):
+        raise BadInput(
+            f"The library of dimensions is damaged: v1/{names[-1]} {faults[names[-1]]}. "
+            "Restore that file, or remove it to undo the library's last change."
+        )
     with pq.ParquetFile(path) as file:
         rows = file.read().to_pylist()
     return int(path.stem), {

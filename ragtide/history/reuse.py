@@ -1,19 +1,18 @@
-"""Results that were paid for before: verdicts of the suite's earlier runs, and embeddings."""
+"""Results that were paid for before: the verdicts of the store's earlier runs."""
 
-import sqlite3
 import threading
-import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
 
 import duckdb
-import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from filelock import FileLock, Timeout
 
 from ragtide.history.attempt import Attempt, attempts
+from ragtide.history.damage import TRUSTING, care, rereading
 from ragtide.history.journal import Call, Journal
 from ragtide.history.store import rows
+from ragtide.progress import notice
 from ragtide.records import digest
 
 _EARLIER = """
@@ -24,75 +23,65 @@ qualify row_number() over (partition by key order by status = 'ok' desc, finishe
 
 
 def stopped_journals(attempt: Attempt) -> list[Journal]:
-    """Those of the suite's other unfinished runs, newest first."""
+    """Return those of the store's other unfinished runs, newest first."""
     return [
         other.journal
         for other in attempts(attempt.store)
-        if other.state.suite == attempt.state.suite
-        and other.folder != attempt.folder
-        and attempt.store.verdict(other.state.run_id) is None
+        if other.folder != attempt.folder and not attempt.store.is_committed(other.state.run_id)
     ]
 
 
 class Verdicts:
-    """The suite's earlier judge calls, from committed runs and from stopped ones. Close it after use."""
+    """The store's earlier judge calls, from committed runs and from unfinished ones. Close it after use."""
 
     def __init__(self, attempt: Attempt) -> None:
-        self._journals = stopped_journals(attempt)
-        self._attempt = attempt
+        self._open = ExitStack()
+        self._journals = [
+            self._open.enter_context(journal.held_open()) for journal in stopped_journals(attempt)
+        ]
+        self._store = attempt.store
         self._connection: duckdb.DuckDBPyConnection | None = None
         self._in_use = threading.Lock()
 
     def close(self) -> None:
         """Waits for a search on another thread."""
         with self._in_use:
-            if self._connection is not None:
-                self._connection.close()
+            self._open.close()
 
     def find(self, keys: Collection[str]) -> dict[str, Call]:
-        """Under each key that has any, the latest call that gave a result, else one that failed."""
+        """Under each key that has any, the latest call that gave a result, else one that failed.
+
+        Only a call from a journal has an `id`.
+        """
         with self._in_use:
-            # Not before: it opens a file of every earlier run, which a fresh or unjudged run never reads.
-            if self._connection is None:
-                self._connection = self._attempt.store.connect(["calls"], suite=self._attempt.state.suite)
-            self._connection.register("wanted", pa.table({"key": pa.array(list(keys), pa.string())}))
-            found = {row["key"]: Call(**row) for row in rows(self._connection, _EARLIER)}
-        for journal in reversed(self._journals):
-            for key in keys:
-                if (call := journal.find("judge", key)) and (call.error is None or key not in found):
-                    found[key] = call
+            found = rereading(lambda: self._committed(keys))
+            for journal in reversed(self._journals):
+                for key in keys:
+                    call, known = journal.find("judge", key), found.get(key)
+                    if call and (
+                        not known or (call.error is None and (known.error or known.reply != call.reply))
+                    ):
+                        found[key] = call
         return found
 
+    def _committed(self, keys: Collection[str]) -> dict[str, Call]:
+        # Not before: it opens a file of every earlier run, which a fresh or unjudged run never reads.
+        if self._connection is None or care.get() != TRUSTING:
+            self._connection = self._open.enter_context(self._store.connect(["calls"]))
+        self._connection.register("wanted", pa.table({"key": pa.array(list(keys), pa.string())}))
+        return {row["key"]: Call(**row) for row in rows(self._connection, _EARLIER)}
 
-class Embeddings:
-    """One model's vectors by text, in a cache that can be deleted at any time."""
 
-    def __init__(self, attempt: Attempt, model: str) -> None:
-        self._path = attempt.store.work / "embeddings.sqlite"
-        self._model = model
-        self._since = attempt.state.started_at.timestamp() if attempt.state.fresh else 0
-
-    def get(self, texts: Sequence[str]) -> dict[str, NDArray[np.float32]]:
-        if not self._path.exists():
-            return {}
-        query = "select vector from vectors where key = ? and at >= ?"
-        with self._open() as database:
-            found = (
-                (t, database.execute(query, (digest(self._model, t), self._since)).fetchone()) for t in texts
-            )
-            return {text: np.frombuffer(row[0], np.float32) for text, row in found if row}
-
-    def put(self, vectors: Mapping[str, NDArray[np.float32]]) -> None:
-        entries = [
-            (digest(self._model, text), time.time(), vector.tobytes()) for text, vector in vectors.items()
-        ]
-        with self._open() as database:
-            database.executemany("replace into vectors values (?, ?, ?)", entries)
-
-    @contextmanager
-    def _open(self) -> Iterator[sqlite3.Connection]:
-        with closing(sqlite3.connect(self._path, timeout=60)) as database, database:
-            database.execute(
-                "create table if not exists vectors (key text primary key, at real, vector blob)"
-            )
-            yield database
+@contextmanager
+def judging_alone(attempt: Attempt) -> Iterator[None]:
+    """Wait until no other run of the suite here is judging, or both would pay for the same verdicts."""
+    lock = FileLock(attempt.store.work / f"{digest(attempt.state.suite)[:16]}.judging")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        notice(f"Waiting for another run of {attempt.state.suite} to finish judging, to reuse its verdicts.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

@@ -169,6 +169,7 @@ TABLES = {
         latency=_NUMBER,
         input_tokens=_COUNT,
         output_tokens=_COUNT,
+        reused=_FLAG,
     ),
 }
 

@@ -27,6 +27,8 @@ class State(BaseModel):
     """In a retry, when the first of the runs whose results it keeps began."""
     failed_calls: bool = False
     """The run is inconclusive through failed calls, so its journal stays for a retry."""
+    recorded_by: dict[str, int] = {}
+    """For each later run that took over its spending, how many of its calls that covers."""
     stage: str = "ingest"
     on_cluster: bool = False
     """Workers may have left paid results in the store that the journal does not have yet."""

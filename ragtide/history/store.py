@@ -11,9 +11,11 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ragtide.errors import BadInput
-from ragtide.files import Place
+from ragtide.errors import BadInput, DamagedRun
+from ragtide.files import Place, reaching
+from ragtide.history.damage import TRUSTING, care, rereading
 from ragtide.history.labels import CURRENT, given_labels
+from ragtide.history.privacy import make_private
 from ragtide.history.schemas import TABLES, VIEWS
 from ragtide.history.shelf import S3Shelf, Shelf
 
@@ -32,57 +34,40 @@ class Store:
         self.tables = Shelf(root / "v1") if isinstance(root, Path) else S3Shelf(root / "v1")
         self.work = self.tables.local.with_name("work")
         """Journals of unfinished runs, always on this machine."""
-        self.server_address = self.work / "server"
+        self._files: dict[str, list[str]] = {}
+        """The files that each run names."""
 
     def check_writable(self) -> None:
         self.tables.check_writable()
+
+    def make_work(self) -> Path:
+        with reaching(self.work):
+            make_private(self.work)
+        return self.work
 
     def connect(
         self,
         tables: Collection[str] = (),
         *,
-        suite: str | None = None,
         runs: Collection[str] = (),
         own: bool = False,
+        damaged_too: bool = False,
     ) -> duckdb.DuckDBPyConnection:
-        """The committed runs as of now: every view, or `runs` and the named tables alone."""
-        connection, scope = in_memory(own), "" if own else "temp"
-        markers = {f"runs/{run_id}.parquet" for run_id in runs} or set(self.tables.names("runs"))
-        packs = (
-            [] if runs else [name for name in self.tables.names("packs") if name.endswith(".runs.parquet")]
-        )
-        packed: set[str] = set()
-        if packs:
-            with pq.ParquetFile(self.tables.fetch(packs[-1:])[0]) as file:
-                packed = set(file.read(["run_id"])[0].to_pylist())
-        # A pack that holds a run whose own file was deleted is out of date.
-        if not (in_pack := {f"runs/{id_}.parquet" for id_ in packed}) <= markers:
-            packs, packed, in_pack = [], set(), set()
-        create_view(connection, "runs", self.tables.fetch([*packs[-1:], *sorted(markers - in_pack)]), scope)
-        query = "select run_id, files from runs where suite = coalesce($1, suite)"
-        named = connection.execute(query, [suite]).fetchall() if set(tables or TABLES) - {"runs"} else []
-        if "labels" in (tables or TABLES):
-            connection.register("given", given_labels(self.tables))
-            connection.execute(f"create {scope} table labels as {CURRENT}")
-            connection.unregister("given")
-        for table in set(tables or TABLES) - {"runs", "labels"}:
-            pack = [name.replace(".runs.", f".{table}.") for name in packs[-1:] if table in PACKED]
-            loose = (files for id_, files in named if not (pack and id_ in packed))
-            names = [name for files in loose for name in files if name.startswith(f"{table}/")]
-            names = self.tables.names(table) if table in _UNNAMED else pack + names
-            create_view(connection, table, self.tables.fetch(names), scope)
-        for name, query in VIEWS.items() if "estimates" in (tables or TABLES) else ():
-            connection.execute(f"create {scope} view {name} as {query}")
-        return connection
+        """Open the committed runs as of now: every view, or `runs` and the named tables alone.
+
+        A damaged run is named and left out, and is an error if it is among `runs`. With `damaged_too`, only
+        its `runs` file has to be sound.
+        """
+        return rereading(lambda: self._connect(set(tables or TABLES), runs, own, damaged_too))
 
     def find_run(self, name: str) -> str:
-        """The id that `latest`, an id or a prefix of one stands for."""
-        with self.connect(["runs"]) as connection:
-            ids = [
-                id_
-                for (id_,) in connection.execute("select run_id from runs order by finished_at").fetchall()
-            ]
-        found = ids[-1:] if name == "latest" else [id_ for id_ in ids if name and id_.startswith(name)]
+        """Return the id that `latest`, an id or a prefix of one stands for."""
+        if name == "latest":
+            with self.connect(["runs"]) as connection:
+                last = rows(connection, "select run_id from runs order by finished_at desc limit 1")
+            found = [run["run_id"] for run in last]
+        else:
+            found = [run_id for run_id in self._run_ids() if name and run_id.startswith(name)]
         if len(found) > 1:
             raise BadInput(f'"{name}" begins {len(found)} run ids. Give more of the id.')
         if not found:
@@ -90,14 +75,91 @@ class Store:
                 f'{self.root}: no finished run is called "{name}". '
                 "List them with `ragtide runs`, or name another store with --store."
             )
+        self.connect(["runs"], runs=found).close()
         return str(found[0])
 
-    def verdict(self, run_id: str) -> str | None:
-        """A run's verdict, or None if it is not committed."""
-        if not self.tables.has(marker := f"runs/{run_id}.parquet"):
-            return None
-        with pq.ParquetFile(self.tables.fetch([marker])[0]) as file:
-            return str(file.read(["verdict"])[0][0])
+    def is_committed(self, run_id: str) -> bool:
+        return self.tables.has(_marker(run_id))
+
+    def is_readable(self, run_id: str) -> bool:
+        try:
+            self.connect(["runs"], runs=[run_id]).close()
+        except DamagedRun:
+            return False
+        return True
+
+    def _run_ids(self) -> list[str]:
+        return [name.removeprefix("runs/").removesuffix(".parquet") for name in self.tables.names("runs")]
+
+    def _connect(
+        self, tables: set[str], runs: Collection[str], own: bool, damaged_too: bool
+    ) -> duckdb.DuckDBPyConnection:
+        connection, scope = in_memory(own), "" if own else "temp"
+        ids = self._sound({run_id: [_marker(run_id)] for run_id in runs or self._run_ids()}, bool(runs))
+        pack, packed = self._view_of_runs(connection, scope, ids, may_use_pack=not runs)
+        if not damaged_too:
+            if care.get() != TRUSTING or not ids <= self._files.keys():
+                self._files |= dict(connection.execute("select run_id, files from runs").fetchall())
+            # A file that holds another run than it is named for is a stray copy.
+            files = {run_id: self._files[run_id] for run_id in ids if run_id in self._files}
+            if (whole := self._sound(files, bool(runs))) != ids:
+                ids = whole
+                connection.execute("drop view runs")
+                pack, packed = self._view_of_runs(connection, scope, ids, may_use_pack=True)
+        if "labels" in tables:
+            connection.register("given", given_labels(self.tables))
+            connection.execute(f"create {scope} table labels as {CURRENT}")
+            connection.unregister("given")
+        for table in tables - {"runs", "labels"}:
+            if table in _UNNAMED:
+                names = self.tables.sound(self.tables.names(table))
+            else:
+                in_pack = bool(pack) and table in PACKED
+                loose = sorted(ids - packed if in_pack else ids)
+                names = [f"{pack}.{table}.parquet"] if in_pack else []
+                names += [
+                    name for run_id in loose for name in self._files[run_id] if name.startswith(f"{table}/")
+                ]
+            create_view(connection, table, self.tables.fetch(names), scope)
+        for name, query in VIEWS.items() if "estimates" in tables else ():
+            connection.execute(f"create {scope} view {name} as {query}")
+        return connection
+
+    def _view_of_runs(
+        self, connection: duckdb.DuckDBPyConnection, scope: str, ids: set[str], may_use_pack: bool
+    ) -> tuple[str | None, set[str]]:
+        """Create the view `runs`, and return the pack that it reads with the ids of the runs in that."""
+        names = self.tables.names("packs") if may_use_pack else []
+        pack = max((name.split(".")[0] for name in names if name.endswith(".runs.parquet")), default=None)
+        packed: set[str] = set()
+        if pack and not self.tables.faults([f"{pack}.{table}.parquet" for table in PACKED]):
+            with pq.ParquetFile(self.tables.fetch([f"{pack}.runs.parquet"])[0]) as file:
+                packed = set(file.read(["run_id"])[0].to_pylist())
+        # A pack that holds a deleted or damaged run is out of date.
+        if not packed or not packed <= ids:
+            pack, packed = None, set()
+        names = [f"{pack}.runs.parquet"] if pack else []
+        create_view(
+            connection, "runs", self.tables.fetch([*names, *map(_marker, sorted(ids - packed))]), scope
+        )
+        return pack, packed
+
+    def _sound(self, files: Mapping[str, Sequence[str]], required: bool) -> set[str]:
+        """Return the runs whose files are all sound."""
+        faults, sound = self.tables.faults([name for own in files.values() for name in own]), set()
+        for run_id, own in files.items():
+            if not (name := next((name for name in own if name in faults), None)):
+                sound.add(run_id)
+            elif not self.is_committed(run_id):
+                if required:
+                    raise DamagedRun(f"Run {run_id} has been deleted.")
+            else:
+                text = f"Run {run_id} is damaged, and is left out: v1/{name} {faults[name]}. "
+                text += f"Restore the file, or remove the run with `ragtide delete {run_id}`."
+                if required:
+                    raise DamagedRun(text)
+                self.tables.report(text)
+        return sound
 
     def report(self, run_id: str) -> str | None:
         """Where the report that the run wrote is."""
@@ -105,7 +167,7 @@ class Store:
 
     def commit(self, run: Mapping[str, Any], attempt: str, files: Sequence[Path]) -> None:
         """Move an attempt's tables into the store, and make the run visible in one step."""
-        if self.verdict(run["run_id"]):
+        if self.is_committed(run["run_id"]):
             return
         names = [f"{file.stem}/{run['run_id']}.{attempt}.parquet" for file in files]
         for file, name in zip(files, names, strict=True):
@@ -113,7 +175,11 @@ class Store:
         # Written last: readers take this file as proof that the others exist. One that is there already
         # is this same run, committed by a retry or by another machine.
         row = pa.Table.from_pylist([{**run, "files": names}], TABLES["runs"])
-        self.tables.create(f"runs/{run['run_id']}.parquet", row)
+        self.tables.create(_marker(run["run_id"]), row)
+
+
+def _marker(run_id: str) -> str:
+    return f"runs/{run_id}.parquet"
 
 
 def in_memory(own: bool = False) -> duckdb.DuckDBPyConnection:

@@ -1,6 +1,7 @@
 """The event that says a sync has finished. It is posted plainly, as `emit_event` can lose it in silence."""
 
 import os
+from base64 import b64encode
 from datetime import UTC, datetime
 from typing import Any
 from uuid import uuid4
@@ -18,7 +19,7 @@ def watched(kb: str, suite: str) -> str:
     return f"{kb}.{digest(suite)[:8]}"
 
 
-def post_sync(api_url: str, kb: str, payload: dict[str, Any]) -> bool:
+def post_sync(api_url: str, kb: str, payload: dict[str, Any], password: str | None) -> bool:
     """Deliver the event, and say whether any deployment waits for it."""
     resource = RESOURCE.format(kb)
     event = {
@@ -28,14 +29,14 @@ def post_sync(api_url: str, kb: str, payload: dict[str, Any]) -> bool:
         "resource": {"prefect.resource.id": resource},
         "payload": payload,
     }
-    user, _, password = os.environ.get("PREFECT_API_AUTH_STRING", "").partition(":")
+    auth = password or os.environ.get("PREFECT_API_AUTH_STRING")
     key = os.environ.get("PREFECT_API_KEY")
+    header = f"Basic {b64encode(auth.encode()).decode()}" if auth else key and f"Bearer {key}"
     try:
         url = httpx.URL(api_url)
         with httpx.Client(
             base_url=url,
-            auth=(user, password) if user else None,
-            headers={"Authorization": f"Bearer {key}"} if key else None,
+            headers={"Authorization": header} if header else None,
             timeout=20,
             trust_env=url.host not in ("127.0.0.1", "localhost"),
         ) as client:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from ragtide.errors import printable
 from ragtide.report.comparison_text import Block
 from ragtide.report.run_text import change_blocks, metric_block, other_notices, scope_text
 
@@ -31,4 +32,4 @@ def markdown(blocks: Iterable[Block]) -> str:
 
 def _inert(text: str) -> str:
     """Users' text must not become markup, a link or a table's cell."""
-    return re.sub(r"[\\`*\[\]<>|&#~]|(?<!\w)_|_(?!\w)|:(?=//)", r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"[\\`*\[\]<>|&#~]|(?<!\w)_|_(?!\w)|:(?=//)", r"\\\g<0>", " ".join(printable(text).split()))

@@ -105,7 +105,7 @@ def trend_charts(points: list[Row], link: bool, fewest: int) -> list[Row]:
 
 def _as_gated(store: Store, run: Row, labelled: dict[str, Row]) -> list[Row]:
     """Return the deciding comparisons as the gate saw them, with the metrics labelled by people since."""
-    shown = [found for found in deciding(run) if store.verdict(found["old"])]
+    shown = [found for found in deciding(run) if store.is_readable(found["old"])]
     late = [name for name, own in labelled.items() if own["human"] and own["labelled"]]
     for found in shown if late else ():
         now = compare_stored(store, found["old"], run["run_id"])

@@ -134,9 +134,8 @@ def list_runs(store: Store) -> list[dict[str, Any]]:
             "select run_id, suite, started_at, 'finished' as status, verdict, population, items, trigger, "
             "kb_version, note from runs",
         )
-    finished = {run["run_id"] for run in runs}
     for attempt in unfinished:
-        if (state := attempt.state).run_id not in finished:
+        if (state := attempt.state).suite and not store.is_committed(state.run_id):
             kept = Counter(call.stage for call in attempt.journal if call.error is None)
             runs.append(
                 state.model_dump(include={"run_id", "suite", "started_at"})

@@ -1,6 +1,5 @@
 """Lines, tables and numbers for a person at a terminal."""
 
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -9,11 +8,11 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+from ragtide.errors import printable
 
 
 def say(text: str = "", style: str | None = None) -> None:
-    _console().print(_inert(text), style=style, soft_wrap=True)
+    _console().print(printable(text), style=style, soft_wrap=True)
 
 
 def print_table(
@@ -22,9 +21,9 @@ def print_table(
     """The first `left` columns hold text, and the others numbers. `fit` wraps cells to the terminal."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for position, header in enumerate(headers):
-        table.add_column(_inert(header), justify="left" if position < left else "right", overflow="fold")
+        table.add_column(printable(header), justify="left" if position < left else "right", overflow="fold")
     for row in rows:
-        table.add_row(*(_inert("" if cell is None else str(cell)) for cell in row))
+        table.add_row(*(printable("" if cell is None else str(cell)) for cell in row))
     _console(fit).print(table)
 
 
@@ -59,11 +58,6 @@ def seconds_text(seconds: float | None) -> str:
     if seconds is None:
         return "-"
     return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds * 1000:.{int(seconds < 0.01)}f} ms"
-
-
-def _inert(text: str) -> str:
-    """Users' text must not move the cursor or recolour the terminal."""
-    return _CONTROL.sub(" ", text)
 
 
 def _console(fit: bool = True) -> Console:

@@ -9,6 +9,8 @@ from ipaddress import ip_address
 from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse
 
+from ragtide.origin import is_from_another_site
+
 PASSWORD = "RAGTIDE_UI_PASSWORD"
 _HEADERS = {
     "Content-Security-Policy": "frame-ancestors 'none'",
@@ -45,12 +47,7 @@ class Guard:
         elif not is_loopback(request.url.hostname or ""):
             return PlainTextResponse(f"Use 127.0.0.1 or localhost, or set {PASSWORD}.", 403)
         # The browser adds a remembered password to another site's requests too.
-        origin = headers.get("origin")
-        foreign = headers.get("sec-fetch-site") not in (None, "none", "same-origin") or (
-            origin is not None and origin.partition("://")[2] != headers.get("host")
-        )
-        following_a_link = request.method == "GET" and headers.get("sec-fetch-dest") == "document"
-        if foreign and not following_a_link:
+        if is_from_another_site(request.method, headers):
             return PlainTextResponse("Another site cannot use these pages.", 403)
         return None
 

@@ -1,0 +1,42 @@
+"""What stopped runs spent. A later run records it, once, so that the history's cost is all that was paid."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import islice
+
+from ragtide.history.attempt import Attempt, attempts, locked
+from ragtide.history.journal import Call
+
+
+def own_calls(attempt: Attempt) -> Iterator[Call]:
+    """Yield the calls that this run paid for, in order."""
+    return (call for call in attempt.journal if call.run_id == attempt.state.run_id and not call.restored)
+
+
+def recorded(attempt: Attempt) -> int:
+    """Return how many of the run's first calls another run has already recorded."""
+    counts = attempt.state.recorded_by.items()
+    return max((count for run_id, count in counts if attempt.store.is_committed(run_id)), default=0)
+
+
+@contextmanager
+def taking_over(attempt: Attempt) -> Iterator[dict[str, list[Call]]]:
+    """Give the unrecorded calls, by run, of the suite's stopped runs and of those whose verdicts were reused.
+
+    Each of them is marked first and held meanwhile. The mark counts once this run is committed.
+    """
+    reused, found = {call.id for call in attempt.journal if call.restored}, {}
+    with ExitStack() as held:
+        for other in attempts(attempt.store):
+            if other.folder == attempt.folder or attempt.store.is_committed(other.state.run_id):
+                continue
+            related = other.state.suite == attempt.state.suite or any(
+                c.id in reused for c in own_calls(other)
+            )
+            if related and held.enter_context(locked(other)) and other.reload():
+                done = recorded(other)
+                if calls := list(islice(own_calls(other), done, None)):
+                    other.state.recorded_by[attempt.state.run_id] = done + len(calls)
+                    other.save()
+                    found[other.state.run_id] = calls
+        yield found
