@@ -3,12 +3,12 @@
 from typing import Any
 
 from ragtide.flows.pipeline import run_stages
+from ragtide.run.context import Trigger, open_run
+from ragtide.run.earlier import Earlier
 from ragtide.suite.settings import Sample
 from ragtide.suite.suite import Suite
 from ragtide.tasks.calibration import compare, labelled
-from ragtide.tasks.earlier import Earlier
 from ragtide.tasks.ingest import ingest
-from ragtide.tasks.run import Occasion, open_run
 
 
 def calibrate(suite: Suite, limit: int | None = None, fresh: bool = False) -> dict[str, Any]:
@@ -23,7 +23,7 @@ def calibrate(suite: Suite, limit: int | None = None, fresh: bool = False) -> di
         "dimensions": {name: found for name, found in suite.dimensions.items() if name in suite.metrics},
     }
     with open_run(
-        suite.dataset, suite.model_copy(update=as_labelled), limit, fresh, Occasion("calibrate", trial=True)
+        suite.dataset, suite.model_copy(update=as_labelled), limit, fresh, Trigger("calibrate", trial=True)
     ) as run:
         labels = labelled(run, dataset := ingest(run, ["label"]))
         return compare(run, run_stages(run, dataset, Earlier()), labels)

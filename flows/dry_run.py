@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from ragtide.files import Place
+from ragtide.files import PathLike
 from ragtide.history.store import Store
+from ragtide.run.context import Trigger, open_run
 from ragtide.suite.suite import Suite
 from ragtide.tasks.forecast import forecast
 from ragtide.tasks.ingest import ingest
-from ragtide.tasks.run import Occasion, open_run
 from ragtide.tasks.sample import sample
 
 
 def dry_run(
-    path: Place,
+    path: PathLike,
     suite: Suite,
     limit: int | None = None,
     fresh: bool = False,
@@ -22,6 +22,6 @@ def dry_run(
     if baseline is not None:
         Store(suite.store).find_run(baseline)
     with open_run(
-        path, suite.model_copy(update={"dask": None}), limit, fresh, Occasion(resume=resume), dry=True
+        path, suite.model_copy(update={"dask": None}), limit, fresh, Trigger(resume=resume), dry=True
     ) as run:
         return forecast(run, sample(run, ingest(run)))

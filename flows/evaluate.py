@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ragtide.flows.pipeline import run_file
-from ragtide.flows.server import FlowWithServer
+from ragtide.serving.server import FlowWithServer
 
 
 @FlowWithServer

@@ -5,22 +5,22 @@ from pathlib import Path
 from typing import Any
 
 from ragtide.errors import BadInput, Stopped
-from ragtide.files import Place, named
+from ragtide.files import PathLike, as_typed
+from ragtide.run.cluster import check_cluster
+from ragtide.run.context import Run, Trigger, open_run
+from ragtide.run.earlier import Earlier, read_earlier
+from ragtide.run.shards import Shards
+from ragtide.serving.notifications import notify_of_verdict, notifying_of_errors, webhook_url
 from ragtide.suite.loading import is_suite_file, load_suite
 from ragtide.suite.suite import Suite
 from ragtide.tasks.aggregate import aggregate
-from ragtide.tasks.cluster import check_cluster
 from ragtide.tasks.compare import compare
-from ragtide.tasks.earlier import Earlier, read_earlier
 from ragtide.tasks.generate import generate
 from ragtide.tasks.ingest import Ingested, ingest
 from ragtide.tasks.judge import Judged, judge
-from ragtide.tasks.notify import notify_of_verdict, notifying_of_errors, webhook_url
 from ragtide.tasks.publish import publish
 from ragtide.tasks.retrieve import retrieve
-from ragtide.tasks.run import Occasion, Run, open_run
 from ragtide.tasks.sample import sample
-from ragtide.tasks.shards import Shards
 
 
 def run_file(
@@ -33,7 +33,7 @@ def run_file(
     baseline: str | None = None,
     resume: bool = False,
 ) -> dict[str, Any]:
-    path = named(suite)
+    path = as_typed(suite)
     # Without a suite file, the metrics and the judge are the suite, and no departure from it.
     changes = [
         key
@@ -41,13 +41,13 @@ def run_file(
         if key != "note" and (is_suite_file(path) or ("." in key and key != "judge.model"))
     ]
     departs = bool(changes or limit or baseline is not None)
-    occasion = Occasion(trial=trial or departs, silent=trial, baseline=baseline, resume=resume)
+    occasion = Trigger(trial=trial or departs, silent=trial, baseline=baseline, resume=resume)
     with nullcontext() if trial else notifying_of_errors(path):
         return run_suite(path, load_suite(path, settings, store), occasion, limit, fresh)
 
 
 def run_suite(
-    path: Place, suite: Suite, occasion: Occasion, limit: int | None = None, fresh: bool = False
+    path: PathLike, suite: Suite, occasion: Trigger, limit: int | None = None, fresh: bool = False
 ) -> dict[str, Any]:
     if occasion.silent:
         suite = suite.model_copy(update={"notify": None})

@@ -21,11 +21,11 @@ from ragtide.flows.pipeline import run_suite
 from ragtide.history.baselines import find_baselines
 from ragtide.history.store import Store, rows
 from ragtide.records import KbState, digest
+from ragtide.run.context import Trigger
+from ragtide.serving.notifications import notify_of_crash, notifying_of_errors
 from ragtide.suite.loading import load_suite
 from ragtide.suite.suite import Suite
-from ragtide.tasks.knowledge import Settling, observe, poll_seconds, settle_seconds
-from ragtide.tasks.notify import notify_of_crash, notifying_of_errors
-from ragtide.tasks.run import Occasion
+from ragtide.systems.kb_state import Debouncer, observe, poll_seconds, settle_seconds
 
 _LONGEST_WAIT = 12 * 3600
 _BEGUN_BEFORE = "select run_id from runs where started_at < $1"
@@ -65,9 +65,9 @@ def triggered(
     with notifying_of_errors(Path(suite)):
         loaded = load_suite(Path(suite), store=store)
         signal, work = _Signal(loaded, context.flow_run), Store(loaded.store).make_work()
-        if not (reason := signal.needless()):
+        if not (reason := signal.skip_reason()):
             with FileLock(work / f"{digest(loaded.name)[:16]}.lock"):
-                if not (reason := signal.needless(_wait_until_still(loaded, signal))):
+                if not (reason := signal.skip_reason(_wait_until_still(loaded, signal))):
                     return run_suite(Path(suite), loaded, signal.occasion())
     get_run_logger().info("No run is needed: %s.", reason)
     return None
@@ -94,21 +94,21 @@ class _Signal:
         self.first = bool(flow_run.parameters.get("first"))
         self._run_id = self._id(flow_run)
 
-    def occasion(self) -> Occasion:
+    def occasion(self) -> Trigger:
         if self.first:
-            return Occasion("start")
+            return Trigger("start")
         if self.sync is None:
-            return Occasion("schedule" if self._run_id else "manual", run_id=self._run_id)
+            return Trigger("schedule" if self._run_id else "manual", run_id=self._run_id)
         version = self.sync.get("version")
-        synced = Occasion("sync", self._run_id, None if version is None else str(version))
-        return replace(synced, overtaken=lambda: self._overtaken(only_announced=True))
+        synced = Trigger("sync", self._run_id, None if version is None else str(version))
+        return replace(synced, superseded=lambda: self._superseded(only_announced=True))
 
-    def needless(self, state: KbState | None = None) -> str | None:
+    def skip_reason(self, state: KbState | None = None) -> str | None:
         if self._run_id and self._store.is_committed(self._run_id):
             return f"run {self._run_id} has already done it"
         if self.first and find_baselines(self._store, self._suite.name).baseline:
             return "the suite has a baseline by now"
-        if self._overtaken():
+        if self._superseded():
             return "a later one has come"
         if self.polled and self.sync and state:
             if state.version != self.sync["version"]:
@@ -133,7 +133,7 @@ class _Signal:
         due = flow_run.expected_start_time
         return digest(self._suite.name, due.timestamp())[:12] if flow_run.auto_scheduled and due else None
 
-    def _overtaken(self, only_announced: bool = False) -> bool:
+    def _superseded(self, only_announced: bool = False) -> bool:
         """Whether a later signal of the same kind waits. A repeat counts from when it first came."""
         if not (self._run_id and self._flow_run.deployment_id):
             return False
@@ -164,8 +164,8 @@ def _wait_until_still(suite: Suite, signal: _Signal) -> KbState | None:
         seconds = (suite.schedule and suite.schedule.settle) or 0
     else:
         seconds = settle_seconds(suite) if state and suite.schedule and suite.schedule.on_sync else 0
-    settling, deadline = Settling(seconds), time.monotonic() + _LONGEST_WAIT
-    while not settling.settled(state):
+    debouncer, deadline = Debouncer(seconds), time.monotonic() + _LONGEST_WAIT
+    while not debouncer.settled(state):
         if time.monotonic() > deadline:
             raise Stopped("The knowledge base has not stood still for 12 hours. Check its ingestion jobs.")
         time.sleep(min(poll_seconds(suite), seconds or 60))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ragtide.language.citations import has_brackets, without_marks
-from ragtide.metrics.metric import Need
+from ragtide.metrics.base import Need
 from ragtide.records import Case, Citation, Context, Tables, Turn, digest
 
 

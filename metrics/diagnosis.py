@@ -7,7 +7,7 @@ from typing import Any
 
 from ragtide.language.declines import plainly_declines
 from ragtide.language.words import fold
-from ragtide.metrics.metric import Metric, Rule
+from ragtide.metrics.base import ComputedMetric, Metric
 from ragtide.metrics.text import words
 
 CAUSES = ("retriever", "generator", "refusal", "unknown")
@@ -56,7 +56,7 @@ def _is_good(item: Item, of_answer: Sequence[Metric]) -> bool | None:
     said: list[bool | None] = []
     for metric in metrics:
         passed = item["scores"][metric.name]["passed"]
-        if passed is False and isinstance(metric, Rule) and metric.overlap:
+        if passed is False and isinstance(metric, ComputedMetric) and metric.overlap:
             # A low overlap does not make an answer wrong: it may say more, or use other words.
             holds = _holds(item["answer"]["text"], item["reference"])
             said.append(True if holds else False if metric.overlap == "exact" else None)

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Collection, Sequence
 
-from ragtide.metrics.metric import Rule, Vectors
+from ragtide.metrics.base import ComputedMetric, Vectors
 from ragtide.records import Case
 
 NAMES = ("recall@5", "precision@5", "ndcg@5", "mrr")
@@ -34,7 +34,7 @@ def reciprocal_rank(sources: Sequence[str | None], gold: Collection[str], k: int
     return next((1 / rank for rank in hits(sources[:k], gold)), 0.0)
 
 
-def ranking_rule(name: str) -> Rule | None:
+def ranking_rule(name: str) -> ComputedMetric | None:
     match = re.fullmatch(r"(recall|precision|ndcg)@([1-9]\d{0,3})|mrr", name)
     if not match:
         return None
@@ -50,7 +50,7 @@ def ranking_rule(name: str) -> Rule | None:
         sources = [context.source for context in case.contexts or ()]
         return function(sources, case.gold_ids, depth or len(sources))
 
-    return Rule(
+    return ComputedMetric(
         name=name,
         needs=[["gold_ids", "contexts", "sources"]],
         threshold=threshold,

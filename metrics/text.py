@@ -13,7 +13,7 @@ import regex
 from rapidfuzz.distance import LCSseq, Levenshtein
 
 from ragtide.language.words import UNSPACED
-from ragtide.metrics.metric import Rule, Vectors
+from ragtide.metrics.base import ComputedMetric, Vectors
 from ragtide.records import Case
 
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
@@ -126,7 +126,7 @@ _METRICS: dict[str, tuple[Callable[[str, str], float], float, str]] = {
 NAMES = (*_METRICS, "cosine")
 
 
-def text_rule(name: str, embedder: str) -> Rule | None:
+def text_rule(name: str, embedder: str) -> ComputedMetric | None:
     """The rule of that name. `embedder` identifies the model behind `cosine`."""
     if name not in NAMES:
         return None
@@ -141,7 +141,7 @@ def text_rule(name: str, embedder: str) -> Rule | None:
         nearest = max(float(vectors[case.answer] @ vectors[reference]) for reference in case.references)
         return min(1.0, max(0.0, round(nearest, 6)))
 
-    return Rule(
+    return ComputedMetric(
         name=name,
         needs=[["answer", "reference"]],
         threshold=threshold,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ragtide.flows.evaluate import evaluate
-    from ragtide.report.views import open_history
+    from ragtide.history.views import open_history
 
 __all__ = ["evaluate", "open_history"]
 
@@ -28,7 +28,7 @@ def __getattr__(name: str) -> Any:
 
         return evaluate
     if name == "open_history":
-        from ragtide.report.views import open_history
+        from ragtide.history.views import open_history
 
         return open_history
     raise AttributeError(f"module 'ragtide' has no attribute {name!r}")

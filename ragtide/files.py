@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,33 +11,23 @@ from upath import UPath
 
 from ragtide.errors import BadInput, RagtideError
 
-Place = Path | UPath
+PathLike = Path | UPath
 
 
-def locate(text: str | Place, beside: Path = Path()) -> Place:
-    """An absolute path or an S3 address. Raises ValueError for any other kind of address."""
+def resolve_path(text: str | PathLike, beside: Path = Path()) -> PathLike:
+    """Return an absolute path or an S3 address. Any other kind of address is bad input."""
     text = str(text)
-    if text.lower().startswith("s3://"):
-        if not text[5:].strip("/"):
-            raise ValueError("expected s3://BUCKET/PATH.")
+    if text.lower().startswith("s3://") and text[5:].strip("/"):
         # With a listing cache, what other machines write would stay invisible.
         return UPath(f"s3://{text[5:].rstrip('/')}", use_listings_cache=False, client_kwargs=_region())
     if "://" in text:
-        raise ValueError("expected a path on this machine, or s3://BUCKET/PATH.")
+        raise BadInput(f"{text}: expected a path on this machine, or s3://BUCKET/PATH.")
     return (beside / Path(text).expanduser()).resolve()
 
 
-def place(text: str | Place) -> Place:
-    """A place named on the command line."""
-    try:
-        return locate(text)
-    except ValueError as error:
-        raise BadInput(f"{text}: {error}") from None
-
-
-def named(text: str | Place) -> Place:
-    """The same, but a local path stays as it was typed, for messages."""
-    return place(text) if "://" in str(text) else Path(str(text))
+def as_typed(text: str | PathLike) -> PathLike:
+    """Return the same, except that a local path stays as it was typed, for messages."""
+    return resolve_path(text) if "://" in str(text) else Path(str(text))
 
 
 def _region() -> dict[str, str]:
@@ -44,7 +35,7 @@ def _region() -> dict[str, str]:
 
 
 @contextmanager
-def reaching(where: Place, failure: type[RagtideError] = BadInput) -> Iterator[None]:
+def io_errors(where: PathLike, failure: type[RagtideError] = BadInput) -> Iterator[None]:
     """Turn a failure to read or write into a plain message."""
     try:
         yield
@@ -60,30 +51,41 @@ def reaching(where: Place, failure: type[RagtideError] = BadInput) -> Iterator[N
         ) from error
 
 
-def read_bytes(path: Place) -> bytes:
-    with reaching(path):
+def read_bytes(path: PathLike) -> bytes:
+    with io_errors(path):
         return path.read_bytes()
 
 
-def write_bytes(path: Place, content: bytes) -> None:
-    with reaching(path):
+def write_bytes(path: PathLike, content: bytes) -> None:
+    with io_errors(path):
         # On S3, making a folder would try to make the bucket.
         if isinstance(path, Path):
             path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
 
 
-def file_hash(path: Place) -> str:
+def replace_file(path: Path, content: bytes) -> None:
+    """Write a local file so that a reader sees it whole or not at all."""
+    (draft := draft_of(path)).write_bytes(content)
+    draft.replace(path)
+
+
+def draft_of(path: Path) -> Path:
+    """Return a name to write a file under first. Deleting a run finds a crash's draft by that name."""
+    return path.with_name(f".{path.name}.{secrets.token_hex(8)}.draft")
+
+
+def file_hash(path: PathLike) -> str:
     digest = hashlib.sha256()
-    with reaching(path), path.open("rb") as file:
+    with io_errors(path), path.open("rb") as file:
         while block := file.read(2**22):
             digest.update(block)
     return digest.hexdigest()
 
 
-def files_under(root: Place) -> dict[str, tuple[Place, str | None]]:
+def files_under(root: PathLike) -> dict[str, tuple[PathLike, str | None]]:
     """Each file by its relative path, with its ETag on S3. A root that is a file gives itself."""
-    with reaching(root):
+    with io_errors(root):
         if isinstance(root, Path):
             base = root if root.is_dir() else root.parent
             found = sorted(root.rglob("*")) if root.is_dir() else [root]

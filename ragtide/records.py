@@ -84,7 +84,7 @@ class Case:
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class Judgment:
     """What a judge found. `value` is None when the answer declines or states nothing to judge."""
 
     value: float | None
@@ -135,7 +135,7 @@ class Reply:
 
 
 @dataclass(frozen=True, slots=True)
-class Ask:
+class SystemInput:
     """What the system under test is given for one turn."""
 
     question: str
@@ -147,7 +147,7 @@ class Ask:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class SystemOutput:
     """What it gave back. None is what it does not give: without citations, they are read from the answer."""
 
     answer: str | None = None

@@ -15,7 +15,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-GRAPHS = Path(__file__).resolve().parent.parent / "ragtide" / "providers" / "local" / "graphs"
+GRAPHS = Path(__file__).resolve().parent.parent / "ragtide" / "models" / "onnx" / "graphs"
 LAYERS = HEADS = 12
 BATCH = helper.make_tensor_value_info("words", TensorProto.FLOAT, ["B", "L", 384])
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from ragtide.history.journal import Call
+from ragtide.calls.budget import call_cost
+from ragtide.calls.journal import Call
 from ragtide.history.spending import own_calls, recorded
 from ragtide.history.store import rows
-from ragtide.metrics.estimates import estimate, slices_of
+from ragtide.metrics.stats.estimates import estimate, slices_of
 from ragtide.records import Row
-from ragtide.tasks.budget import call_cost
-from ragtide.tasks.run import Run, stage
-from ragtide.tasks.shards import Shards
+from ragtide.run.context import Run, stage
+from ragtide.run.shards import Shards
 
 STOPPED = "stopped_runs"
 """The stage under which a run records what stopped runs spent."""

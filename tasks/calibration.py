@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 import polars as pl
 import pyarrow as pa
 
+from ragtide.datasets.jsonl import Problems
 from ragtide.errors import BadInput
-from ragtide.formats.jsonl import Problems
 from ragtide.history.schemas import TABLES
 from ragtide.history.store import rows
 from ragtide.language.labels import plain_label
-from ragtide.metrics.agreement import agreement
-from ragtide.metrics.judged_dimensions import PromptedMetric
-from ragtide.metrics.metric import AnyMetric
-from ragtide.metrics.rule_dimensions import Pending
+from ragtide.metrics.base import AnyMetric
+from ragtide.metrics.dimensions import HumanMetric
+from ragtide.metrics.judged.dimensions import PromptedMetric
+from ragtide.metrics.stats.agreement import agreement
+from ragtide.run.context import Run, stage
 from ragtide.tasks.ingest import Ingested
-from ragtide.tasks.run import Run, stage
 
 _WORDS = {
     **dict.fromkeys(("true", "yes", "是"), 1.0),
@@ -41,7 +41,7 @@ class Labels(NamedTuple):
 def labelled(run: Run, dataset: Ingested) -> Labels:
     """The labels. Conversations that hold none leave the dataset."""
     (metric,), path = run.metrics, run.suite.dataset
-    if isinstance(metric, Pending):
+    if isinstance(metric, HumanMetric):
         raise BadInput(f'"{metric.name}" is labelled by people, so it has no judge to calibrate.')
     given = {}
     for item_id, line, label in dataset.index.select("item_id", "line", "tag:label").iter_rows():
@@ -77,7 +77,7 @@ def compare(run: Run, summary: dict[str, Any], people: Labels) -> dict[str, Any]
     counts = Counter(row.pop("status") for row in found)
     scored = [row for row in found if row["value"] is not None]
     for row in scored:
-        row["value"] = metric.decisive(row["value"], row.pop("parts"))
+        row["value"] = metric.thresholded_value(row["value"], row.pop("parts"))
     given, values, questions = ([row[key] for row in scored] for key in ("label", "value", "question"))
     wrong = [
         row

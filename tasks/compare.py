@@ -10,22 +10,22 @@ import polars as pl
 
 from ragtide.errors import RagtideError
 from ragtide.history.baselines import find_baselines
-from ragtide.metrics.comparison import VALUE
+from ragtide.history.digest import TABLES, RunDigest, outline
+from ragtide.history.items import assemble
 from ragtide.metrics.diagnosis import diagnose, holds_reference, shares
-from ragtide.metrics.estimates import deciding_slice
-from ragtide.metrics.must_pass import unmet
-from ragtide.metrics.rule_dimensions import Pending
-from ragtide.metrics.verdict import THROUGH_FAILED_CALLS, Evidence, drops, find, verdict
+from ragtide.metrics.dimensions import HumanMetric
+from ragtide.metrics.stats.comparison import VALUE
+from ragtide.metrics.stats.estimates import deciding_slice
+from ragtide.metrics.stats.gate import THROUGH_FAILED_CALLS, Evidence, drops, find, verdict
+from ragtide.metrics.stats.must_pass import unmet
 from ragtide.records import Row
 from ragtide.report.comparison import compare_runs, paired
-from ragtide.report.items import assemble
-from ragtide.report.outline import TABLES, Outline, outline
+from ragtide.run.context import Run, stage
+from ragtide.run.earlier import Earlier
+from ragtide.run.repeat import can_repeat, repeats
+from ragtide.run.shards import Shard, Shards
 from ragtide.suite.continuous import Gate
-from ragtide.tasks.earlier import Earlier
-from ragtide.tasks.knowledge import observe
-from ragtide.tasks.repeat import can_repeat, repeats
-from ragtide.tasks.run import Run, stage
-from ragtide.tasks.shards import Shard, Shards
+from ragtide.systems.kb_state import observe
 
 
 class Compared(NamedTuple):
@@ -44,7 +44,7 @@ def compare(run: Run, shards: Shards, earlier: Earlier) -> Compared:
     with drafts.connect(*TABLES) as connection:
         new = outline(state.run_id, connection)
     # Scores that wait for a person would leave every run inconclusive.
-    usual = [metric.name for metric in run.metrics if not isinstance(metric, Pending)]
+    usual = [metric.name for metric in run.metrics if not isinstance(metric, HumanMetric)]
     gated = {
         name: deciding_slice(name) for name in (usual if not gate or gate.metrics is None else gate.metrics)
     }
@@ -96,7 +96,7 @@ def _no_baseline(run: Run, earlier: Earlier) -> str:
 
 
 def _mark_repeatable(
-    run: Run, gate: Gate, comparisons: Sequence[Row], earlier: Earlier, new: Outline
+    run: Run, gate: Gate, comparisons: Sequence[Row], earlier: Earlier, new: RunDigest
 ) -> list[str]:
     """Set `repeatable` on the drops that chance could explain, and return the metrics left unchecked."""
     metrics = {metric.name: metric for metric in run.metrics if can_repeat(run.suite, metric)}
@@ -127,7 +127,7 @@ def _must_pass_items(shards: Shards) -> Iterator[Row]:
 
 def _diagnoses(run: Run, shard: Shard, earlier: Earlier) -> Iterator[Row]:
     of_answer = [
-        metric for metric in run.metrics if metric.reads("answer") and not isinstance(metric, Pending)
+        metric for metric in run.metrics if metric.reads("answer") and not isinstance(metric, HumanMetric)
     ]
     items = assemble(shard.read)
     outlines = [old.some(items) for old in earlier.runs.values()]
@@ -143,7 +143,7 @@ def _diagnoses(run: Run, shard: Shard, earlier: Earlier) -> Iterator[Row]:
 def _kb_changed(run: Run) -> bool:
     try:
         now = observe(run.suite)
-        changed = now != run.kb_state or bool(now and now.busy) or run.occasion.overtaken()
+        changed = now != run.kb_state or bool(now and now.busy) or run.occasion.superseded()
     except (RagtideError, httpx.HTTPError):
         # The results are paid for. Not knowing only keeps them from becoming a baseline.
         changed = True

@@ -5,26 +5,26 @@ from contextlib import closing
 from itertools import product
 from typing import Any
 
-from ragtide.history.journal import Call
+from ragtide.calls.budget import model_cost
+from ragtide.calls.journal import Call
+from ragtide.calls.retries import run_async
+from ragtide.calls.tokens import ANSWER_TOKENS, PASSAGE_TOKENS, text_tokens, total
 from ragtide.history.reuse import Verdicts
+from ragtide.metrics.base import ComputedMetric
 from ragtide.metrics.cases import Item, conversations
-from ragtide.metrics.cost import ANSWER_TOKENS, PASSAGE_TOKENS, text_tokens, total
-from ragtide.metrics.metric import Rule
-from ragtide.providers.catalog import open_embedder
-from ragtide.providers.folder import FolderIndex
-from ragtide.providers.pool import run_async
-from ragtide.records import Ask, Outcome
+from ragtide.models.registry import open_embedder
+from ragtide.records import SystemInput, SystemOutput
+from ragtide.run.context import Run, stage
+from ragtide.run.embedding import batches, embedding_cache
+from ragtide.run.shards import Shards, size, write_retrieved
+from ragtide.run.verdicts import dockets
 from ragtide.suite.settings import Generator
 from ragtide.suite.systems import FolderRetriever, OwnGenerator
-from ragtide.tasks.budget import model_cost
-from ragtide.tasks.embedding import batches, embedding_cache
+from ragtide.systems.folder import FolderIndex
 from ragtide.tasks.generate import AnswerJobs, answer_turns, generate
 from ragtide.tasks.judge import cases, settle, texts_to_embed
 from ragtide.tasks.retrieve import check_sources, read_documents, search_folder
-from ragtide.tasks.run import Run, stage
 from ragtide.tasks.sample import scope
-from ragtide.tasks.shards import Shards, size, write_retrieved
-from ragtide.tasks.verdicts import dockets
 
 Planned = dict[str, list[tuple[str, tuple[int, int]]]]
 """By stage, each call's model and its input and output tokens."""
@@ -39,7 +39,7 @@ def forecast(run: Run, shards: Shards) -> dict[str, Any]:
         run_async(_likely_answers(run, suite.generator, shards, planned))
     else:
         generate(run, shards)
-    if any(isinstance(metric, Rule) and metric.embeds for metric in run.metrics):
+    if any(isinstance(metric, ComputedMetric) and metric.embeds for metric in run.metrics):
         texts = (text for shard in shards for item in cases(run, shard) for text in texts_to_embed(item.case))
         _plan_embedding(run, list(texts), False, planned)
     questions = run_async(_plan_judging(run, shards, planned))
@@ -103,13 +103,13 @@ async def _likely_answers(
     """Answers of a usual length that cite one passage, so that the judge's prompts can be measured."""
     jobs = AnswerJobs(run, settings)
 
-    async def answer(item: Item, ask: Ask) -> tuple[Outcome, Call]:
+    async def answer(item: Item, ask: SystemInput) -> tuple[SystemOutput, Call]:
         job = jobs.job(item, ask)
         if (call := jobs.calls.known(job.key)) and not call.error:
             return job.read(call.as_reply()), call
         planned["generate"].append((settings.model, job.tokens))
         text = _filler(job.key[:8], job.tokens[1] or ANSWER_TOKENS)
-        return Outcome(f"{text} [1]"), Call("", "generate", settings.model, job.key)
+        return SystemOutput(f"{text} [1]"), Call("", "generate", settings.model, job.key)
 
     for shard in shards:
         talks = [await answer_turns(run, talk, answer) for talk in conversations(shard.read)]

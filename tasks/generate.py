@@ -6,27 +6,27 @@ from dataclasses import asdict, replace
 from time import perf_counter
 from typing import cast
 
+from ragtide.calls.journal import Call
+from ragtide.calls.retries import Pool
+from ragtide.calls.session import Calls, Job
+from ragtide.calls.tokens import request_tokens
 from ragtide.errors import CallFailed, SessionLost
-from ragtide.history.journal import Call
 from ragtide.language.citations import read_citations, without_marks
 from ragtide.metrics.cases import Item, conversations
-from ragtide.metrics.cost import request_tokens
+from ragtide.models.registry import Chat, System, chat_key, open_chat, open_system
 from ragtide.progress import bar
-from ragtide.providers.answering import answer_request, read_answer
-from ragtide.providers.catalog import Chat, System, chat_key, open_chat, open_system
-from ragtide.providers.extractive import extract
-from ragtide.providers.pool import Pool
-from ragtide.records import Ask, Outcome, Row, Turn, digest
+from ragtide.records import Row, SystemInput, SystemOutput, Turn, digest
+from ragtide.run.cluster import spread
+from ragtide.run.context import Run, stage
+from ragtide.run.services import service_job
+from ragtide.run.shards import Shard, Shards, overlapping, size, write_retrieved
 from ragtide.suite.settings import Generator
 from ragtide.suite.systems import OwnGenerator
-from ragtide.tasks.calls import Calls, Job
-from ragtide.tasks.cluster import spread
+from ragtide.systems.chat import answer_request, read_answer
+from ragtide.systems.extractive import extract
 from ragtide.tasks.retrieve import check_sources, failed
-from ragtide.tasks.run import Run, stage
-from ragtide.tasks.services import service_job
-from ragtide.tasks.shards import Shard, Shards, overlapping, size, write_retrieved
 
-Answerer = Callable[[Item, Ask], Awaitable[tuple[Outcome, Call]]]
+Answerer = Callable[[Item, SystemInput], Awaitable[tuple[SystemOutput, Call]]]
 _RESTARTS = 5
 
 
@@ -80,10 +80,10 @@ class AnswerJobs:
             run, "generate", settings.model, Pool(self.provider.server.name, settings.max_concurrency)
         )
 
-    async def answer(self, item: Item, ask: Ask) -> tuple[Outcome, Call]:
+    async def answer(self, item: Item, ask: SystemInput) -> tuple[SystemOutput, Call]:
         return await self.calls.get(self.job(item, ask))
 
-    def job(self, item: Item, ask: Ask) -> Job[Outcome]:
+    def job(self, item: Item, ask: SystemInput) -> Job[SystemOutput]:
         settings = self._settings
         if not isinstance(settings, Generator):
             return service_job(self._run, cast(System, self.provider), item.id, ask)
@@ -104,7 +104,7 @@ class AnswerJobs:
 
 async def answer_turns(run: Run, talk: list[Item], answer: Answerer, restarts: int = 0) -> dict[str, Row]:
     rows: dict[str, Row] = {}
-    ask = Ask("", run.session(talk[0].conversation_id, restarts), talk[0].case.history)
+    ask = SystemInput("", run.session(talk[0].conversation_id, restarts), talk[0].case.history)
     broken = resumed = False
     for item in talk:
         ask = replace(ask, question=item.case.question, contexts=item.case.contexts)
@@ -138,7 +138,7 @@ async def answer_turns(run: Run, talk: list[Item], answer: Answerer, restarts: i
     return rows
 
 
-async def _extract(_: Item, ask: Ask) -> tuple[Outcome, Call]:
+async def _extract(_: Item, ask: SystemInput) -> tuple[SystemOutput, Call]:
     start = perf_counter()
     text = extract(ask.question, ask.history, ask.contexts or ())
-    return Outcome(text), Call("", "generate", "extractive", "", latency=perf_counter() - start)
+    return SystemOutput(text), Call("", "generate", "extractive", "", latency=perf_counter() - start)

@@ -5,21 +5,21 @@ import re
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 
+from ragtide.bedrock_jobs.output import BUILT_IN, Result, custom_name, read_results
 from ragtide.errors import BadInput
-from ragtide.files import Place, files_under, read_bytes
-from ragtide.formats.bedrock_output import BUILT_IN, Result, custom_name, read_results
-from ragtide.metrics.catalog import is_built_in
-from ragtide.metrics.judged_dimensions import rescaled
-from ragtide.metrics.metric import AnyMetric, Rule
-from ragtide.metrics.rubric import read_rubric
+from ragtide.files import PathLike, files_under, read_bytes
+from ragtide.metrics.base import AnyMetric, ComputedMetric
+from ragtide.metrics.judged.dimensions import rescaled
+from ragtide.metrics.judged.rubric import read_rubric
+from ragtide.metrics.registry import is_built_in
 from ragtide.records import Score, digest
+from ragtide.run.context import Run, stage
+from ragtide.run.shards import Shards
 from ragtide.tasks.judge import Judged
-from ragtide.tasks.run import Run, stage
-from ragtide.tasks.shards import Shards
 
 
 @dataclass(frozen=True, kw_only=True)
-class Imported(Rule):
+class Imported(ComputedMetric):
     theirs: str
     span: tuple[float, float] | None
     """The lowest and highest result, where they are known."""
@@ -39,7 +39,7 @@ class Imported(Rule):
         return replace(self.scored((value - low) / (high - low), reason), raw=value)
 
 
-def imported_metrics(path: Place) -> list[AnyMetric]:
+def imported_metrics(path: PathLike) -> list[AnyMetric]:
     found: dict[str, list[Result]] = {}
     for turn in read_results(path):
         for name, result in turn.items():
@@ -69,7 +69,7 @@ def copy_scores(run: Run, shards: Shards) -> Judged:
     return Judged(0, 0)
 
 
-def _metric(path: Place, theirs: str, results: list[Result]) -> Imported:
+def _metric(path: PathLike, theirs: str, results: list[Result]) -> Imported:
     built_in = theirs.startswith("Builtin.")
     name = BUILT_IN.get(theirs, theirs if built_in else custom_name(theirs, is_built_in))
     rubric = read_rubric(name) if theirs in BUILT_IN else None
@@ -90,7 +90,7 @@ def _metric(path: Place, theirs: str, results: list[Result]) -> Imported:
     )
 
 
-def _defined_span(path: Place, name: str) -> tuple[float, float] | None:
+def _defined_span(path: PathLike, name: str) -> tuple[float, float] | None:
     """From the definition that Bedrock keeps in the job's folder, if that is at hand."""
     job = next(
         (folder.parent for folder in path.parents if folder.name in ("inference_configs", "models")), None

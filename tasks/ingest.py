@@ -10,15 +10,15 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
+from ragtide.datasets import rows
+from ragtide.datasets.dataset import Dataset
 from ragtide.errors import BadInput
-from ragtide.formats import rows
-from ragtide.formats.dataset import Dataset
 from ragtide.language.words import length
-from ragtide.metrics.metric import Need
+from ragtide.metrics.base import Need
 from ragtide.progress import notice
 from ragtide.records import Row
-from ragtide.tasks.inputs import Inputs
-from ragtide.tasks.run import Run, stage
+from ragtide.run.context import Run, stage
+from ragtide.run.inputs import Inputs
 
 _INDEX: dict[str, type[pl.DataType]] = {
     **dict.fromkeys(("line", "start", "size", "words"), pl.Int64),
@@ -131,7 +131,7 @@ def _entries(
         start += size
 
 
-def _texts(row: rows.Row) -> Row:
+def _texts(row: rows.DatasetRow) -> Row:
     return {
         "question": row.question,
         "reference": row.references,

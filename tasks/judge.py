@@ -6,15 +6,15 @@ from contextlib import AsyncExitStack, closing, nullcontext
 from typing import NamedTuple
 
 from ragtide.history.reuse import Verdicts, judging_alone
+from ragtide.metrics.base import AnyMetric, ComputedMetric, JudgedMetric, Metric
 from ragtide.metrics.cases import Item, answer_hash, conversations
-from ragtide.metrics.metric import AnyMetric, JudgedMetric, Metric, Rule
 from ragtide.progress import bar
 from ragtide.records import Case, Row, Score, digest
-from ragtide.tasks.cluster import spread
-from ragtide.tasks.embedding import embed
-from ragtide.tasks.run import Run, stage
-from ragtide.tasks.shards import Shard, Shards, overlapping, size
-from ragtide.tasks.verdicts import Docket, Question, Scores, dockets
+from ragtide.run.cluster import spread
+from ragtide.run.context import Run, stage
+from ragtide.run.embedding import embed
+from ragtide.run.shards import Shard, Shards, overlapping, size
+from ragtide.run.verdicts import Docket, Question, Scores, dockets
 
 
 class Judged(NamedTuple):
@@ -25,7 +25,7 @@ class Judged(NamedTuple):
 @stage
 def judge(run: Run, shards: Shards) -> Judged:
     before = run.attempt.journal.appended.copy()
-    if rules := [metric for metric in run.metrics if isinstance(metric, Rule) and metric.embeds]:
+    if rules := [metric for metric in run.metrics if isinstance(metric, ComputedMetric) and metric.embeds]:
         for shard in shards:
             _score_by_embedding(run, rules, shard)
     judges = [metric.judge for metric in run.metrics if isinstance(metric, JudgedMetric)]
@@ -45,7 +45,7 @@ def settle(docket: Docket, items: list[Item]) -> tuple[Scores, list[Question]]:
     questions = []
     for metric in docket.metrics:
         for item in items:
-            if score := _upstream_failure(metric, item) or metric.settle(item.case):
+            if score := _upstream_failure(metric, item) or metric.score_without_judge(item.case):
                 scores[item.id, metric.name] = score
             else:
                 questions.append(Question(item, metric))
@@ -58,8 +58,8 @@ def texts_to_embed(case: Case) -> tuple[str, ...]:
 
 async def _score(run: Run, shards: Shards) -> int:
     """Returns how many scores rest on a judge's verdict."""
-    metrics = [metric for metric in run.metrics if not (isinstance(metric, Rule) and metric.embeds)]
-    rules, verdicts = [metric for metric in metrics if isinstance(metric, Rule)], 0
+    metrics = [metric for metric in run.metrics if not (isinstance(metric, ComputedMetric) and metric.embeds)]
+    rules, verdicts = [metric for metric in metrics if isinstance(metric, ComputedMetric)], 0
 
     async def score(shard: Shard) -> None:
         nonlocal verdicts
@@ -90,7 +90,7 @@ async def _score(run: Run, shards: Shards) -> int:
     return verdicts
 
 
-def _score_by_embedding(run: Run, rules: list[Rule], shard: Shard) -> None:
+def _score_by_embedding(run: Run, rules: list[ComputedMetric], shard: Shard) -> None:
     items, scores = cases(run, shard), {}
     vectors, errors = embed(run, (text for item in items for text in texts_to_embed(item.case)))
     for item in items:

@@ -9,22 +9,22 @@ from typing import Any
 
 import httpx
 
+from ragtide.calls.tokens import total
 from ragtide.errors import RagtideError
 from ragtide.history.baselines import record_first
 from ragtide.history.damage import rereading
 from ragtide.history.spending import taking_over
 from ragtide.history.store import report_name
-from ragtide.metrics.cost import total
 from ragtide.progress import notice
 from ragtide.records import digest
 from ragtide.report.explanation import resumed_text
 from ragtide.report.markdown import summary_markdown
 from ragtide.report.page import report_page
 from ragtide.report.summary import summarize
+from ragtide.run.context import Run, in_flow, stage
 from ragtide.tasks.aggregate import write_usage
 from ragtide.tasks.compare import Compared
 from ragtide.tasks.judge import Judged
-from ragtide.tasks.run import Run, in_flow, stage
 from ragtide.tasks.sample import scope
 
 

@@ -6,21 +6,21 @@ from typing import Any, cast
 
 import numpy as np
 
+from ragtide.calls.retries import Pool
+from ragtide.calls.session import Calls
 from ragtide.errors import BadInput, CallFailed, Stopped, some
 from ragtide.metrics.cases import given_history
+from ragtide.models.registry import System, open_system
 from ragtide.progress import bar
-from ragtide.providers.catalog import System, open_system
-from ragtide.providers.pool import Pool
-from ragtide.records import Ask, Document, Row, Turn, digest
-from ragtide.suite.settings import Calling
+from ragtide.records import Document, Row, SystemInput, Turn, digest
+from ragtide.run.cluster import spread
+from ragtide.run.context import Run, stage
+from ragtide.run.embedding import embed
+from ragtide.run.services import service_job
+from ragtide.run.shards import Shard, Shards, overlapping, size, write_retrieved
+from ragtide.suite.settings import CallLimits
 from ragtide.suite.systems import FolderRetriever, Retriever
-from ragtide.tasks.calls import Calls
-from ragtide.tasks.check import check_models
-from ragtide.tasks.cluster import spread
-from ragtide.tasks.embedding import embed
-from ragtide.tasks.run import Run, stage
-from ragtide.tasks.services import service_job
-from ragtide.tasks.shards import Shard, Shards, overlapping, size, write_retrieved
+from ragtide.suite.validation import check_models
 
 
 @stage
@@ -29,7 +29,7 @@ def retrieve(run: Run, shards: Shards) -> Shards:
     check_models(run.suite, run.metrics)
     if isinstance(settings, FolderRetriever):
         search_folder(run, settings, documents, shards)
-    elif isinstance(settings, Calling):
+    elif isinstance(settings, CallLimits):
         spread(run, shards, ask_service, [settings])
     if not run.suite.generator_retrieves:
         check_sources(run, shards)
@@ -43,14 +43,16 @@ def check_sources(run: Run, shards: Shards) -> None:
             run.note(f"No context's source is among the gold_ids ({some(sorted(gold))}). Check both.")
 
 
-def queries(run: Run, settings: Retriever, shard: Shard) -> dict[str, Ask]:
+def queries(run: Run, settings: Retriever, shard: Shard) -> dict[str, SystemInput]:
     """What to search for, by item."""
     asked: dict[str, list[Turn]] = {}
     found = {}
     for row in shard.read("items"):
         earlier = asked.setdefault(row["conversation_id"], list(given_history(row)[1]))
         questions = [turn.question for turn in earlier if settings.use_history] + [row["question"]]
-        found[row["item_id"]] = Ask("\n".join(questions), run.session(row["conversation_id"]), tuple(earlier))
+        found[row["item_id"]] = SystemInput(
+            "\n".join(questions), run.session(row["conversation_id"]), tuple(earlier)
+        )
         earlier.append(Turn(row["question"], None))
     return found
 
@@ -78,7 +80,7 @@ def read_documents(run: Run) -> list[Document]:
 
 def search_folder(run: Run, settings: FolderRetriever, documents: list[Document], shards: Shards) -> None:
     # Imported here, because bm25s is slow to load.
-    from ragtide.providers.folder import FolderIndex
+    from ragtide.systems.folder import FolderIndex
 
     index, semantic = FolderIndex(documents, settings), settings.search != "keyword"
     if semantic:

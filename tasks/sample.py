@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import polars as pl
 
 from ragtide.errors import BadInput, nearest
-from ragtide.metrics.sampling import draw_with_required
+from ragtide.metrics.stats.sampling import draw_with_required
 from ragtide.records import Row, digest
+from ragtide.run.context import Run, stage
+from ragtide.run.shards import MOST_BYTES, MOST_ITEMS, Shard, Shards, write_retrieved
 from ragtide.tasks.ingest import Ingested
-from ragtide.tasks.run import Run, stage
-from ragtide.tasks.shards import MOST_BYTES, MOST_ITEMS, Shard, Shards, write_retrieved
 
 _NONE = "(none)"
 _FOR_A_CLUSTER = 32

@@ -38,7 +38,7 @@ from stand_in import StandIn  # noqa: E402
 
 import ragtide  # noqa: E402
 from ragtide.cli.main import main  # noqa: E402
-from ragtide.files import locate  # noqa: E402
+from ragtide.files import resolve_path  # noqa: E402
 from ragtide.history.store import rows  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -250,4 +250,4 @@ def bucket(moto, monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / ".cache"))
     name = f"b{uuid4().hex}"
     boto3.client("s3").create_bucket(Bucket=name)
-    return locate(f"s3://{name}")
+    return resolve_path(f"s3://{name}")

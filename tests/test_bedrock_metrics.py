@@ -4,7 +4,7 @@ import pytest
 from conftest import answered
 
 from ragtide.errors import BadInput
-from ragtide.metrics.rubric import NAMES
+from ragtide.metrics.judged.rubric import NAMES
 
 CITED = {"contexts": ["Cited passage.", "Other passage."], "answer": "It is so [1]."}
 

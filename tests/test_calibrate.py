@@ -8,7 +8,7 @@ from scipy import stats
 
 from ragtide.errors import BadInput
 from ragtide.flows.calibrate import calibrate
-from ragtide.metrics.agreement import MEASURES, agreement
+from ragtide.metrics.stats.agreement import MEASURES, agreement
 from ragtide.suite.loading import load_suite
 
 

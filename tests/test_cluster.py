@@ -13,7 +13,7 @@ RUN = ("run", "ragtide.toml", "--json")
 
 @pytest.fixture(scope="module")
 def prefect():
-    command = [sys.executable, "-m", "ragtide.flows.server_process"]
+    command = [sys.executable, "-m", "ragtide.serving.server_process"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         yield {"PREFECT_API_URL": process.stdout.readline().strip()}
 

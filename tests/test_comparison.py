@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from ragtide.metrics.comparison import (
+from ragtide.metrics.stats.comparison import (
     adjust,
     benjamini_hochberg,
     compare_scores,
@@ -17,7 +17,7 @@ from ragtide.metrics.comparison import (
     pair,
     sign_flip,
 )
-from ragtide.metrics.verdict import Evidence, find, verdict
+from ragtide.metrics.stats.gate import Evidence, find, verdict
 from ragtide.suite.continuous import Gate
 
 SIZES = (10, 30, 100, 1000)

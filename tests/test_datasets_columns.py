@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from ragtide.datasets.dataset import Dataset
+from ragtide.datasets.headers import meaning
 from ragtide.errors import BadInput
-from ragtide.formats.dataset import Dataset
-from ragtide.formats.headers import meaning
 
 
 @pytest.fixture

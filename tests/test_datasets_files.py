@@ -12,9 +12,9 @@ import polars as pl
 import pytest
 import xlsxwriter
 
+from ragtide.datasets import limits
+from ragtide.datasets.dataset import Dataset
 from ragtide.errors import BadInput
-from ragtide.formats import limits
-from ragtide.formats.dataset import Dataset
 from ragtide.language.encoding import TextFile
 from ragtide.records import Context
 

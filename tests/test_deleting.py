@@ -14,7 +14,7 @@ import pytest
 from conftest import answered, holds, wait_for
 from stand_in import error
 
-from ragtide.files import files_under, locate
+from ragtide.files import files_under, resolve_path
 from ragtide.history import deleting
 from ragtide.history.labels import add_labels
 from ragtide.history.store import Store
@@ -43,7 +43,7 @@ def fill(project, server, store=".ragtide"):
     server.script = script
     rows = [*answered(3, answer=f"Ask {PLANTED}."), {"id": "x", "question": f"{PLANTED}?", "answer": "So."}]
     first = write(rows).run({"note": PLANTED})["run_id"]
-    add_labels(Store(locate(store)).tables, [{"run_id": first, "label": "correct", "comment": PLANTED}])
+    add_labels(Store(resolve_path(store)).tables, [{"run_id": first, "label": "correct", "comment": PLANTED}])
     write(answered(9, answer=PLANTED) + answered(1, id="last", answer="Stop.")).cli(*RUN, status=3)
     (stopped,) = (run["run_id"] for run in project.cli("runs", "--json") if run["status"] == "stopped")
     kept = write(answered(3)).run()["run_id"]

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from scipy.stats import norm, t
 
-from ragtide.metrics.estimates import estimate
+from ragtide.metrics.stats.estimates import estimate
 
 
 def frame(values, **columns):

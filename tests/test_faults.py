@@ -232,7 +232,7 @@ def test_no_secret_reaches_the_store_the_report_a_log_or_prefect(project, server
     project.write(
         answered(3), ["correctness"], judge=server.section(api_key_env="OPENAI_API_KEY"), generator=system
     )
-    command = [sys.executable, "-m", "ragtide.flows.server_process"]
+    command = [sys.executable, "-m", "ragtide.serving.server_process"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as prefect:
         url = prefect.stdout.readline().strip()
         env = {name: f"hush-{name}" for name in ("OPENAI_API_KEY", "RAG_TOKEN", "AWS_SECRET_ACCESS_KEY")}

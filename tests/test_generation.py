@@ -3,8 +3,8 @@ from stand_in import completion, error
 
 from ragtide.language.citations import read_citations, without_marks
 from ragtide.language.declines import plainly_declines
-from ragtide.providers.extractive import extract
 from ragtide.records import Context
+from ragtide.systems.extractive import extract
 
 CONTEXTS = [
     Context("Shipping is free. Parcels arrive in two days.", "a"),

@@ -10,7 +10,7 @@ from conftest import answered
 from stand_in import completion, error
 
 from ragtide.errors import Stopped
-from ragtide.metrics import rubric
+from ragtide.metrics.judged import rubric
 
 CORRECT = '{"reason": "Same.", "label": "correct"}'
 

@@ -5,10 +5,10 @@ import pytest
 from conftest import answered
 from typer.testing import CliRunner
 
-from ragtide import library
 from ragtide.cli.main import app
 from ragtide.errors import BadInput
 from ragtide.history.store import Store
+from ragtide.suite import library
 from ragtide.suite.dimensions import PRESETS
 
 

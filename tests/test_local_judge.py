@@ -5,20 +5,20 @@ import sys
 
 import pytest
 
-from ragtide.providers.local.judge import LocalJudge
-from ragtide.records import Case, Context, Turn, Verdict
+from ragtide.metrics.local.judge import LocalJudge
+from ragtide.records import Case, Context, Judgment, Turn
 
 
 def judge(
     metric, answer=None, *, question="Tell me about it.", references=(), passages=(), **rest
-) -> Verdict:
+) -> Judgment:
     return LocalJudge()(
         metric, Case(question, answer, tuple(references), tuple(map(Context, passages)), **rest)
     )
 
 
 def test_import_loads_no_runtime():
-    code = "import sys, ragtide.providers.local.judge; sys.exit('onnxruntime' in sys.modules)"
+    code = "import sys, ragtide.metrics.local.judge; sys.exit('onnxruntime' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

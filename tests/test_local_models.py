@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from ragtide.errors import BadInput
-from ragtide.providers.local.embedder import LocalEmbedder
-from ragtide.providers.local.entailment import infer
-from ragtide.providers.local.ranking import rank
-from ragtide.providers.local.weights import WEIGHTS, Model, locate
+from ragtide.models.onnx.embedder import LocalEmbedder
+from ragtide.models.onnx.entailment import infer
+from ragtide.models.onnx.reranker import rank
+from ragtide.models.onnx.weights import WEIGHTS, Model, locate
 
 TINY = Model("maker/tiny", "0" * 40, {WEIGHTS: hashlib.sha256(b"weights").hexdigest()}, megabytes=1)
 

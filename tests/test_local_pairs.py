@@ -2,7 +2,7 @@
 
 import pytest
 
-from ragtide.providers.local.judge import LocalJudge
+from ragtide.metrics.local.judge import LocalJudge
 from ragtide.records import Case, Context
 
 # A question, a fact, a paraphrase of it, and a near-copy that is false.

@@ -2,11 +2,11 @@
 
 import pytest
 
-from ragtide.providers.local.alternatives import at_bars, at_slashes
-from ragtide.providers.local.claims import claims, pieces
-from ragtide.providers.local.objection import objects
-from ragtide.providers.local.quantities import implied, missing
-from ragtide.providers.local.refusal import declines
+from ragtide.metrics.local.alternatives import at_bars, at_slashes
+from ragtide.metrics.local.claims import claims, pieces
+from ragtide.metrics.local.objection import objects
+from ragtide.metrics.local.quantities import implied, missing
+from ragtide.metrics.local.refusal import declines
 
 
 @pytest.mark.parametrize(

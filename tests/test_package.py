@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from ragtide.history import resuming
 from ragtide.history.schemas import TABLES
-from ragtide.metrics import verdict
-from ragtide.metrics.catalog import NAMES
+from ragtide.metrics.registry import NAMES
+from ragtide.metrics.stats import gate as verdict
+from ragtide.run import resuming
 from ragtide.suite.settings import Section
 
 ROOT = Path(__file__).parent.parent

@@ -5,8 +5,8 @@ import pytest
 from conftest import answered
 from stand_in import StandIn, error
 
+from ragtide.calls import retries as pool
 from ragtide.errors import Stopped
-from ragtide.providers import pool
 
 
 def judged(project, server, count, **settings):
@@ -50,7 +50,7 @@ def test_retry_after_is_honoured(project, server):
 
 
 def test_endless_throttling_stops_the_run(project, server, monkeypatch):
-    monkeypatch.setattr(pool, "PATIENCE", 1)
+    monkeypatch.setattr(pool, "MAX_THROTTLED_SECONDS", 1)
     server.script = lambda _: error(429)
     with pytest.raises(Stopped, match="admits no calls"):
         judged(project, server, 5).run()

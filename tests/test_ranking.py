@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from ragtide.metrics.catalog import find_metric
+from ragtide.metrics.registry import find_metric
 from ragtide.records import Case, Context
 from ragtide.suite.settings import Embedder
 

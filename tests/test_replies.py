@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ragtide.errors import Unreadable
-from ragtide.metrics.replies import read_labels
+from ragtide.metrics.judged.replies import read_labels
 
 LABELS = ["relevant", "irrelevant", "Yes", "No", "Pass", "Fail", "通過"]
 SCALE = ["0", "1", "2", "3", "4", "5"]

@@ -5,7 +5,7 @@ from pathlib import Path
 from conftest import answered
 from playwright.sync_api import expect
 
-from ragtide.providers.local.judge import LocalJudge
+from ragtide.metrics.local.judge import LocalJudge
 from ragtide.report.judges import PUBLISHED
 
 MARKUP = "</script><img src=x onerror=alert(1)><!--<script>"

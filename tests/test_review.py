@@ -7,8 +7,8 @@ import pytest
 from conftest import answered
 
 from ragtide.history.store import Store
-from ragtide.metrics.agreement import among_raters
-from ragtide.metrics.correction import corrected
+from ragtide.metrics.stats.agreement import among_raters
+from ragtide.metrics.stats.correction import corrected
 from ragtide.review.queue import Queue
 
 TONE = {"tone": {"type": "human_label", "pass_labels": ["禮貌"], "fail_labels": ["Rude"]}}

@@ -4,11 +4,11 @@ import pytest
 from conftest import answered
 
 import ragtide
-from ragtide import library
 from ragtide.errors import BadInput
 from ragtide.files import write_bytes
-from ragtide.history.shelf import S3Shelf
+from ragtide.history.storage import S3Storage
 from ragtide.history.store import Store
+from ragtide.suite import library
 
 
 def test_the_dataset_the_documents_and_the_store_can_all_be_on_s3(project, bucket):
@@ -39,8 +39,8 @@ def test_the_dataset_the_documents_and_the_store_can_all_be_on_s3(project, bucke
 
 def test_a_file_is_created_only_once(bucket):
     library.add(Store(bucket), "", {"same": {"type": "string_match"}})
-    shelf = S3Shelf(bucket / "v1")
-    assert not shelf.create(shelf.names("dimensions")[0], ragtide.history.schemas.LIBRARY.empty_table())
+    storage = S3Storage(bucket / "v1")
+    assert not storage.create(storage.names("dimensions")[0], ragtide.history.schemas.LIBRARY.empty_table())
     assert list(library.read_library(Store(bucket))) == ["same"]
 
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ragtide.metrics.sampling import POOLED, allocate, draw
+from ragtide.metrics.stats.sampling import POOLED, allocate, draw
 
 
 def population(sizes):

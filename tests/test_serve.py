@@ -18,7 +18,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from ragtide.errors import BadInput
-from ragtide.flows.serve import serve
+from ragtide.serving.serve import serve
 from ragtide.suite.loading import load_suite
 
 
@@ -176,7 +176,7 @@ def test_a_bad_schedule_is_refused_before_a_server_starts(project, schedule, exp
 def test_the_work_pools_deployment_runs_on_a_sync(project):
     project.write(answered(2), ["fuzzy"])
     shutil.copy(Path(__file__).parent.parent / "deployments/prefect.yaml", project.folder)
-    command = [sys.executable, "-m", "ragtide.flows.server_process", str(project.folder / "home"), "0"]
+    command = [sys.executable, "-m", "ragtide.serving.server_process", str(project.folder / "home"), "0"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as prefect:
         url = prefect.stdout.readline().strip()
         env = os.environ | {

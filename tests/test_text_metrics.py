@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from rouge_score.rouge_scorer import RougeScorer
 
 from ragtide.metrics import text
-from ragtide.metrics.catalog import find_metric
+from ragtide.metrics.registry import find_metric
 from ragtide.records import Case
 from ragtide.suite.settings import Embedder
 

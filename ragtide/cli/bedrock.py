@@ -20,7 +20,7 @@ from ragtide.cli.running import (
 from ragtide.errors import BadInput
 
 if TYPE_CHECKING:
-    from ragtide.formats.bedrock_job import Job
+    from ragtide.bedrock_jobs.request import BedrockJob
 
 app = typer.Typer(
     help="Run Amazon Bedrock's evaluation jobs here, and import past ones.", no_args_is_help=True
@@ -44,13 +44,13 @@ def run(
     """Run an evaluation job, and write Bedrock's output as well as the history."""
     import tomli_w
 
-    from ragtide.files import named, place, write_bytes
-    from ragtide.formats.bedrock_job import read_job
-    from ragtide.metrics.catalog import is_built_in
+    from ragtide.bedrock_jobs.request import read_job
+    from ragtide.files import as_typed, resolve_path, write_bytes
+    from ragtide.metrics.registry import is_built_in
     from ragtide.progress import notice
     from ragtide.suite.loading import assign, validate_suite
 
-    job = read_job(named(file), is_built_in)
+    job = read_job(as_typed(file), is_built_in)
     if job.unused:
         notice(f"Accepted and unused: {', '.join(job.unused)}. The job runs here, with your own credentials.")
     for key, value in settings_of(set_, None).items():
@@ -61,7 +61,7 @@ def run(
         return
     if not dry:
         # A folder that cannot be written to should be found before the first paid call.
-        write_bytes(place(job.output) / ".writable", b"")
+        write_bytes(resolve_path(job.output) / ".writable", b"")
     options = {"limit": None, "fresh": fresh, "resume": resume}
     if summary := execute(job.suite["dataset"], job.suite, store, as_json, options, dry=dry, direct=direct):
         output = _write_output(job, summary)
@@ -82,7 +82,7 @@ def import_(
     as_json: JsonOption = False,
 ) -> None:
     """Bring past jobs' output into the history, one run for each file."""
-    from ragtide.files import place
+    from ragtide.files import resolve_path
 
     try:
         time = None if at is None else datetime.fromisoformat(at)
@@ -91,24 +91,24 @@ def import_(
     from ragtide.flows.import_jobs import import_jobs
     from ragtide.report.run_text import print_summary
 
-    summaries = import_jobs(place(output), open_store(store), suite, time)
+    summaries = import_jobs(resolve_path(output), open_store(store), suite, time)
     if as_json:
         print_json(summaries)
     for summary in () if as_json else summaries:
         print_summary(summary)
 
 
-def _write_output(job: "Job", summary: dict[str, Any]) -> str:
+def _write_output(job: "BedrockJob", summary: dict[str, Any]) -> str:
+    from ragtide.bedrock_jobs.output import output_lines
     from ragtide.errors import RagtideError
-    from ragtide.files import place, write_bytes
-    from ragtide.formats.bedrock_output import output_lines
+    from ragtide.files import resolve_path, write_bytes
+    from ragtide.history.items import run_items
     from ragtide.history.store import Store
-    from ragtide.report.items import run_items
 
     run_id = summary["run_id"]
-    folder = place(job.output) / run_id
+    folder = resolve_path(job.output) / run_id
     target = folder / job.results / f"{uuid4()}_output.jsonl"
-    items = list(run_items(Store(place(summary["store"])), run_id).values())
+    items = list(run_items(Store(resolve_path(summary["store"])), run_id).values())
     try:
         for number, definition in enumerate(job.custom_metrics.values(), start=1):
             write_bytes(folder / "custom_metrics" / f"{number}.json", json.dumps(definition).encode())

@@ -25,7 +25,7 @@ def serve(
     if odd := [path for path in suites if not is_suite_file(path)]:
         raise BadInput(f"{odd[0]}: expected a suite file, ending in .toml.")
     loaded = {path.resolve(): load_suite(path, store=store) for path in suites}
-    from ragtide.flows import serve as serving
+    from ragtide.serving import serve as serving
 
     serving.serve(loaded, port)
 
@@ -38,10 +38,10 @@ def synced(
     store: StoreOption = None,
 ) -> None:
     """Say that a knowledge base has finished a sync."""
-    from ragtide.history.served import find_server
     from ragtide.history.store import Store
     from ragtide.progress import notice
-    from ragtide.providers.sync_events import post_sync
+    from ragtide.serving.events import post_sync
+    from ragtide.serving.served import find_server
     from ragtide.suite.loading import find_store
 
     configured, own_url, password = os.environ.get("PREFECT_API_URL"), None, None

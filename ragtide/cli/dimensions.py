@@ -25,7 +25,7 @@ def add(
     as_json: JsonOption = False,
 ) -> None:
     """Add the dimensions of a file."""
-    from ragtide import library
+    from ragtide.suite import library
 
     added = library.add(open_store(store), file, library.read_definitions(file))
     _done([_row(*pair) for pair in added.items()], f"Added {', '.join(added)}.", as_json)
@@ -42,9 +42,9 @@ def list_(
     as_json: JsonOption = False,
 ) -> None:
     """List the library."""
-    from ragtide import library
     from ragtide.history.library import read_library
     from ragtide.report.terminal import print_table
+    from ragtide.suite import library
 
     found = library.search(read_library(open_store(store)), search, kinds or [], sort)
     rows = [_row(*pair) for pair in found.items()]
@@ -61,8 +61,8 @@ def list_(
 @app.command()
 def show(name: NameArgument, store: StoreOption = None, as_json: JsonOption = False) -> None:
     """Show a dimension, and the suites that use it."""
-    from ragtide import library
     from ragtide.history.library import read_library
+    from ragtide.suite import library
 
     opened = open_store(store)
     row = _row(name, library.find(read_library(opened), name))
@@ -87,7 +87,7 @@ def edit(
     as_json: JsonOption = False,
 ) -> None:
     """Change a dimension, from the next run on. Past runs keep the version that they used."""
-    from ragtide import library
+    from ragtide.suite import library
     from ragtide.suite.loading import parse_assignments, read_toml
 
     changes = read_toml(file) if file else {}
@@ -119,7 +119,7 @@ def delete(
     as_json: JsonOption = False,
 ) -> None:
     """Delete a dimension that no suite uses. Past runs keep their scores."""
-    from ragtide import library
+    from ragtide.suite import library
 
     library.delete(open_store(store), name, release or [])
     _done({"deleted": name}, f"Deleted {name}.", as_json)

@@ -21,14 +21,15 @@ def export(
     as_json: JsonOption = False,
 ) -> None:
     """Write a run's items and scores as CSV, Excel, parquet or Bedrock's output."""
-    from ragtide.files import place, write_bytes
-    from ragtide.formats import bedrock_output, tables_out
-    from ragtide.report.items import run_items
+    from ragtide.bedrock_jobs import output as bedrock_output
+    from ragtide.datasets import export as tables_out
+    from ragtide.files import resolve_path, write_bytes
+    from ragtide.history.items import run_items
     from ragtide.report.summary import summarize
 
     opened = open_store(store)
     run_id = opened.find_run(run)
-    target = place(output or f"{run_id}{_SUFFIXES[kind or 'csv']}")
+    target = resolve_path(output or f"{run_id}{_SUFFIXES[kind or 'csv']}")
     chosen: str | None = kind or next(
         (name for name, suffix in _SUFFIXES.items() if suffix == target.suffix.lower()), None
     )

@@ -33,14 +33,14 @@ def report(
     as_json: JsonOption = False,
 ) -> None:
     """Open a run's HTML report, with the labels given so far, or the comparison of two runs."""
-    from ragtide.files import place, write_bytes
+    from ragtide.files import resolve_path, write_bytes
     from ragtide.report.page import report_page
 
     if output and not output.lower().endswith((".html", ".htm")):
         raise BadInput(f"{output}: end the name in .html.")
     opened = open_store(store)
     ids = [opened.find_run(name) for name in (run, new) if name]
-    target = place(output) if output else _report_folder(opened) / f"{'-'.join(ids)}.html"
+    target = resolve_path(output) if output else _report_folder(opened) / f"{'-'.join(ids)}.html"
     write_bytes(target, report_page(opened, ids[-1], ids[0] if new else None).encode())
     print_json({"run_id": ids[-1], "report": str(target)}) if as_json else print(printable(str(target)))
     if open_ and not (output or as_json):
@@ -76,7 +76,7 @@ def review(
     as_json: JsonOption = False,
 ) -> None:
     """Label a run's answers, in the browser or in a spreadsheet, and audit its judge."""
-    from ragtide.files import place
+    from ragtide.files import resolve_path
     from ragtide.report.audit import audit_lines, audits
     from ragtide.report.terminal import say
     from ragtide.review import sheet
@@ -86,7 +86,7 @@ def review(
         raise BadInput("Give --export or --import, not both.")
     opened = open_store(store)
     run_id = opened.find_run(run)
-    done = sheet.read_sheet(opened, run_id, rater, place(import_)) if import_ else {}
+    done = sheet.read_sheet(opened, run_id, rater, resolve_path(import_)) if import_ else {}
     found = audits(opened, run_id)
     if not found:
         raise BadInput(f"Run {run_id} has nothing to label: no human_label, and no score from its own judge.")
@@ -96,7 +96,7 @@ def review(
     if export:
         if not queue:
             raise BadInput(f"Say what to label with --metric, one of: {', '.join(found)}.")
-        count = sheet.write_sheet(queue, size, rater, target := place(export))
+        count = sheet.write_sheet(queue, size, rater, target := resolve_path(export))
         written = {"run_id": run_id, "metric": chosen, "items": count, "output": str(target)}
         print_json(written) if as_json else say(f"Wrote {count:,} items to label on {chosen} to {target}")
     elif as_json:

@@ -48,9 +48,10 @@ def sql(
     """Query the history."""
     import duckdb
 
+    from ragtide.history import views
     from ragtide.history.damage import rereading
     from ragtide.history.schemas import TABLES, VIEWS
-    from ragtide.report import terminal, views
+    from ragtide.report import terminal
 
     # Opening a view reads each of its files, so only those that the query names are opened.
     words = set(re.findall(r"\w+", query.lower().replace("trends", "estimates")))

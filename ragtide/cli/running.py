@@ -86,11 +86,11 @@ def execute(
     direct: bool,
 ) -> dict[str, Any] | None:
     """Return the run's summary. A dry run prints its forecast, and has none. `options` go to `evaluate`."""
-    from ragtide.files import named
+    from ragtide.files import as_typed
     from ragtide.suite.loading import load_suite
 
     # Loaded here too, so that a mistake is reported at once and never reaches a Prefect server.
-    loaded = load_suite(named(suite), settings, store)
+    loaded = load_suite(as_typed(suite), settings, store)
     # Prefect would log each failure with a traceback; the command reports it in plain words.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     os.environ.setdefault("PREFECT_INTERNAL_LOGGING_LEVEL", "CRITICAL")
@@ -100,7 +100,7 @@ def execute(
         from ragtide.flows.dry_run import dry_run
         from ragtide.report.run_text import print_forecast
 
-        forecast = dry_run(named(suite), loaded, **{k: v for k, v in options.items() if k != "trial"})
+        forecast = dry_run(as_typed(suite), loaded, **{k: v for k, v in options.items() if k != "trial"})
     (print_json if as_json else print_forecast)(forecast)
     return None
 
@@ -110,11 +110,11 @@ def _evaluate(direct: bool, *arguments: Any, **options: Any) -> dict[str, Any]:
         from ragtide.flows.pipeline import run_file
 
         return run_file(*arguments, **options)
-    from ragtide.flows.launch import launch
+    from ragtide.serving.launch import launch
 
     with nullcontext() if os.environ.get("PREFECT_API_URL") else launch() as launched:
         from ragtide.flows.evaluate import evaluate
-        from ragtide.flows.server import any_server
+        from ragtide.serving.server import any_server
 
         with any_server(launched):
             summary: dict[str, Any] = evaluate(*arguments, **options)
@@ -152,14 +152,14 @@ def calibrate(
     as_json: JsonOption = False,
 ) -> None:
     """Measure how far a judge agrees with people's labels."""
-    from ragtide.files import named, place
+    from ragtide.files import as_typed, resolve_path
     from ragtide.suite.loading import DEFAULT_SUITE, load_suite
 
-    source = suite or (DEFAULT_SUITE if DEFAULT_SUITE.is_file() else named(file))
+    source = suite or (DEFAULT_SUITE if DEFAULT_SUITE.is_file() else as_typed(file))
     settings = {"metrics": [metric]} | settings_of(set_, judge)
-    if load_suite(source, settings, store).dataset != place(file):
+    if load_suite(source, settings, store).dataset != resolve_path(file):
         # The suite's [columns] describe its own dataset, not this file.
-        settings = {"columns": {}, "dataset": place(file)} | settings
+        settings = {"columns": {}, "dataset": resolve_path(file)} | settings
     loaded = load_suite(source, settings, store)
     from ragtide.flows.calibrate import calibrate as flow
     from ragtide.report.calibration_text import print_calibration

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from ragtide.calls.journal import Journal
 from ragtide.errors import BadInput, Stopped
-from ragtide.files import reaching
-from ragtide.history.drafts import Drafts
-from ragtide.history.journal import Journal
-from ragtide.history.resuming import Candidate, Request, decide
+from ragtide.files import io_errors
+from ragtide.history.staged import StagedTables
 from ragtide.history.state import State
 from ragtide.history.store import Store
+from ragtide.run.resuming import Candidate, Request, decide
 
 
 class Attempt:
@@ -59,9 +59,9 @@ class Attempt:
                 shutil.rmtree(self.scratch, ignore_errors=True)
 
     @property
-    def drafts(self) -> Drafts:
+    def drafts(self) -> StagedTables:
         """The tables that the run will commit."""
-        return Drafts(self.scratch / "tables", self.state.run_id, "zstd")
+        return StagedTables(self.scratch / "tables", self.state.run_id, "zstd")
 
 
 @contextmanager
@@ -209,7 +209,7 @@ def _take_over_or_start(store: Store, request: Request) -> tuple[Attempt, FileLo
             return attempt, held
     attempt = Attempt(store, store.make_work() / request.state.seed, request.state)
     attempt.passed_over = passed_over
-    with reaching(attempt.folder):
+    with io_errors(attempt.folder):
         attempt.folder.mkdir()
     lock = FileLock(attempt.folder / "lock", thread_local=False)
     lock.acquire()

@@ -5,9 +5,9 @@ import time
 from datetime import UTC, datetime, timedelta
 
 from ragtide.history.attempt import attempts, discard
-from ragtide.history.exchange import recover
 from ragtide.history.labels import given_labels
 from ragtide.history.store import PACKED, Store, rows
+from ragtide.history.worker_files import recover
 
 _DAY = 86_400
 """Longer than any commit takes, or any reader holds a pack."""

@@ -21,10 +21,10 @@ from ragtide.history.attempt import Attempt, attempts, discard, is_running
 from ragtide.history.baselines import find_baselines, record_first
 from ragtide.history.compaction import pack
 from ragtide.history.embeddings import forget_embeddings
-from ragtide.history.exchange import recover
 from ragtide.history.labels import given_labels
-from ragtide.history.shelf import S3Shelf
+from ragtide.history.storage import S3Storage
 from ragtide.history.store import Store, rows
+from ragtide.history.worker_files import recover
 from ragtide.records import Row
 
 _GRACE = 2.0
@@ -186,7 +186,7 @@ def _clear_work(store: Store, ids: Collection[str]) -> None:
             attempt.clear_scratch()
     shutil.rmtree(store.work / "reports", ignore_errors=True)
     forget_embeddings(store, ids)
-    if isinstance(store.tables, S3Shelf):
+    if isinstance(store.tables, S3Storage):
         store.tables.drop_stale_copies()
 
 

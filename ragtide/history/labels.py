@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ragtide.history.schemas import TABLES
-from ragtide.history.shelf import Shelf
+from ragtide.history.storage import Storage
 from ragtide.records import Row
 
 CURRENT = """
@@ -21,18 +21,18 @@ where label is not null order by file, item_id
 """Each rater's last word on each subject. A row without a label takes the one before it back."""
 
 
-def add_labels(shelf: Shelf, labels: Iterable[Row]) -> None:
+def add_labels(storage: Storage, labels: Iterable[Row]) -> None:
     name = f"labels/{time.time_ns():020}{secrets.token_hex(2)}.parquet"
     if rows := [label | {"labelled_at": datetime.now(UTC), "file": name} for label in labels]:
-        shelf.create(name, pa.Table.from_pylist(rows, TABLES["labels"]))
+        storage.create(name, pa.Table.from_pylist(rows, TABLES["labels"]))
 
 
-def given_labels(shelf: Shelf) -> pa.Table:
+def given_labels(storage: Storage) -> pa.Table:
     """All that were ever given, from the newest pack and the files that came after it."""
-    packs = [name for name in shelf.names("packs") if name.endswith(".labels.parquet")]
-    packed = [_read(path) for path in shelf.fetch([] if shelf.faults(packs[-1:]) else packs[-1:])]
+    packs = [name for name in storage.names("packs") if name.endswith(".labels.parquet")]
+    packed = [_read(path) for path in storage.fetch([] if storage.faults(packs[-1:]) else packs[-1:])]
     known = {name for pack in packed for name in pack["file"].to_pylist()}
-    later = shelf.fetch(shelf.sound([name for name in shelf.names("labels") if name not in known]))
+    later = storage.fetch(storage.sound([name for name in storage.names("labels") if name not in known]))
     tables = [TABLES["labels"].empty_table(), *packed, *map(_read, later)]
     return pa.concat_tables(tables, promote_options="default").combine_chunks()
 

@@ -8,9 +8,9 @@ import duckdb
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
+from ragtide.calls.journal import Call, Journal
 from ragtide.history.attempt import Attempt, attempts
 from ragtide.history.damage import TRUSTING, care, rereading
-from ragtide.history.journal import Call, Journal
 from ragtide.history.store import rows
 from ragtide.progress import notice
 from ragtide.records import digest

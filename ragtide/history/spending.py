@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import islice
 
+from ragtide.calls.journal import Call
 from ragtide.history.attempt import Attempt, attempts, locked
-from ragtide.history.journal import Call
 
 
 def own_calls(attempt: Attempt) -> Iterator[Call]:

@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ragtide.errors import BadInput, DamagedRun
-from ragtide.files import Place, reaching
+from ragtide.files import PathLike, io_errors
 from ragtide.history.damage import TRUSTING, care, rereading
 from ragtide.history.labels import CURRENT, given_labels
 from ragtide.history.privacy import make_private
 from ragtide.history.schemas import TABLES, VIEWS
-from ragtide.history.shelf import S3Shelf, Shelf
+from ragtide.history.storage import S3Storage, Storage
 
 PACKED = ("estimates", "comparisons", "stages", "runs")
 """The small tables that queries read across many runs. Compaction copies each into one file."""
@@ -29,9 +29,9 @@ _CONNECTING = threading.Lock()
 class Store:
     per_run = tuple(table for table in TABLES if table not in _UNNAMED)
 
-    def __init__(self, root: Place) -> None:
+    def __init__(self, root: PathLike) -> None:
         self.root = root
-        self.tables = Shelf(root / "v1") if isinstance(root, Path) else S3Shelf(root / "v1")
+        self.tables = Storage(root / "v1") if isinstance(root, Path) else S3Storage(root / "v1")
         self.work = self.tables.local.with_name("work")
         """Journals of unfinished runs, always on this machine."""
         self._files: dict[str, list[str]] = {}
@@ -41,7 +41,7 @@ class Store:
         self.tables.check_writable()
 
     def make_work(self) -> Path:
-        with reaching(self.work):
+        with io_errors(self.work):
             make_private(self.work)
         return self.work
 

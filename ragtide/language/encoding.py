@@ -12,7 +12,7 @@ from pathlib import Path
 import chardet
 
 from ragtide.errors import BadInput
-from ragtide.files import Place, reaching
+from ragtide.files import PathLike, io_errors
 
 _LOOK_LIKE_ASCII = ("hz", "utf-7")
 _HEAD, _SAMPLE = 2**16, 2**25
@@ -23,9 +23,9 @@ _LINE_END = re.compile(r"\r{0,2}\n|\r")
 class TextFile:
     """Can be gone through any number of times, without being held in memory."""
 
-    def __init__(self, path: Place) -> None:
+    def __init__(self, path: PathLike) -> None:
         self._path = path
-        with reaching(path):
+        with io_errors(path):
             self._local = path if isinstance(path, Path) else self._download()
             self._encoding = _encoding(self._local)
 
@@ -46,7 +46,7 @@ class TextFile:
     @contextmanager
     def _opened(self) -> Iterator[io.TextIOWrapper]:
         try:
-            with reaching(self._path), self._local.open(encoding=self._encoding, newline="\n") as file:
+            with io_errors(self._path), self._local.open(encoding=self._encoding, newline="\n") as file:
                 yield file
         except UnicodeError as error:
             raise BadInput(f"{self._path}: this is not readable as text. Save it as UTF-8.") from error
@@ -59,7 +59,7 @@ class TextFile:
         return copy
 
 
-def read_text(path: Place) -> str:
+def read_text(path: PathLike) -> str:
     return TextFile(path).read()
 
 

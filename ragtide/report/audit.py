@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ragtide.history.store import Store, rows
-from ragtide.metrics.agreement import agreement, among_raters
-from ragtide.metrics.correction import FEWEST_LABELS, corrected
+from ragtide.metrics.stats.agreement import agreement, among_raters
+from ragtide.metrics.stats.correction import FEWEST_LABELS, corrected
 from ragtide.records import Row
 
 RANDOM_ORDER = "md5(metric || ':' || item_id)"

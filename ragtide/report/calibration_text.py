@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ragtide.metrics.agreement import MEASURES
+from ragtide.metrics.stats.agreement import MEASURES
 from ragtide.report.run_text import print_calls
 from ragtide.report.terminal import interval_cells, print_item, print_table, say
 

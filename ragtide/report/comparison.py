@@ -5,23 +5,23 @@ from typing import Any
 
 import polars as pl
 
+from ragtide.history.digest import RunDigest, stored_digest
 from ragtide.history.store import Store
-from ragtide.metrics.comparison import FAILED, SYSTEM, VALUE, compare_scores, pair
 from ragtide.metrics.diagnosis import blame, shares
-from ragtide.metrics.estimates import ALL, deciding_slice, slices_of
-from ragtide.report.outline import Outline, stored_outline
+from ragtide.metrics.stats.comparison import FAILED, SYSTEM, VALUE, compare_scores, pair
+from ragtide.metrics.stats.estimates import ALL, deciding_slice, slices_of
 
 _DESIGN = ("conversation_id", "pair_key", "stratum", "slice", "weight", "answerable")
 _MOVERS, _DOCUMENTS, _FAILING = 5, 20, 200
 
 
-def compare_runs(old: Outline, new: Outline, gated: Mapping[str, str], seed: int) -> dict[str, Any]:
+def compare_runs(old: RunDigest, new: RunDigest, gated: Mapping[str, str], seed: int) -> dict[str, Any]:
     """`gated` gives the slice that decides for each metric; the other rows are for exploring."""
     pairs = paired(old, new)
     # Only unchanged answers bring their labels along, so those pairs alone could never show a change.
-    lopsided = pairs.filter((pl.col("status") == "pending") != (pl.col("old_status") == "pending"))
+    labelled_in_one_run = pairs.filter((pl.col("status") == "pending") != (pl.col("old_status") == "pending"))
     waiting = dict(
-        lopsided.filter(pl.any_horizontal(pl.col("status", "old_status") == "scored"))["metric"]
+        labelled_in_one_run.filter(pl.any_horizontal(pl.col("status", "old_status") == "scored"))["metric"]
         .value_counts()
         .iter_rows()
     )
@@ -95,12 +95,14 @@ def compare_runs(old: Outline, new: Outline, gated: Mapping[str, str], seed: int
     }
 
 
-def paired(old: Outline, new: Outline) -> pl.DataFrame:
+def paired(old: RunDigest, new: RunDigest) -> pl.DataFrame:
     """Return the scores of both runs side by side, and under `SYSTEM` whether each item's call failed."""
     return pair(_scores(old), _scores(new))
 
 
-def _newly_failing(old: Outline, new: Outline, pairs: pl.DataFrame, gated: Mapping[str, str]) -> pl.DataFrame:
+def _newly_failing(
+    old: RunDigest, new: RunDigest, pairs: pl.DataFrame, gated: Mapping[str, str]
+) -> pl.DataFrame:
     """Return the items that passed a gated metric and now fail it, or whose call newly fails, worst first."""
     passed = old.scores.filter("passed").select("item_id", "metric")
     fails = pairs.filter(~pl.col("passed"), pl.col("metric").is_in(list(gated)))
@@ -115,15 +117,15 @@ def _newly_failing(old: Outline, new: Outline, pairs: pl.DataFrame, gated: Mappi
 
 
 def compare_stored(store: Store, old_id: str, new_id: str) -> dict[str, Any]:
-    old, new = stored_outline(store, old_id), stored_outline(store, new_id)
+    old, new = stored_digest(store, old_id), stored_digest(store, new_id)
     return compare_runs(old, new, {row["metric"]: deciding_slice(row["metric"]) for row in new.estimates}, 0)
 
 
-def _signatures(run: Outline) -> set[str]:
+def _signatures(run: RunDigest) -> set[str]:
     return {row["signature"] for row in run.estimates if "|human_label:" not in row["signature"]}
 
 
-def _scores(run: Outline) -> pl.DataFrame:
+def _scores(run: RunDigest) -> pl.DataFrame:
     design = run.items.select("item_id", *_DESIGN)
     status = pl.when("call_failed").then(pl.lit(FAILED)).otherwise(pl.lit("scored"))
     calls = run.items.select("item_id", metric=pl.lit(SYSTEM), signature=pl.lit(""), status=status)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ragtide.metrics.comparison import FAILED, SYSTEM, VALUE, direction
-from ragtide.metrics.estimates import ALL
+from ragtide.metrics.stats.comparison import FAILED, SYSTEM, VALUE, direction
+from ragtide.metrics.stats.estimates import ALL
 from ragtide.records import Row
 
 CHANGES = {"pushed_out": "pushed out", "not_retrieved": "no longer retrieved"}

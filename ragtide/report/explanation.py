@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterator
 from datetime import datetime
 
-from ragtide.metrics.comparison import VALUE
-from ragtide.metrics.verdict import THROUGH_FAILED_CALLS, name_of
+from ragtide.metrics.stats.comparison import VALUE
+from ragtide.metrics.stats.gate import THROUGH_FAILED_CALLS, name_of
 from ragtide.records import Row
 
 _ACCEPTABLE = {"drop", "sidestepped", "system_failed", "large_drop", "incomparable", "dataset_changed"}

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ragtide.metrics.comparison import FAILED, NOT_APPLICABLE, VALUE, direction
-from ragtide.metrics.verdict import ROLES, RULES
+from ragtide.metrics.stats.comparison import FAILED, NOT_APPLICABLE, VALUE, direction
+from ragtide.metrics.stats.gate import ROLES, RULES
 from ragtide.records import Row
 
 

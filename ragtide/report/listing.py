@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
+from ragtide.history.digest import PAIR_KEY
+from ragtide.history.items import run_items
 from ragtide.history.store import Store, rows
+from ragtide.history.views import connect
 from ragtide.language.words import language_tag, simplifications
 from ragtide.metrics.cases import given_history
 from ragtide.records import Row
 from ragtide.report.html import script_data
-from ragtide.report.items import run_items
-from ragtide.report.outline import PAIR_KEY
-from ragtide.report.views import connect
 
 MOST_ITEMS, MOST_BYTES = 1000, 14_000_000
 _CHOSEN = f"""

@@ -6,9 +6,10 @@ from itertools import groupby
 from typing import Any
 
 from ragtide.history.store import Store, rows
-from ragtide.metrics.comparison import VALUE
-from ragtide.metrics.estimates import ALL
-from ragtide.metrics.verdict import ROLES
+from ragtide.history.views import connect
+from ragtide.metrics.stats.comparison import VALUE
+from ragtide.metrics.stats.estimates import ALL
+from ragtide.metrics.stats.gate import ROLES
 from ragtide.records import Row
 from ragtide.report import charts
 from ragtide.report.audit import audits
@@ -22,7 +23,6 @@ from ragtide.report.listing import listing
 from ragtide.report.run_text import other_notices, scope_text
 from ragtide.report.summary import summarize, weakest_slices
 from ragtide.report.trend import trend
-from ragtide.report.views import connect
 
 _COUNTS = f"""
 select run_id, metric, least(floor(value * {charts.BINS} + 1e-9), {charts.BINS - 1})::int as bin,

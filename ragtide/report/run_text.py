@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ragtide.metrics.verdict import ROLES
+from ragtide.metrics.stats.gate import ROLES
 from ragtide.report.comparison_text import Block, comparison_blocks
 from ragtide.report.explanation import command, deciding
 from ragtide.report.summary import weakest_slices

@@ -6,9 +6,9 @@ from typing import Any
 
 from ragtide.history.attempt import attempts, is_running
 from ragtide.history.store import Store, rows
-from ragtide.metrics.estimates import ANSWERABLE
+from ragtide.history.views import connect
+from ragtide.metrics.stats.estimates import ANSWERABLE
 from ragtide.report.explanation import deciding, explain
-from ragtide.report.views import connect
 from ragtide.suite.literals import hidden
 
 _ESTIMATE = "mean, low, high, pass_rate, scored, failed, not_applicable, pending"

@@ -5,8 +5,8 @@ from typing import Any
 
 from ragtide.errors import BadInput, nearest
 from ragtide.history.store import Store, rows
+from ragtide.history.views import connect
 from ragtide.report.terminal import interval_cells, print_table, say
-from ragtide.report.views import connect
 
 _TREND = """
 select suite, metric, slice, run_id, started_at, mean, low, high, scored, verdict, trigger, kb_version,

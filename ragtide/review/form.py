@@ -9,12 +9,12 @@ from ragtide.errors import BadInput
 from ragtide.language.labels import plain_label
 from ragtide.language.template import fill
 from ragtide.language.words import language_tag
-from ragtide.metrics.judged_dimensions import prompted
-from ragtide.metrics.metric import JudgedMetric, Task
-from ragtide.metrics.rubric import RubricFile, load_rubric
+from ragtide.metrics.base import JudgedMetric, LabellingTask
+from ragtide.metrics.judged.dimensions import prompted
+from ragtide.metrics.judged.rubric import RubricFile, load_rubric
 from ragtide.records import Case, Row
 from ragtide.suite.dimensions import HumanLabel, LlmLabel, LlmScale, LlmScore, define
-from ragtide.suite.settings import Judge
+from ragtide.suite.settings import JudgeSettings
 
 UNDECIDED = "cannot tell"
 _FIELDS = {
@@ -27,32 +27,32 @@ _FIELDS = {
 }
 
 
-class Form:
+class ReviewForm:
     """Made from the run's own settings, so a person is asked what its judge was."""
 
     def __init__(self, name: str, settings: Row) -> None:
         self._metric: JudgedMetric | HumanLabel
         if name in settings["rubrics"]:
-            judge = Judge(model=settings["judge"]["model"])
+            judge = JudgeSettings(model=settings["judge"]["model"])
             self._metric = load_rubric(name, judge, "", RubricFile.model_validate(settings["rubrics"][name]))
             return
         definition = define({k: v for k, v in settings["dimensions"][name].items() if k != "judge"})
         if isinstance(definition, LlmLabel | LlmScore | LlmScale):
-            self._metric = prompted(name, definition, Judge(model="local"), "")
+            self._metric = prompted(name, definition, JudgeSettings(model="local"), "")
         elif isinstance(definition, HumanLabel):
             self._metric = definition
 
-    def task(self, case: Case) -> Task:
+    def task(self, case: Case) -> LabellingTask:
         if not isinstance(metric := self._metric, HumanLabel):
             task = metric.task(case)
             return task._replace(ask=fill(task.ask, {key: f"({text})" for key, text in _FIELDS.items()}))
         labels = dict.fromkeys(metric.pass_labels, "passes") | dict.fromkeys(metric.fail_labels, "fails")
-        return Task(metric.description or "Which label fits?", labels)
+        return LabellingTask(metric.description or "Which label fits?", labels)
 
     def screen(self, case: Case) -> dict[str, Any]:
         """All that the person sees. It holds no score."""
         task = self.task(case)
-        seen = case if isinstance(self._metric, HumanLabel) else self._metric.seen(case)
+        seen = case if isinstance(self._metric, HumanLabel) else self._metric.judge_inputs(case)
         return {
             "ask": task.ask,
             "labels": list(task.labels.items()),

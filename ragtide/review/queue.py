@@ -8,14 +8,14 @@ from time import monotonic
 from typing import Any
 
 from ragtide.errors import BadInput, nearest
+from ragtide.history.items import stored_tables
 from ragtide.history.labels import CURRENT, add_labels, given_labels
 from ragtide.history.store import Store, in_memory, rows
 from ragtide.language.words import fold
 from ragtide.metrics.cases import conversations
 from ragtide.records import Case, Row
 from ragtide.report.audit import RANDOM_ORDER
-from ragtide.report.items import stored_tables
-from ragtide.review.form import Form
+from ragtide.review.form import ReviewForm
 
 AUDIT_SIZE = 100
 _SHARED, _HELD = 5, 600
@@ -39,7 +39,7 @@ class Queue:
             advice = nearest(metric, names) if names else "Add a judged metric or a human_label dimension."
             raise BadInput(f'Run {run_id} has no scores of "{metric}" for people to label. {advice}')
         self._settings = json.loads(self._run["settings"])
-        self.form = Form(metric, self._settings)
+        self.form = ReviewForm(metric, self._settings)
         self.human = next(iter(self.entries.values()))["status"] == "pending"
         self._held: dict[str, tuple[str, float]] = {}
         self._ahead: dict[str, Case] = {}

@@ -3,12 +3,12 @@
 import re
 from collections import defaultdict
 
+from ragtide.datasets.dataset import open_source
+from ragtide.datasets.export import as_csv, as_excel
+from ragtide.datasets.headers import plain
+from ragtide.datasets.jsonl import Problems
 from ragtide.errors import BadInput
-from ragtide.files import Place, write_bytes
-from ragtide.formats.dataset import open_source
-from ragtide.formats.headers import plain
-from ragtide.formats.jsonl import Problems
-from ragtide.formats.tables_out import as_csv, as_excel
+from ragtide.files import PathLike, write_bytes
 from ragtide.history.labels import add_labels
 from ragtide.history.store import Store, rows
 from ragtide.records import Row
@@ -18,7 +18,7 @@ _WRITERS = {".csv": as_csv, ".xlsx": as_excel}
 _SUBJECTS = "select subject, metric from scores where subject is not null"
 
 
-def write_sheet(queue: Queue, size: int | None, rater: str | None, path: Place) -> int:
+def write_sheet(queue: Queue, size: int | None, rater: str | None, path: PathLike) -> int:
     """The judge's verdicts stay out of it."""
     if not (write := _WRITERS.get(path.suffix.lower())):
         raise BadInput(f"{path}: end the name in .xlsx or .csv.")
@@ -52,7 +52,7 @@ def write_sheet(queue: Queue, size: int | None, rater: str | None, path: Place) 
     return len(sheet)
 
 
-def read_sheet(store: Store, run_id: str, rater: str | None, path: Place) -> dict[str, int]:
+def read_sheet(store: Store, run_id: str, rater: str | None, path: PathLike) -> dict[str, int]:
     """Save a sheet's labels, all or none. Rows without a label are passed over."""
     problems = Problems(path)
     given = _given(path, problems)
@@ -97,9 +97,9 @@ def read_sheet(store: Store, run_id: str, rater: str | None, path: Place) -> dic
     return {"saved": len(new), "unchanged": len(labels) - len(new)}
 
 
-def _given(path: Place, problems: Problems) -> list[tuple[int, dict[str, str]]]:
+def _given(path: PathLike, problems: Problems) -> list[tuple[int, dict[str, str]]]:
     source = open_source(path, {"question": "key", "id": "label"}, problems)
-    if not any({"key", "label"} <= set(map(plain, shape)) for shape in source.shapes):
+    if not any({"key", "label"} <= set(map(plain, shape)) for shape in source.column_sets):
         raise BadInput(
             f'{path}: expected the columns "key" and "label". Start from `ragtide review --export`.'
         )

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, fie
 from ragtide.errors import nearest
 from ragtide.language.labels import plain_label
 from ragtide.language.template import check_variables, fill, variables
-from ragtide.suite.settings import Judge, Names, Section
+from ragtide.suite.settings import JudgeSettings, Names, Section
 
 VARIABLES = ("prompt", "output", "completion", "contexts", "messages", "reference_contexts")
 Operator = Literal["equals", "not_equals", "contains", "starts_with", "ends_with", "regex"]
@@ -79,9 +79,9 @@ class _Labelled(Definition):
 class Prompted(Definition):
     preset: str | None = None
     prompt: Template
-    judge: Annotated[Judge | None, BeforeValidator(lambda j: {"model": j} if isinstance(j, str) else j)] = (
-        None
-    )
+    judge: Annotated[
+        JudgeSettings | None, BeforeValidator(lambda j: {"model": j} if isinstance(j, str) else j)
+    ] = None
 
     @field_validator("prompt")
     @classmethod

@@ -10,7 +10,7 @@ from typing import Any, TypeGuard
 from pydantic import ValidationError
 
 from ragtide.errors import BadInput
-from ragtide.files import Place, place
+from ragtide.files import PathLike, resolve_path
 from ragtide.language.encoding import read_text
 from ragtide.suite.suite import Suite
 
@@ -19,7 +19,7 @@ DEFAULT_STORE = ".ragtide"
 
 
 def load_suite(
-    path: Place, settings: Mapping[str, object] | None = None, store: str | Path | None = None
+    path: PathLike, settings: Mapping[str, object] | None = None, store: str | Path | None = None
 ) -> Suite:
     """Read a suite file, or make the suite for a dataset. `settings` has dotted keys, and wins."""
     if path.suffix.lower() == ".toml" and not isinstance(path, Path):
@@ -45,16 +45,16 @@ def validate_suite(where: object, data: Mapping[str, Any], folder: Path = Path()
         raise BadInput(explain(where, error)) from None
 
 
-def is_suite_file(path: Place) -> TypeGuard[Path]:
+def is_suite_file(path: PathLike) -> TypeGuard[Path]:
     return isinstance(path, Path) and path.suffix.lower() == ".toml"
 
 
-def find_store(store: str | Path | None = None) -> Place:
+def find_store(store: str | Path | None = None) -> PathLike:
     """The store of a command that is given no suite."""
     if chosen := _chosen_store(store):
         return chosen
     named = read_toml(DEFAULT_SUITE).get("store") if DEFAULT_SUITE.is_file() else None
-    return place(str(named or DEFAULT_STORE))
+    return resolve_path(str(named or DEFAULT_STORE))
 
 
 def parse_assignments(assignments: Sequence[str]) -> dict[str, object]:
@@ -92,9 +92,9 @@ def explain(where: object, error: ValidationError) -> str:
     return "\n".join(lines)
 
 
-def _chosen_store(store: str | Path | None) -> Place | None:
+def _chosen_store(store: str | Path | None) -> PathLike | None:
     chosen = store or os.environ.get("RAGTIDE_STORE")
-    return place(str(chosen)) if chosen else None
+    return resolve_path(str(chosen)) if chosen else None
 
 
 def assign(data: dict[str, Any], key: str, value: object) -> None:

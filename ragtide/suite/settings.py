@@ -19,15 +19,18 @@ from pydantic import (
 )
 from yarl import URL
 
-from ragtide.errors import nearest
-from ragtide.files import Place, locate
+from ragtide.errors import BadInput, nearest
+from ragtide.files import PathLike, resolve_path
 from ragtide.language.template import check_variables, variables
 
 
-def _beside_suite(path: object, info: ValidationInfo) -> Place:
-    if not isinstance(path, str | Place):
+def _beside_suite(path: object, info: ValidationInfo) -> PathLike:
+    if not isinstance(path, str | PathLike):
         raise ValueError("expected a path, in quotes.")
-    return locate(path, (info.context or {}).get("folder", Path()))
+    try:
+        return resolve_path(path, (info.context or {}).get("folder", Path()))
+    except BadInput as error:
+        raise ValueError(str(error)) from None
 
 
 def check_url(url: str) -> str:
@@ -39,7 +42,7 @@ def check_url(url: str) -> str:
     return url
 
 
-Location = Annotated[Place, PlainValidator(_beside_suite), PlainSerializer(str)]
+Location = Annotated[PathLike, PlainValidator(_beside_suite), PlainSerializer(str)]
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Count = Annotated[int, Field(ge=1, strict=True)]
 
@@ -68,7 +71,7 @@ class Sample(Section):
         return size
 
 
-class Calling(Section):
+class CallLimits(Section):
     """How hard to press whatever a section calls."""
 
     max_concurrency: Annotated[Count, Field(le=1024)] = 64
@@ -76,7 +79,7 @@ class Calling(Section):
     rate: Annotated[float, Field(gt=0)] | None = None
 
 
-class Aws(Calling):
+class Aws(CallLimits):
     region: Annotated[str, Field(pattern=r"^[a-z0-9-]+$")] | None = None
     profile: str | None = None
 
@@ -129,7 +132,7 @@ class ChatModel(Endpoint):
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
 
 
-class Judge(ChatModel):
+class JudgeSettings(ChatModel):
     temperature: Annotated[float, Field(ge=0, le=2)] | None = 0
     max_tokens: Count | None = 1024
 

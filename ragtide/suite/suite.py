@@ -12,7 +12,7 @@ from ragtide.suite.settings import (
     Dask,
     Embedder,
     Generator,
-    Judge,
+    JudgeSettings,
     Location,
     Names,
     Price,
@@ -46,7 +46,7 @@ class Suite(Section):
     sample: Sample = Sample()
     retriever: AnyRetriever | None = None
     generator: AnyGenerator | None = None
-    judge: Judge | None = None
+    judge: JudgeSettings | None = None
     embedder: Embedder = Embedder()
     dimensions: Dimensions = Field(default_factory=dict)
     prices: dict[str, Price] = Field(default_factory=dict)

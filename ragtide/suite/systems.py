@@ -20,7 +20,7 @@ from pydantic import (
 from ragtide.errors import nearest
 from ragtide.language.template import check_variables, variables
 from ragtide.suite.literals import texts_in
-from ragtide.suite.settings import Aws, Calling, Count, Generator, Location, Section
+from ragtide.suite.settings import Aws, CallLimits, Count, Generator, Location, Section
 
 VARIABLES = ("question", "history", "messages", "contexts", "session", "top_k")
 
@@ -101,7 +101,7 @@ def _env_only(template: str) -> str:
 ReplyPath = Annotated[str, AfterValidator(_reply_path)]
 
 
-class Service(Calling):
+class Service(CallLimits):
     """A user's own system, and where in its reply the results are."""
 
     answer: ReplyPath | None = None
@@ -209,7 +209,7 @@ _RETRIEVERS: dict[str, type[Retriever]] = {
     "http": HttpRetriever,
     "python": PythonRetriever,
 }
-_GENERATORS: dict[str, type[Calling]] = {"http": HttpGenerator, "python": PythonGenerator}
+_GENERATORS: dict[str, type[CallLimits]] = {"http": HttpGenerator, "python": PythonGenerator}
 
 
 def _retriever(data: Any, info: ValidationInfo) -> Retriever:
@@ -221,7 +221,7 @@ def _retriever(data: Any, info: ValidationInfo) -> Retriever:
     )
 
 
-def _generator(data: Any, info: ValidationInfo) -> Calling:
+def _generator(data: Any, info: ValidationInfo) -> CallLimits:
     model = str(data.get("model")) if isinstance(data, dict) else ""
     return _GENERATORS.get(model, Generator).model_validate(data, context=info.context)
 

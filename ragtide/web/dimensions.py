@@ -1,4 +1,4 @@
-"""The pages of the library of dimensions. Its rules are those of `ragtide.library`."""
+"""The pages of the library of dimensions. Its rules are those of `ragtide.suite.library`."""
 
 from typing import Any
 
@@ -6,10 +6,10 @@ from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel
 
-from ragtide import library
 from ragtide.history.library import read_library
 from ragtide.history.store import Store
 from ragtide.metrics import text
+from ragtide.suite import library
 from ragtide.suite.dimensions import OPERATORS, PRESETS, TYPES, VARIABLES, define, warnings
 from ragtide.suite.literals import hidden
 from ragtide.web.responses import page

@@ -4,7 +4,7 @@ from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
 from ragtide.history.store import Store, rows
-from ragtide.metrics.estimates import ALL
+from ragtide.metrics.stats.estimates import ALL
 from ragtide.report.page import report_page, trend_charts
 from ragtide.report.summary import list_runs
 from ragtide.report.trend import trend

@@ -1,0 +1,125 @@
+"""What all metrics share: the inputs that they need, and what counts as a pass."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from ragtide.language.words import in_language_of
+from ragtide.records import Case, Judgment, Request, Score
+from ragtide.suite.settings import JudgeSettings
+
+Need = Literal["answer", "reference", "contexts", "sources", "gold_ids", "citations", "reference_contexts"]
+Vectors = Mapping[str, Any]
+"""The embedding of each answer and reference, by its text."""
+
+HAS: dict[Need, Callable[[Case], bool]] = {
+    "answer": lambda case: case.answer is not None,
+    "reference": lambda case: bool(case.references),
+    # Retrieval that found nothing is a result, not a missing input.
+    "contexts": lambda case: case.contexts is not None,
+    "sources": lambda case: case.contexts == () or any(c.source for c in case.contexts or ()),
+    "reference_contexts": lambda case: bool(case.reference_contexts),
+    "gold_ids": lambda case: bool(case.gold_ids),
+    # An answer that had passages to cite and cited none is a result too.
+    "citations": lambda case: case.contexts is not None or bool(case.citations),
+}
+
+
+class LabellingTask(NamedTuple):
+    ask: str
+    labels: Mapping[str, str]
+    """Each with its meaning."""
+    parts: Sequence[str] = ()
+    """Where each passage gets a label, their names in a reply."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric:
+    name: str
+    needs: Sequence[Sequence[Need]]
+    """Sets of inputs, any one of which is enough."""
+    threshold: float
+    signature: str
+    higher_is_better: bool = True
+    definition: Mapping[str, Any] | None = None
+    """The rubric, kept with each run."""
+
+    def lacks(self, has: Callable[[Need], bool]) -> list[Need]:
+        """The fewest further inputs with which the metric could be scored."""
+        return min(([need for need in needs if not has(need)] for needs in self.needs), key=len)
+
+    def reads(self, need: Need) -> bool:
+        return any(need in needs for needs in self.needs)
+
+    def inapplicable(self, case: Case) -> Score | None:
+        if not (lacking := self.lacks(lambda need: HAS[need](case))):
+            return None
+        reason = in_question_language(
+            case, f"The item has no {' and no '.join(lacking)}.", f"此題缺少 {'、'.join(lacking)}。"
+        )
+        return Score("not_applicable", reason=reason)
+
+    def thresholded_value(self, value: float, parts: Sequence[float]) -> float:
+        """The number that is held against the threshold."""
+        return value
+
+    def passes(self, value: float) -> bool:
+        # Rounded, so that 0.7999999999999999 does not miss a threshold of 0.8.
+        return (round(value, 9) >= self.threshold) == self.higher_is_better
+
+    def scored(self, value: float, reason: str | None = None, label: str | None = None) -> Score:
+        return Score("scored", value, self.passes(value), label, reason)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComputedMetric(Metric):
+    """A metric that is computed, not judged."""
+
+    measure: Callable[[Case, Vectors], float]
+    embeds: bool = False
+    depth: int | None = None
+    """The K of a ranking metric."""
+    overlap: Literal["exact", "graded"] | None = None
+    """It measures likeness to the reference, which a right answer in other words can lack."""
+
+    def score(self, case: Case, vectors: Vectors) -> Score:
+        # Rounded, because BLEU of identical texts comes to 1.0000000000000004.
+        return self.inapplicable(case) or self.scored(round(self.measure(case, vectors), 12))
+
+
+@dataclass(frozen=True, kw_only=True)
+class JudgedMetric(Metric, ABC):
+    """A metric that a judge gives verdicts on."""
+
+    judge: JudgeSettings
+
+    @abstractmethod
+    def score_without_judge(self, case: Case) -> Score | None:
+        """The score, where no judge is needed to know it."""
+
+    @abstractmethod
+    def request(self, case: Case) -> Request:
+        """What a model judge is asked."""
+
+    @abstractmethod
+    def read(self, case: Case, reply: str) -> Judgment:
+        """The verdict in a model judge's reply. Raises Unreadable where there is none."""
+
+    @abstractmethod
+    def score(self, case: Case, verdict: Judgment) -> Score: ...
+
+    @abstractmethod
+    def task(self, case: Case) -> LabellingTask:
+        """The same question, for a person."""
+
+    def judge_inputs(self, case: Case) -> Case:
+        """What the local judge, or a person who audits, is given."""
+        return case
+
+
+AnyMetric = ComputedMetric | JudgedMetric
+
+
+def in_question_language(case: Case, english: str, chinese: str) -> str:
+    return in_language_of(case.question, english, chinese)

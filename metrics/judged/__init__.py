@@ -1,0 +1,1 @@
+"""Metrics that a judge scores: rubrics as data, prompts, and reading replies."""

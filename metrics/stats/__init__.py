@@ -1,0 +1,1 @@
+"""Statistics: sampling, estimates, comparisons, the gate, and agreement with people."""

@@ -1,0 +1,1 @@
+"""Amazon Bedrock's evaluation jobs: their requests and their output."""

@@ -1,0 +1,1 @@
+"""Every paid call: the session with its journal and budget, limits, retries, and connections."""

@@ -1,0 +1,75 @@
+"""How many calls a server takes, and how fast, as learnt from its refusals."""
+
+import math
+from collections import deque
+from time import monotonic
+from typing import NamedTuple
+
+
+class Sent(NamedTuple):
+    at: float
+    gap: float
+    """How long it holds back the next paced call."""
+    paced: bool
+    """It went on the ground of the rate alone."""
+
+
+class AdaptiveConcurrency:
+    """A refusal does not say whether the server limits the calls at once or the calls a second.
+
+    So a call may go on either ground: fewer are open than the server held at its last refusal, or calls are
+    going only a little faster than it has lately admitted them.
+    """
+
+    def __init__(self, most: int) -> None:
+        self.open = 0
+        self._most, self._limit = most, float(most)
+        self._admitted: deque[float] = deque()
+        """When each call of the last second went, if it has not been refused."""
+        self._rate = 0
+        """How many those were at the last refusal."""
+        self._pacing = False
+        self._too_fast_at = self._next = self._paused_until = -math.inf
+
+    def delay(self) -> float:
+        """Seconds until a call may go, unless one returns sooner."""
+        now = monotonic()
+        if now < self._paused_until:
+            return self._paused_until - now
+        if self.open < int(self._limit):
+            return 0
+        return max(0, self._next - now) if self._pacing and self.open < self._most else math.inf
+
+    def send(self) -> Sent:
+        now, paced = monotonic(), self.open >= int(self._limit)
+        self.open += 1
+        self._admitted.append(now)
+        push = 1.15 if now - self._too_fast_at < 2 else 3
+        gap = 1 / (push * max(self._rate, self._count(now)))
+        self._next = max(self._next, now - 0.002) + gap
+        return Sent(now, gap, paced)
+
+    def succeeded(self) -> None:
+        self._limit = min(self._most, self._limit + 1 / max(1, self._limit))
+
+    def refused(self, sent: Sent, wait: float | None) -> None:
+        if sent.at in self._admitted:
+            self._admitted.remove(sent.at)
+        now, self._pacing = monotonic(), True
+        self._limit, self._rate = min(self._limit, self.open - 1), self._count(now)
+        if sent.paced:
+            self._too_fast_at = now
+        else:
+            self._next -= sent.gap
+        # A wait of one second may be a rounded-up moment, and holds back only the call that was told so.
+        if self._limit < 1 and wait and wait > 1:
+            self._paused_until = now + wait
+
+    def timed_out(self) -> None:
+        """A server that queues calls, such as Ollama, shows its limit in no other way."""
+        self._limit, self._pacing = max(1.0, self._limit * 0.95), False
+
+    def _count(self, now: float) -> int:
+        while self._admitted and self._admitted[0] < now - 1:
+            self._admitted.popleft()
+        return len(self._admitted)

@@ -1,0 +1,88 @@
+"""HTTP to one server, with failures of the connection classed and secrets kept out of messages."""
+
+import time
+import urllib.request
+from collections.abc import Iterable, Mapping
+from email.utils import parsedate_to_datetime
+from typing import Any, NamedTuple, Self
+
+import aiohttp
+from yarl import URL
+
+from ragtide.calls.rate import RateLimiter
+from ragtide.calls.scrubber import Scrubber
+from ragtide.errors import CallFailed, Rejected, Throttled, TimedOut, Transient, Unreachable
+from ragtide.suite.settings import CallLimits
+
+
+class Response(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    text: str
+
+
+class Connection:
+    """`async with` opens it."""
+
+    name: str
+
+    def __init__(self, section: str, settings: CallLimits, url: URL, secrets: Iterable[str]) -> None:
+        self.section, self.url = section, url
+        self.quoted = Scrubber(section, settings, secrets)
+        self._timeout = settings.timeout
+        self._rate_limiter = RateLimiter(settings.rate)
+
+    async def __aenter__(self) -> Self:
+        host = self.url.host or ""
+        direct = host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(host)
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            # A cookie from one conversation must not reach the next.
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(total=self._timeout, sock_connect=5),
+            proxy=None if direct else urllib.request.getproxies().get(self.url.scheme),
+        )
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    async def send(self, method: str, url: URL, headers: Mapping[str, str], body: Any) -> Response:
+        await self._rate_limiter.wait()
+        try:
+            # A redirect would carry the headers, and the key in them, to another host.
+            async with self._session.request(
+                method, url, headers=headers, json=body, allow_redirects=False
+            ) as got:
+                return Response(got.status, got.headers, await got.text(errors="replace"))
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            raise Unreachable(f"{self.quoted(str(error))}.") from None
+        except TimeoutError:
+            raise no_reply(self.section, self._timeout) from None
+        except aiohttp.ClientError as error:
+            raise Transient(f"the connection broke ({type(error).__name__}).") from None
+
+    def by_status(self, response: Response) -> CallFailed:
+        status, wait = response.status, _retry_after(response.headers)
+        said = f"HTTP {status}: {self.quoted(response.text)}"
+        busy = wait or "server busy" in said.lower() or "loading model" in said.lower()
+        if status == 429 or (status == 503 and busy):
+            return Throttled(said, wait)
+        return Transient(said) if status in (408, 409) or status >= 500 else Rejected(said)
+
+
+def no_reply(section: str, seconds: float) -> TimedOut:
+    return TimedOut(f"no reply in {seconds:g} s. If it needs longer, raise {section}.timeout.")
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    try:
+        if milliseconds := headers.get("retry-after-ms"):
+            return max(0.0, float(milliseconds) / 1000)
+        after = headers.get("retry-after", "")
+        seconds = (
+            float(after) if after[:1].isdigit() else parsedate_to_datetime(after).timestamp() - time.time()
+        )
+        return max(0.0, seconds)
+    except ValueError:
+        return None

@@ -1,0 +1,1 @@
+"""Reading datasets and documents, and writing a run's items as a table."""

@@ -1,0 +1,82 @@
+"""Lists that were written into one cell. Nothing in a cell is ever executed."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from ragtide.datasets.jsonl import decode
+
+_STRING = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+"|“[^”]*+”|‘[^’]*+’"""
+_STRINGS = re.compile(rf"\[\s*+(?:(?:{_STRING})\s*+[,，]?\s*+)*+\]", re.DOTALL)
+_TOKEN = re.compile(_STRING, re.DOTALL)
+_OPENING = re.compile(r"""\[\s*(?:['"{]|\[\s*['"{]|(?:\w+\.)*\w+\((?:\w+=|['"]))""")
+_BROKEN = (
+    'starts like a list but cannot be read as one; it may have been cut short. Write it as ["...", "..."].'
+)
+
+
+def literal(cell: str) -> list[Any] | None:
+    """A list as JSON, Python or NumPy prints it; None for plain text. Raises ValueError for a broken list."""
+    if not (cell := cell.strip()).startswith("["):
+        return None
+    strings = _STRINGS.match(cell)
+    if strings and strings.end() < len(cell):
+        if len(_TOKEN.findall(strings[0])) > 1:
+            raise ValueError("has text after its list. Move it into the list, or remove it.")
+        return None
+    if not strings and not _OPENING.match(cell):
+        return None
+    try:
+        value, end = decode(cell)
+        if end == len(cell):
+            return list(value)
+    except ValueError:
+        pass
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            # One string at a time: Python's parser would join NumPy's ['a' 'b'] into "ab".
+            value = [_string(token) for token in _TOKEN.findall(cell)] if strings else ast.literal_eval(cell)
+        # By way of JSON, so that only what JSON can hold comes through.
+        value = decode(json.dumps(value))[0]
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        raise ValueError(_BROKEN) from None
+    if not isinstance(value, list):
+        raise ValueError(_BROKEN)
+    return value
+
+
+def passages(cell: str, pipe_separated: bool) -> list[Any]:
+    if (found := literal(cell)) is not None:
+        return found
+    return [part.strip() for part in cell.split("|")] if pipe_separated else [cell]
+
+
+def references(cell: str) -> list[str]:
+    """One reference, unless the cell is plainly a list of texts: commas and bars occur in answers."""
+    return (literal(cell) or []) if _STRINGS.fullmatch(cell) else [cell]
+
+
+def ids(cell: str, is_source: Callable[[str], bool]) -> list[Any]:
+    """Split at line breaks, semicolons, bars and commas. A known source is never split."""
+    if (found := literal(cell)) is not None:
+        return found
+    if not re.search(r"[\n;；|,，、\[]", cell) or is_source(cell):
+        return [cell]
+    if re.fullmatch(r"\[[^\[\]]*\]", cell):
+        cell = cell[1:-1]
+        if re.fullmatch(r"[\d\s]*", cell):
+            return cell.split()
+    found = []
+    for part in map(str.strip, re.split(r"[\n;；|]", cell)):
+        pieces = re.split("[,，、]", part)
+        found += [part] if len(pieces) > 1 and is_source(part) else pieces
+    return [re.sub(r"""^(["'])(.*)\1$""", r"\2", entry.strip()) for entry in found]
+
+
+def _string(token: str) -> str:
+    if token[0] in "“‘" or "\\" not in token:
+        return token[1:-1]
+    return str(ast.literal_eval(token.replace("\n", r"\n")))

@@ -1,0 +1,156 @@
+"""Which column is which field. Where a guess could change a score, the user is asked."""
+
+import json
+import shlex
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from ragtide.datasets.headers import EITHER, meaning, parts, plain
+from ragtide.errors import BadInput
+from ragtide.files import PathLike
+
+LoneAnswer = Callable[[Collection[str]], str | None]
+"""Given a file's fields: why its lone answer column may be the reference, or None if it is the system's."""
+
+_DEEPEVAL = {"input", "actualoutput", "expectedoutput", "retrievalcontext"}
+_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Reading:
+    fields: list[tuple[str, str]]
+    """Each column that is read, with its field."""
+    tags: list[str]
+    pipe_separated: set[str]
+    """deepeval's columns, whose lists are joined by a vertical bar."""
+
+    @property
+    def renamed(self) -> bool:
+        return any(plain(column) != plain(field) for column, field in self.fields)
+
+    def __str__(self) -> str:
+        read = (
+            field if column == field else f"{_quoted(column)} as {field}" for column, field in self.fields
+        )
+        return ", ".join(read) + (f"; kept as tags: {_listed(self.tags)}" if self.tags else "")
+
+
+def read_columns(
+    path: PathLike,
+    column_sets: Collection[Sequence[str]],
+    columns: Mapping[str, str],
+    lone_answer: LoneAnswer,
+) -> Reading:
+    """`shapes` are the sets of columns that rows have, and `columns` is the suite's [columns]."""
+    names = list(dict.fromkeys(name for shape in column_sets for name in shape))
+    found = {field: _named(path, names, field, column) for field, column in columns.items()}
+    taken = {name for group in found.values() for name in group}
+    plains = set(map(plain, names))
+    deepeval = "retrievalcontext" in plains or len(plains & _DEEPEVAL) > 1 or plains == {"input", "context"}
+    for name in names:
+        # deepeval's `context` is the ideal passages. Scoring it as retrieved would flatter the system.
+        field = "reference_contexts" if deepeval and plain(name) == "context" else meaning(name)
+        if field and field not in columns and name not in taken:
+            found.setdefault(field, []).append(name)
+    if "question" not in found:
+        raise _absent(path, names, "question", "question")
+    if (either := found.pop(EITHER, [])) and "answer" not in columns:
+        if "reference" not in found:
+            _check_lone(path, either, found, column_sets, lone_answer)
+        found["answer"] = either + found.get("answer", [])
+    elif either and "reference" not in found and lone_answer(found):
+        raise _ask(
+            f"{path}: {_quoted(either[0])} may be the reference. If it is not, rename it; if it is, say so",
+            {"reference": either[0]},
+        )
+    pairs = [
+        (name, field) for field, group in found.items() for name in _chosen(path, field, group, column_sets)
+    ]
+    read = {name for name, _ in pairs}
+    return Reading(
+        sorted(pairs, key=lambda pair: names.index(pair[0])),
+        [name for name in names if name not in read],
+        {name for name in read if deepeval and plain(name) in ("context", "retrievalcontext")},
+    )
+
+
+def _named(path: PathLike, names: list[str], field: str, column: str) -> list[str]:
+    matches = (
+        [name for name in names if name == column]
+        or [name for name in names if plain(name) == plain(column)]
+        or [name for name in names if parts(name)[0] == plain(column)]
+    )
+    if not matches:
+        raise _absent(path, names, field, column)
+    return matches
+
+
+def _check_lone(
+    path: PathLike,
+    either: list[str],
+    found: Mapping[str, list[str]],
+    column_sets: Collection[Sequence[str]],
+    lone_answer: LoneAnswer,
+) -> None:
+    first, *others = sorted(either, key=lambda name: plain(name) not in ("answer", "答案"))
+    others += found.get("answer", [])
+    chat = any(plain(name) == "messages" for name in found["question"])
+    if others and _together([first, *others], column_sets):
+        raise _ask(
+            f"{path}: {_quoted(first)} and {_quoted(others[0])} could both be your system's answer, "
+            "and no column is plainly the reference. Say which is which",
+            {"reference": first, "answer": others[0]},
+            {"reference": others[0], "answer": first},
+        )
+    if not chat and (why := lone_answer(found)):
+        raise _ask(
+            f"{path}: {_quoted(first)} can be the reference or your system's answer. {why} Say which it is",
+            {"reference": first},
+            {"answer": first},
+        )
+
+
+def _chosen(
+    path: PathLike, field: str, group: list[str], column_sets: Collection[Sequence[str]]
+) -> list[str]:
+    # Files that were joined may name one field in two ways, though never in one row.
+    if not _together(group, column_sets):
+        return group
+    if own := [name for name in group if plain(name) == plain(field)]:
+        return own
+    if field == "reference_contexts":
+        return group[:1]
+    raise _ask(
+        f'{path}: {_listed(group)} could each be "{field}". Say which one is',
+        *({field: name} for name in group[:_SHOWN]),
+    )
+
+
+def _together(group: list[str], column_sets: Collection[Sequence[str]]) -> bool:
+    members = set(group)
+    return any(len(members.intersection(shape)) > 1 for shape in column_sets)
+
+
+def _absent(path: PathLike, names: list[str], field: str, column: str) -> BadInput:
+    return BadInput(
+        f'{path}: there is no "{column}" column, only {_listed(names)}. '
+        f'Rename one, or name it in the suite:\n[columns]\n{field} = "..."'
+    )
+
+
+def _ask(what: str, *choices: Mapping[str, str]) -> BadInput:
+    blocks = []
+    for choice in choices:
+        options = " ".join(f"--set {shlex.quote(f'columns.{key}={name}')}" for key, name in choice.items())
+        lines = "".join(f"\n{key} = {_quoted(name)}" for key, name in choice.items())
+        blocks.append(f"[columns]{lines}\n# on the command line: {options}")
+    return BadInput(f"{what}, in the suite:\n" + "\nor\n".join(blocks))
+
+
+def _quoted(name: str) -> str:
+    return json.dumps(name, ensure_ascii=False)
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else ""
+    return ", ".join(" ".join(name[:60].split()) for name in names[:_SHOWN]) + more

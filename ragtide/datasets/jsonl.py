@@ -1,0 +1,120 @@
+"""JSON Lines, read so that every problem is reported with its line."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic_core import from_json
+
+from ragtide.datasets import limits
+from ragtide.errors import BadInput
+from ragtide.files import PathLike
+from ragtide.language.encoding import TextFile
+
+_SHOWN = 100
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+class Problems:
+    """What is wrong with one file, to be raised together."""
+
+    def __init__(self, path: PathLike) -> None:
+        self._path = path
+        self._found: list[tuple[int, str]] = []
+        self._count = 0
+        self.unit = "line"
+
+    def add(self, line: int, what: object) -> None:
+        self._count += 1
+        self._found.append((line, str(what)))
+        if len(self._found) > 100 * _SHOWN:
+            self._found = sorted(self._found)[:_SHOWN]
+
+    def raise_any(self) -> None:
+        if not self._found:
+            return
+        lines = [f"{self._path}, {self.unit} {line}: {what}" for line, what in sorted(self._found)[:_SHOWN]]
+        if self._count > _SHOWN:
+            lines.append(f"{self._path}: and {self._count - _SHOWN:,} more problems.")
+        raise BadInput("\n".join(lines))
+
+
+def read_objects(path: PathLike, problems: Problems) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each line's number and object. Numbers inside it are text."""
+    return objects(TextFile(path), problems)
+
+
+def objects(text: TextFile, problems: Problems) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(text.lines(), start=1):
+        if not (line := line.strip().removeprefix("\ufeff")):
+            continue
+        try:
+            if len(line) > limits.CHARACTERS:
+                raise ValueError(limits.TOO_LONG)
+            value, end = decode(line)
+            if end < len(line):
+                raise json.JSONDecodeError("Extra data", line, end)
+        except json.JSONDecodeError as error:
+            problems.add(number, f"{invalid(error)} Write one whole object on each line.")
+        except ValueError as error:
+            problems.add(number, error)
+        else:
+            if isinstance(value, dict):
+                yield number, value
+            else:
+                problems.add(number, "expected an object, {...}. Write one object on each line.")
+
+
+def skimmed(text: TextFile) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The objects for their keys alone: faster, unchecked, and with numbers as numbers."""
+    for number, line in enumerate(text.lines(), start=1):
+        try:
+            value = from_json(line, cache_strings="keys")
+        except ValueError:
+            try:
+                value = decode(line.strip().removeprefix("\ufeff"))[0]
+            except ValueError:
+                continue
+        if isinstance(value, dict):
+            yield number, value
+
+
+def decode(text: str, start: int = 0) -> tuple[Any, int]:
+    """The JSON value that begins at `start`, and where it ends. Raises ValueError."""
+    try:
+        value, end = _DECODER.raw_decode(text, start)
+    except RecursionError:
+        raise ValueError(limits.TOO_DEEP) from None
+    if text.count("[", start, end) + text.count("{", start, end) > limits.DEPTH and limits.too_deep(value):
+        raise ValueError(limits.TOO_DEEP)
+    if text.find("\\", start, end) >= 0 and _SURROGATE.search(text, start, end):
+        _whole(value)
+    return value, end
+
+
+def _whole(value: object) -> None:
+    """Half of a character cannot be stored."""
+    try:
+        json.dumps(value, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise ValueError(r"a \u escape holds half of a character. Remove or complete it.") from None
+
+
+def invalid(error: json.JSONDecodeError) -> str:
+    return f"this is not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})."
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        for key, value in pairs:
+            if found[key] != value:
+                raise ValueError(f'"{key}" is given twice in one object. Remove one.')
+    return found
+
+
+# Numbers stay as typed: an id of 1.10 is not 1.1. NaN is how pandas writes an empty cell.
+_DECODER = json.JSONDecoder(
+    parse_int=str, parse_float=str, parse_constant=lambda _: None, object_pairs_hook=_object, strict=False
+)

@@ -1,0 +1,64 @@
+"""A run, item by item."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ragtide.history.store import Store, rows
+from ragtide.history.views import connect
+from ragtide.records import Row, Tables
+
+_TABLES = ("items", "retrievals", "contexts", "answers", "scores", "diagnoses", "estimates")
+
+
+def assemble(table: Tables) -> dict[str, Row]:
+    """The items by id, each with its `contexts`, its `answer`, its `scores` by metric, and its `cause`."""
+    # The scores' order is the suite's, whatever order their rows come in.
+    metrics = dict.fromkeys(row["metric"] for row in table("estimates"))
+    items: dict[str, Row] = {
+        row["item_id"]: row
+        | {
+            "tags": dict(row["tags"]),
+            "retrieved": False,
+            "retrieval_error": None,
+            "contexts": [],
+            "answer": None,
+            "scores": dict.fromkeys(metrics),
+            "cause": None,
+        }
+        for row in table("items")
+    }
+    for row in table("retrievals"):
+        items[row["item_id"]] |= {"retrieved": row["status"] == "ok", "retrieval_error": row["error"]}
+    for row in table("contexts"):
+        items[row["item_id"]]["contexts"].append({key: row[key] for key in ("text", "source", "score")})
+    for row in table("answers"):
+        items[row["item_id"]]["answer"] = row
+    for row in table("scores"):
+        items[row["item_id"]]["scores"][row["metric"]] = row
+    for row in table("diagnoses"):
+        items[row["item_id"]]["cause"] = row["cause"]
+    return items
+
+
+def run_items(store: Store, run_id: str, only: Collection[str] | None = None) -> dict[str, Row]:
+    with stored_tables(store, run_id, only) as table:
+        return assemble(table)
+
+
+@contextmanager
+def stored_tables(store: Store, run_id: str, only: Collection[str] | None = None) -> Iterator[Tables]:
+    """A committed run's tables, whole or for `only` the items of these ids."""
+    with connect(store, _TABLES, runs=[run_id]) as connection:
+
+        def table(name: str) -> list[Row]:
+            if only is None or name == "estimates":
+                return rows(connection, f"from {name}")
+            # Filtered here, because a join would not keep turns and passages in their order.
+            batches = connection.sql(f"from {name}").to_arrow_reader(1000)
+            wanted = pa.array(list(only), pa.string())
+            return [row for b in batches for row in b.filter(pc.is_in(b["item_id"], wanted)).to_pylist()]
+
+        yield table

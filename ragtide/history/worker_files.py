@@ -1,0 +1,99 @@
+"""What a run and a cluster's workers hand each other, through the store that they share."""
+
+import secrets
+import shutil
+import time
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from ragtide.calls.journal import Journal
+from ragtide.errors import Stopped
+from ragtide.files import PathLike, files_under, io_errors
+from ragtide.history.attempt import Attempt, attempts, locked
+from ragtide.history.store import Store
+
+
+class WorkerFiles:
+    """Workers send their journals in pieces, as S3 cannot append."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt = attempt
+        self._root = attempt.store.root / "work" / attempt.state.seed / "exchange"
+        self._received: set[str] = set()
+        self._known: set[str] = set()
+
+    def send(self, folder: str, files: Iterable[Path], relative_to: Path) -> None:
+        for file in files:
+            self._put(f"{folder}/{file.relative_to(relative_to).as_posix()}", file.read_bytes())
+
+    def receive(self, folder: str, into: Path) -> None:
+        for name, place in self._files(folder).items():
+            (into / name).parent.mkdir(parents=True, exist_ok=True)
+            with io_errors(place, Stopped), place.open("rb") as source, (into / name).open("wb") as target:
+                shutil.copyfileobj(source, target)
+
+    def send_calls(self, lane: int, piece: bytes) -> None:
+        self._put(f"calls/{lane}/{time.time_ns():020}{secrets.token_hex(2)}.jsonl", piece)
+
+    def receive_calls(self, lane: int | None = None) -> list[PathLike]:
+        """Add one lane's new calls, or those of all, to the journal. Returns all of their files."""
+        pieces = self._files("calls" if lane is None else f"calls/{lane}")
+        if new := [place for name, place in pieces.items() if name not in self._received]:
+            journal, arrived = self._attempt.journal, Journal(self._attempt.folder / "arrived")
+            with (
+                io_errors(self._root, Stopped),
+                ThreadPoolExecutor(16) as threads,
+                arrived.path.open("wb") as file,
+            ):
+                file.writelines(threads.map(lambda piece: piece.read_bytes(), new))
+            # A crash between adding calls and removing their files must not count them twice.
+            self._known = self._known or {call.id for call in journal}
+            for call in (call for call in arrived if call.id not in self._known):
+                journal.append(call)
+                self._known.add(call.id)
+            arrived.path.unlink()
+            self._received |= pieces.keys()
+        return list(pieces.values())
+
+    def go(self) -> str:
+        """Returns a ticket. Workers go on for as long as theirs is there."""
+        self._put(f"go/{(ticket := secrets.token_hex(8))}", b"")
+        return ticket
+
+    def goes_on(self, ticket: str) -> bool:
+        return ticket in self._files("go")
+
+    def stop(self) -> None:
+        self._remove(self._files("go").values())
+
+    def collect(self) -> None:
+        """Take in what the workers paid for, and remove all that was exchanged."""
+        self.stop()
+        self._remove([*self.receive_calls(), *self._files("in").values(), *self._files("out").values()])
+
+    def _files(self, folder: str) -> dict[str, PathLike]:
+        return {name: place for name, (place, _) in files_under(self._root / folder).items()}
+
+    def _remove(self, places: Iterable[PathLike]) -> None:
+        with io_errors(self._root, Stopped), ThreadPoolExecutor(16) as threads:
+            list(threads.map(lambda place: place.unlink(missing_ok=True), places))
+
+    def _put(self, name: str, content: bytes) -> None:
+        with io_errors(self._root, Stopped):
+            if not isinstance(place := self._root / name, Path):
+                place.write_bytes(content)
+                return
+            # As on S3, a reader sees it whole or not at all.
+            place.parent.mkdir(parents=True, exist_ok=True)
+            (draft := self._root / f"{secrets.token_hex(8)}.draft").write_bytes(content)
+            draft.replace(place)
+
+
+def recover(store: Store) -> None:
+    """Bring what workers paid for into the journals of runs that ended without it."""
+    for attempt in attempts(store):
+        if attempt.state.on_cluster:
+            with locked(attempt) as free:
+                if free:
+                    WorkerFiles(attempt).collect()

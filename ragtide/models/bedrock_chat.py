@@ -1,0 +1,118 @@
+"""A chat model through Bedrock's Converse."""
+
+import json
+import re
+from dataclasses import replace
+from typing import Any
+
+from ragtide.calls.aws import AwsClient, drop_empty
+from ragtide.errors import Rejected, Stopped
+from ragtide.models.chat import downgrade_notice, room
+from ragtide.records import Reply, Request
+from ragtide.suite.literals import with_environment
+from ragtide.suite.settings import ChatModel, Generator
+
+_FINISH = {
+    "max_tokens": "length",
+    "content_filtered": "content_filter",
+    "model_context_window_exceeded": "context_window",
+    "malformed_model_output": "malformed",
+    "malformed_tool_use": "malformed",
+}
+_MAX_TOKENS = 2048
+"""Without a limit, Bedrock holds the model's maximum against the quota."""
+
+
+class BedrockChat:
+    """Learns from refusals which parts of a request the model takes."""
+
+    def __init__(self, section: str, settings: ChatModel) -> None:
+        self._model = settings.model.removeprefix("bedrock/")
+        self.server = AwsClient(section, settings, "bedrock-runtime", self._model)
+        self._section, self._settings = section, settings
+        self._extra_body = with_environment(section, settings.extra_body)
+        self._refused: set[str] = set()
+
+    async def __call__(self, request: Request, cutoffs: int = 0) -> Reply:
+        while True:
+            body, notice = self._body(request, cutoffs), downgrade_notice(self._section, self._refused)
+            try:
+                return replace(_reply(await self.server.call("converse", **body)), notice=notice)
+            except Rejected as error:
+                # Each pass gives up one more of four parts, so this ends.
+                self._refused.add(self._blame(error, body))
+
+    def _body(self, request: Request, cutoffs: int) -> dict[str, Any]:
+        settings, refused = self._settings, self._refused
+        system = [{"text": m["content"]} for m in request.messages if m["role"] == "system"]
+        # Bedrock refuses a blank block, which an empty earlier answer would make.
+        messages: list[dict[str, Any]] = [
+            {"role": m["role"], "content": [{"text": m["content"] if m["content"].strip() else "(empty)"}]}
+            for m in request.messages
+            if m["role"] != "system"
+        ]
+        if "system" in refused:
+            messages[0]["content"] = [
+                {"text": "\n\n".join(b["text"] for b in system + messages[0]["content"])}
+            ]
+        inference = {
+            "maxTokens": room(settings, request, cutoffs) or _MAX_TOKENS,
+            "temperature": None if "temperature" in refused else settings.temperature,
+            "topP": settings.top_p,
+            "stopSequences": settings.stop,
+        }
+        body = {
+            "modelId": self._model,
+            "messages": messages,
+            "system": None if "system" in refused else system,
+            "inferenceConfig": drop_empty(inference),
+            "additionalModelRequestFields": self._extra_body,
+        }
+        if request.schema and "json_schema" not in refused:
+            tool = {
+                "name": "verdict",
+                "description": "Record the verdict.",
+                "inputSchema": {"json": request.schema},
+            }
+            choice = None if "choice" in refused else {"tool": {"name": "verdict"}}
+            body["toolConfig"] = drop_empty({"tools": [{"toolSpec": tool}], "toolChoice": choice})
+        if isinstance(settings, Generator) and (guardrail := settings.guardrail):
+            # The trace tells a blocked answer from one that was only masked.
+            named = {"guardrailIdentifier": guardrail.id, "guardrailVersion": guardrail.version}
+            body["guardrailConfig"] = named | {"trace": "enabled"}
+        return drop_empty(body)
+
+    def _blame(self, error: Rejected, body: dict[str, Any]) -> str:
+        """The part to do without. One that the user chose is never dropped."""
+        said, chosen = str(error).lower(), self._settings.model_fields_set
+        if "temperature" in body["inferenceConfig"] and "temperature" in said and "temperature" not in chosen:
+            return "temperature"
+        for name, pattern in (
+            ("temperature", "temperature"),
+            ("top_p", "top_?p"),
+            ("guardrail", "guardrail"),
+        ):
+            if name in chosen and re.search(pattern, said):
+                advice = f"Change or remove it in [{self._section}]."
+                raise Stopped(f'{self.server.name} refuses "{name}". {advice} {error}')
+        if "system" in body and "system" in said:
+            return "system"
+        if "toolConfig" in body and "tool" in said:
+            if "toolChoice" in body["toolConfig"] and re.search("tool.?choice|force", said):
+                return "choice"
+            return "json_schema"
+        raise error
+
+
+def _reply(body: dict[str, Any]) -> Reply:
+    blocks = body.get("output", {}).get("message", {}).get("content", [])
+    tools = [
+        json.dumps(block["toolUse"]["input"], ensure_ascii=False) for block in blocks if "toolUse" in block
+    ]
+    text = "\n".join(tools) or "".join(block.get("text", "") for block in blocks)
+    stop, usage = body.get("stopReason", ""), body.get("usage", {})
+    if stop == "guardrail_intervened":
+        trace = json.dumps(body.get("trace", {}), default=str)
+        stop = "masked" if '"ANONYMIZED"' in trace and '"action": "BLOCKED"' not in trace else "blocked"
+    text = text.encode(errors="replace").decode()
+    return Reply(text, _FINISH.get(stop, stop), usage.get("inputTokens"), usage.get("outputTokens"))

@@ -1,0 +1,61 @@
+"""Whether one text follows from another, by a multilingual entailment model."""
+
+from functools import cache, lru_cache
+from threading import Lock
+from typing import NamedTuple
+
+import numpy as np
+
+from ragtide.language.words import simplified
+from ragtide.models.onnx.runtime import OnnxModel, windows
+from ragtide.models.onnx.weights import ENTAILMENT
+
+_START, _END = 1, 2
+_WINDOW = 512
+_EXACT = 128  # distances up to this have a position of their own; longer ones share by their logarithm
+_LOADING = Lock()
+
+
+class Inference(NamedTuple):
+    """The model's three probabilities."""
+
+    entailed: float
+    neutral: float
+    contradicted: float
+
+
+@cache
+def _load() -> OnnxModel:
+    return OnnxModel(ENTAILMENT, "entailment", "deberta.embeddings.word_embeddings.weight")
+
+
+def network() -> OnnxModel:
+    with _LOADING:
+        return _load()
+
+
+@lru_cache(maxsize=20_000)
+def infer(premise: str, hypothesis: str) -> Inference:
+    """Read one pair. What is too long for the model is read in parts, never cut.
+
+    Each part of the hypothesis takes its best window of the premise, and the weakest part counts.
+    """
+    # The model learnt its Chinese in Simplified characters.
+    evidence, claim = (network().tokens(simplified(text)) for text in (premise, hypothesis))
+    results = []
+    for part in windows(claim, _WINDOW // 2):
+        stretches = windows(evidence, _WINDOW - 3 - len(part))
+        results.append(max(_run([_START, *window, _END, *part, _END]) for window in stretches))
+    return min(results)
+
+
+def _run(tokens: list[int]) -> Inference:
+    # One pair at a time: padding costs more than a batch saves, and would let neighbours move a value.
+    offsets = np.arange(1 - len(tokens), len(tokens))
+    far = np.log(np.maximum(abs(offsets), _EXACT) / _EXACT) / np.log((_WINDOW - 1) / _EXACT)
+    places = np.sign(offsets) * (np.minimum(abs(offsets), _EXACT) + np.ceil(far * (_EXACT - 1)))
+    places = (places + 2 * _EXACT).astype(np.int64)
+    order = np.arange(len(tokens))
+    distance = (places - places[0])[order[:, None] - order + len(tokens) - 1]
+    span = np.array([places[0], places[-1] + 1])
+    return Inference(*network()(tokens, span=span, distance=distance)[0].tolist())

@@ -1,0 +1,80 @@
+"""A shipped graph, filled with a model's weights and ready to run."""
+
+import json
+import os
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ragtide.models.onnx.weights import TOKENIZER, WEIGHTS, Model, locate
+
+Floats = NDArray[np.float32]
+
+
+class OnnxModel:
+    """The tokenizer, word table and onnxruntime session of one model."""
+
+    def __init__(self, model: Model, graph: str, word_table: str) -> None:
+        tensors = _mapped(locate(model, WEIGHTS))
+        vocabulary = locate(model, TOKENIZER)
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnx
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        if os.environ["ORT_DISABLE_TELEMETRY"] != "0":
+            onnxruntime.disable_telemetry_events()
+        self._tokenizer = Tokenizer.from_file(str(vocabulary))
+        # The file asks for long texts to be cut, which would lose evidence without a word.
+        self._tokenizer.no_truncation()
+        self._tokenizer.no_padding()
+        # A "[SEP]" in an answer is text, and must not end the premise.
+        self._tokenizer.encode_special_tokens = True
+        self._words = tensors[word_table]
+
+        content = (files(__package__) / "graphs" / f"{graph}.onnx").read_bytes()
+        names = [
+            tensor.name for tensor in onnx.load_from_string(content).graph.initializer if tensor.external_data
+        ]
+        values = [
+            onnxruntime.OrtValue.ortvalue_from_numpy(tensors[name].astype(np.float32)) for name in names
+        ]
+        options = onnxruntime.SessionOptions()
+        options.add_external_initializers(names, values)
+        options.log_severity_level = 3
+        # Threads that spin while idle starve the other models, and double the cost on a busy machine.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+
+    def tokens(self, text: str) -> list[int]:
+        """Token ids, without the marks for start and end."""
+        # The tokenizer refuses the lone surrogates that JSON can hold.
+        valid = text.encode(errors="replace").decode()
+        return list(self._tokenizer.encode(valid, add_special_tokens=False).ids)
+
+    def __call__(self, tokens: list[int] | list[list[int]], **inputs: NDArray[np.int64]) -> Floats:
+        words = self._words[np.array(tokens)].astype(np.float32)
+        return np.asarray(self._session.run(None, {"words": words, **inputs})[0])
+
+
+def windows(tokens: list[int], size: int) -> list[list[int]]:
+    """Stretches of at most that size. They overlap, so that no short statement is seen only in halves."""
+    last = max(0, len(tokens) - size)
+    return [tokens[start : start + size] for start in (*range(0, last, size * 3 // 4), last)]
+
+
+def _mapped(path: Path) -> dict[str, NDArray[Any]]:
+    """The float tensors of a safetensors file, left on disk until they are read."""
+    content = np.asarray(np.memmap(path, mode="r"))
+    start = 8 + int.from_bytes(content[:8].tobytes(), "little")
+    types = {"F16": "<f2", "F32": "<f4"}
+    return {
+        name: content[start:][slice(*entry["data_offsets"])]
+        .view(types[entry["dtype"]])
+        .reshape(entry["shape"])
+        for name, entry in json.loads(content[8:start].tobytes()).items()
+        if entry.get("dtype") in types
+    }

@@ -1,0 +1,117 @@
+"""HTTP to an OpenAI-compatible server, with each failure classed once."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from yarl import URL
+
+from ragtide.calls.http import Connection, Response
+from ragtide.errors import (
+    BadInput,
+    CallFailed,
+    Stopped,
+    Transient,
+)
+from ragtide.suite.literals import with_environment
+from ragtide.suite.settings import Endpoint, check_url
+
+_OPENAI = "https://api.openai.com/v1"
+_TOO_LONG = re.compile(
+    r"context[_ ](length|size|window)|range of input length|maximum context|too many (input )?tokens"
+    r"|(prompt|input) is too (long|large)|string_above_max_length",
+    re.I,
+)
+_FILTERED = re.compile(r"data_?inspection_?failed|content_filter|content_policy|invalid_prompt", re.I)
+_UNPAID = re.compile(
+    r"Arrearage|BillOverdue|CommodityNotPurchased|credit_balance|billing_|free allocated quota",
+    re.I,
+)
+_NO_MODEL = re.compile(r"model_not_found|invalid model|model\b.{0,80}\b(not found|does not exist)", re.I)
+
+
+def default_base_url() -> str:
+    return os.environ.get("OPENAI_BASE_URL") or _OPENAI
+
+
+def key_variable(settings: Endpoint, default_url: str) -> str | None:
+    """Return the name of the variable whose key this server may be sent.
+
+    A suite can come from someone else, so the default key goes only to the servers that it is meant for.
+    """
+    if settings.api_key_env:
+        return settings.api_key_env
+    url = (settings.base_url or default_url).partition("?")[0].rstrip("/")
+    meant_for = URL(url) in (URL(default_url.partition("?")[0].rstrip("/")), URL(_OPENAI))
+    return "OPENAI_API_KEY" if meant_for else None
+
+
+class OpenAIServer(Connection):
+    """One section's endpoint. Making it checks the settings; `async with` opens the connections."""
+
+    def __init__(self, section: str, settings: Endpoint) -> None:
+        self.model = settings.model.removeprefix("openai/")
+        try:
+            address, _, query = (settings.base_url or check_url(default_base_url())).partition("?")
+        except ValueError as error:
+            raise BadInput(f"OPENAI_BASE_URL: {error}") from None
+        values = [(name, with_environment(section, value)) for name, value in URL(f"?{query}").query.items()]
+        self._key_name = key_variable(settings, default_base_url())
+        key = os.environ.get(self._key_name or "", "").strip()
+        url = URL(address.rstrip("/"))
+        super().__init__(section, settings, url.with_query(values), [key, *(value for _, value in values)])
+        self._headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self.name = f"The {section} ({settings.model} at {url})"
+        # A server on the user's own machine needs no key.
+        if not key and (url == URL(_OPENAI) or self._key_name not in (None, "OPENAI_API_KEY")):
+            raise BadInput(
+                f"{section}: the environment variable that api_key_env names (by default OPENAI_API_KEY) is "
+                "empty. Put the key in it, or set base_url to a server that needs none."
+            )
+        if not (key.isascii() and key.isprintable()):
+            raise BadInput(f"{section}: {self._key_name} holds characters that no key has. Set it again.")
+
+    async def post(self, path: str, body: Mapping[str, object]) -> dict[str, Any]:
+        response = await self.send("POST", (self.url / path).with_query(self.url.query), self._headers, body)
+        text = response.text
+        if response.status != 200:
+            raise self._failure(response)
+        try:
+            reply = json.loads(text)
+        except ValueError:
+            reply = None
+        if not isinstance(reply, dict) or reply.get("error"):
+            raise Transient(f"the server sent no result: {self.quoted(text)}")
+        return reply
+
+    def _failure(self, response: Response) -> Exception:
+        status, _, text = response
+        said = f"HTTP {status}: {self.quoted(text)}"
+        # DashScope gives its per-minute token limit the code that OpenAI gives an empty account.
+        dashscope = re.search(
+            "aliyun|alibabacloud|dashscope|qwen|allocated quota", f"{self.name} {text}", re.I
+        )
+        if status == 413 or (_TOO_LONG.search(text) if status != 429 else "Request too large" in text):
+            return CallFailed(f"the input is too long for the model's context window. {said}")
+        if status < 500 and _FILTERED.search(text):
+            return CallFailed(f"the server's content filter refused it. {said}")
+        if status == 402 or _UNPAID.search(text) or ("insufficient_quota" in text and not dashscope):
+            return Stopped(f"{self.name} refuses the account. Check its billing. {said}")
+        if status in (401, 403) and not self._key_name:
+            return Stopped(
+                f"{self.name} was sent no key, and refuses the call. {said}\n"
+                f'Name the variable that holds its key, in [{self.section}]:\napi_key_env = "OPENAI_API_KEY"'
+            )
+        if status in (401, 403):
+            return Stopped(f"{self.name} refuses the key. Check {self._key_name}. {said}")
+        if status < 400 or status in (404, 405) or _NO_MODEL.search(text):
+            return Stopped(f"{self.name} was not found. Check model, and base_url with its /v1. {said}")
+        return self.by_status(response)
+
+
+def token_count(reply: Mapping[str, Any], key: str) -> int | None:
+    usage = reply.get("usage")
+    count = usage.get(key) if isinstance(usage, dict) else None
+    return count if isinstance(count, int) else None

@@ -1,0 +1,1 @@
+"""What the stages of a run share: its context, resuming, shards, and the cluster."""

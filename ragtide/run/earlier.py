@@ -1,0 +1,63 @@
+"""The earlier runs that a run is compared with, read before its first paid call."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import polars as pl
+
+from ragtide.errors import DamagedRun
+from ragtide.history.baselines import find_baselines
+from ragtide.history.damage import rereading
+from ragtide.history.digest import PAIR_KEY, RunDigest, stored_digest
+from ragtide.history.staged import StagedTables
+from ragtide.run.context import Run
+from ragtide.tasks.ingest import Ingested
+
+
+@dataclass(frozen=True)
+class Earlier:
+    runs: dict[str, RunDigest] = field(default_factory=dict)
+    """By role: `baseline` and `last_pass`, or the `chosen` run alone."""
+    baseline: str | None = None
+    """The id of the suite's baseline, even where that run is lost."""
+    changed_items: dict[str, int] = field(default_factory=dict)
+    """By role, how many of that run's items have since been edited or, except for a last pass, removed."""
+
+
+def read_earlier(run: Run, dataset: Ingested) -> Earlier:
+    store, baseline = run.attempt.store, None
+    if run.occasion.baseline is not None:
+        ids = {"chosen": store.find_run(run.occasion.baseline)}
+    else:
+        found = find_baselines(store, run.suite.name)
+        baseline = found.baseline
+        ids = {role: run_id for role, run_id in found._asdict().items() if run_id}
+    runs = {}
+    for role, run_id in ids.items():
+        try:
+            runs[role] = rereading(partial(stored_digest, store, run_id))
+        except DamagedRun as damage:
+            if role == "chosen":
+                raise
+            store.tables.report(str(damage))
+    origin = str(run.file or run.suite.dataset)
+    for old in runs.values():
+        if old.origin != origin:
+            run.note(
+                f"This run is from {origin}, but is compared with run {old.run_id} from {old.origin}. "
+                "If those are two suites, give each its own `name`."
+            )
+    changed = {role: _count_changed(run, dataset, old, role) for role, old in runs.items() if run.suite.gate}
+    return Earlier(runs, baseline, changed)
+
+
+def _count_changed(run: Run, dataset: Ingested, old: RunDigest, role: str) -> int:
+    """Look in the whole dataset, since an item that was merely not drawn this time has not changed."""
+    present = StagedTables(run.attempt.scratch / "present", "", "lz4")
+    wanted = dataset.index.filter(pl.col("item_id").is_in(old.items["item_id"].implode()))
+    present.write("items", dataset.rows(wanted))
+    with present.connect("items") as connection:
+        keys = connection.sql(f"select item_id, {PAIR_KEY} as pair_key from items").pl()
+    unchanged: int = keys.join(old.items, on=["item_id", "pair_key"], how="semi").height
+    # Taking back rows that were added after the baseline hides nothing that the baseline had.
+    return len(keys if role == "last_pass" else old.items) - unchanged

@@ -1,0 +1,69 @@
+"""The Prefect server that a flow runs on: the configured one, else one of ragtide's own."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from typing import Any, ParamSpec, TypeVar
+
+from prefect import Flow
+from prefect.client.orchestration import get_client
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker
+from prefect.settings import get_current_settings, temporary_settings
+from yarl import URL
+
+from ragtide.errors import Stopped
+from ragtide.serving.launch import Launched, launch
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class FlowWithServer(Flow[P, R]):
+    """Prefect's own temporary server is slow to start, prints tracebacks, and survives `kill -9`."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        with any_server():
+            return super().__call__(*args, **kwargs)
+
+    def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """Prefect is told only which settings were changed. A value, such as a webhook, may be a secret."""
+        return super().serialize_parameters(
+            parameters | {"settings": dict.fromkeys(parameters.get("settings") or (), "…")}
+        )
+
+
+def _check_health(url: str) -> None:
+    with get_client(sync_client=True) as client:
+        if error := client.api_healthcheck():
+            raise Stopped(
+                f"The Prefect server at {URL(url).with_user(None)} does not answer ({type(error).__name__}). "
+                "Start it, unset PREFECT_API_URL, or pass --direct."
+            )
+
+
+@contextmanager
+def any_server(launched: Launched | None = None) -> Iterator[str]:
+    """The configured server, else the one that is `launched` already, else a new throwaway."""
+    if url := get_current_settings().api.url:
+        _check_health(url)
+        yield url
+    else:
+        with nullcontext(launched) if launched else launch() as server, _own_server(server) as url:
+            yield url
+
+
+@contextmanager
+def _own_server(launched: Launched) -> Iterator[str]:
+    url, password = launched.url(), launched.password
+    with temporary_settings(
+        {"api.url": url, "api.auth_string": password, "api.key": None, "ui_url": url.removesuffix("/api")}
+    ):
+        try:
+            yield url
+        finally:
+            # Left until exit, these would try a server that is gone, and say so at length. They go
+            # through a thread because inside an event loop they only return a coroutine.
+            with ThreadPoolExecutor(1) as thread:
+                for worker in (EventsWorker, APILogWorker):
+                    thread.submit(worker.drain_all, timeout=5)

@@ -1,0 +1,58 @@
+"""What `serve` checks as it runs, so that it never goes on in silence while it can do nothing."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from prefect.client.orchestration import SyncPrefectClient
+
+from ragtide.errors import BadInput
+from ragtide.progress import notice
+from ragtide.serving.notifications import notify_of_trouble, remember_recipients
+from ragtide.suite.loading import load_suite
+from ragtide.suite.suite import Suite
+
+_EVERY, _LONGEST_SILENCE = 1.0, 120.0
+"""Seconds between two checks, and for which a server may not answer, as when it restarts."""
+
+
+class Watchdog:
+    def __init__(self, suites: Mapping[Path, Suite]) -> None:
+        self._suites = dict(suites)
+        self._problems: dict[Path, list[str]] = {path: [] for path in suites}
+        """Each file's problem at the last two checks."""
+        remember_recipients(self._suites)
+
+    def watch(self, client: SyncPrefectClient, has_ended: Callable[[], bool], stop: threading.Event) -> None:
+        answered_at = time.monotonic()
+        while not stop.wait(_EVERY):
+            for path in self._suites:
+                self._check_file(path)
+            if has_ended():
+                self._give_up("its Prefect server has ended")
+            if client.api_healthcheck() is None:
+                answered_at = time.monotonic()
+            elif time.monotonic() - answered_at > _LONGEST_SILENCE:
+                self._give_up(f"its Prefect server has not answered for {_LONGEST_SILENCE:g} seconds")
+
+    def _check_file(self, path: Path) -> None:
+        try:
+            self._suites[path] = load_suite(path, store=str(self._suites[path].store))
+        except BadInput as error:
+            earlier, self._problems[path] = self._problems[path], [*self._problems[path][-1:], str(error)]
+            # Once, and only at the second sight, since an editor may be in the middle of saving it.
+            if earlier[-1:] == [str(error)] and earlier != self._problems[path]:
+                notice(text := f"Its file is broken, so no run can start. {error}")
+                notify_of_trouble(self._suites[path], text)
+        else:
+            self._problems[path] = []
+            remember_recipients(self._suites)
+
+    def _give_up(self, why: str) -> None:
+        notice(text := f"`ragtide serve` has stopped, because {why}. Start it again.")
+        for suite in self._suites.values():
+            notify_of_trouble(suite, text)
+        # Prefect's runner would try to reach the server for minutes as it stops. Its flow runs end with us.
+        os._exit(3)

@@ -1,0 +1,59 @@
+"""The watcher of a knowledge base that can be polled: a folder, or Bedrock's ingestion jobs."""
+
+import json
+import secrets
+import threading
+
+from ragtide.errors import RagtideError
+from ragtide.history.store import Store, rows
+from ragtide.progress import notice
+from ragtide.records import digest
+from ragtide.serving.events import post_sync, watched
+from ragtide.suite.suite import Suite
+from ragtide.systems.kb_state import Debouncer, observe, poll_seconds, settle_seconds
+
+_LAST_STATE = """
+select kb_state from runs where suite = $1 and kb_state is not null and not trial
+order by finished_at desc limit 1
+"""
+
+
+class Watcher:
+    """Remembers the last version that it announced, and so catches up on a sync that it slept through."""
+
+    def __init__(self, suite: Suite, kb: str, version: str) -> None:
+        self._suite, self._kb, store = suite, kb, Store(suite.store)
+        self._mark = store.work / f"{digest(suite.name, kb)[:16]}.watched"
+        try:
+            json.loads(self._mark.read_bytes())
+        except (FileNotFoundError, ValueError):
+            with store.connect(["runs"]) as connection:
+                last = rows(connection, _LAST_STATE, suite.name)
+            self._remember(last[0]["kb_state"] if last else version)
+
+    def watch(self, api_url: str, password: str | None, stop: threading.Event) -> None:
+        debouncer, complaint = Debouncer(settle_seconds(self._suite)), None
+        while not stop.is_set():
+            try:
+                state, mark = observe(self._suite), json.loads(self._mark.read_bytes())
+                if debouncer.settled(state) and state and state.version != mark["version"]:
+                    # `change` makes a return to an earlier state a sync of its own, and a repeat not.
+                    post_sync(
+                        api_url,
+                        watched(self._kb, self._suite.name),
+                        mark | {"version": state.version},
+                        password,
+                    )
+                    self._remember(state.version)
+                    notice(f"{self._suite.name}: {self._kb} is now at version {state.version}.")
+                complaint = None
+            except (RagtideError, OSError) as error:
+                if str(error) != complaint:
+                    notice(f"{self._suite.name}: {error} Still watching.")
+                complaint = str(error)
+            stop.wait(poll_seconds(self._suite))
+
+    def _remember(self, version: str) -> None:
+        draft = self._mark.with_suffix(".draft")
+        draft.write_text(json.dumps({"version": version, "change": secrets.token_hex(6)}))
+        draft.replace(self._mark)

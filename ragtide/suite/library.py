@@ -1,0 +1,212 @@
+"""The rules of the library of dimensions: what may be added, edited and deleted."""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from ragtide.errors import BadInput, nearest
+from ragtide.files import resolve_path
+from ragtide.history.library import Entry, change_library, read_library
+from ragtide.history.store import Store, rows
+from ragtide.language.words import fold
+from ragtide.metrics.registry import check_dimension, is_built_in
+from ragtide.progress import notice
+from ragtide.suite.dimensions import PRESETS, TYPES, Definition, Dimensions, warnings
+from ragtide.suite.literals import hidden, literal_texts
+from ragtide.suite.loading import assign, explain, read_toml
+from ragtide.suite.suite import Suite
+
+_DEFINITIONS = TypeAdapter(Dimensions)
+_LAST_RUNS = """
+select suite, suite_file, settings from runs where suite_file is not null
+qualify row_number() over (partition by suite_file order by finished_at desc) = 1
+"""
+
+
+def with_library(suite: Suite) -> Suite:
+    """The suite with today's version of each library dimension that it names. Its own definitions win."""
+    wanted = [name for name in suite.metrics if name not in suite.dimensions and not is_built_in(name)]
+    entries = read_library(Store(suite.store)) if wanted else {}
+    found = {name: entries[name].definition for name in wanted if name in entries}
+    return suite.model_copy(update={"dimensions": suite.dimensions | _define(suite.store, found)})
+
+
+def read_definitions(path: Path) -> dict[str, Any]:
+    """A file of `[dimensions.NAME]` sections, as in a suite, or of one dimension with its `name`."""
+    data = read_toml(path)
+    found = data["dimensions"] if "dimensions" in data else {_text(path, data.pop("name", path.stem)): data}
+    if not isinstance(found, dict) or not found:
+        raise BadInput(f"{path}: expected one or more sections such as [dimensions.tone].")
+    return found
+
+
+def add(store: Store, where: object, definitions: Mapping[str, Any]) -> dict[str, Entry]:
+    now = datetime.now(UTC)
+    new = {name: Entry(data, 1, now, now) for name, data in _checked(where, definitions).items()}
+
+    def change(entries: dict[str, Entry]) -> None:
+        for name in new:
+            _check_free(entries, name)
+        entries.update(new)
+
+    change_library(store, change)
+    return new
+
+
+def edit(
+    store: Store,
+    name: str,
+    changes: Mapping[str, object],
+    rename: str | None = None,
+    reset_prompt: bool = False,
+    released: Collection[str] = (),
+) -> Entry:
+    """`changes` has dotted keys. Changing `preset` replaces the prompt and labels with that preset's."""
+    switch = reset_prompt and "preset" in changes
+    new_name = name if rename is None else rename
+
+    def change(entries: dict[str, Entry]) -> None:
+        old = find(entries, name)
+        data = json.loads(json.dumps(old.definition))
+        if changes.get("type", data["type"]) != data["type"]:
+            raise BadInput(f'The type of "{name}" cannot change. Add a new dimension of the other type.')
+        if switch or changes.get("preset", data.get("preset")) != data.get("preset"):
+            data = {k: v for k, v in data.items() if k not in ("prompt", "pass_labels", "fail_labels")}
+        if reset_prompt:
+            if data.get("preset") not in PRESETS and "preset" not in changes:
+                raise BadInput(f'"{name}" has no preset to go back to. Choose one with --preset.')
+            data.pop("prompt", None)
+        for key, value in changes.items():
+            assign(data, key, value)
+        if isinstance(changes.get("judge"), dict) and isinstance(judge := old.definition.get("judge"), dict):
+            # A page or `dimensions show` gives hashes, which stand for the values that are stored.
+            shown = hidden(judge)
+            data["judge"] |= {key: judge[key] for key in judge if data["judge"].get(key, ()) == shown[key]}
+        if data.get("judge") == "":
+            del data["judge"]
+        definition = _checked(name, {new_name: data}, literal_texts(old.definition))[new_name]
+        if new_name != name:
+            _check_free(entries, new_name)
+            _check_unused(
+                store,
+                name,
+                f'Write "{new_name}" for it in `metrics` there, or add --release SUITE.',
+                released,
+            )
+        del entries[name]
+        entries[new_name] = replace(
+            old, definition=definition, version=old.version + 1, updated_at=datetime.now(UTC)
+        )
+
+    return change_library(store, change)[new_name]
+
+
+def delete(store: Store, name: str, released: Collection[str] = ()) -> None:
+    def change(entries: dict[str, Entry]) -> None:
+        find(entries, name)
+        advice = "Remove it from `metrics` there or, for a suite that is no longer run, add --release SUITE."
+        _check_unused(store, name, advice, released)
+        del entries[name]
+
+    change_library(store, change)
+
+
+def find(entries: Mapping[str, Entry], name: str) -> Entry:
+    if name not in entries:
+        advice = nearest(name, entries) if entries else "Add one with `ragtide dimensions add`."
+        raise BadInput(f'The library has no dimension "{name}". {advice}')
+    return entries[name]
+
+
+def search(entries: Mapping[str, Entry], text: str, kinds: Collection[str], sort: str) -> dict[str, Entry]:
+    """Those whose name holds `text`, of these types or of any, `newest` or `oldest` first, or by `name`."""
+    if unknown := [kind for kind in kinds if kind not in TYPES]:
+        raise BadInput(f'There is no type "{unknown[0]}". {nearest(unknown[0], TYPES)}')
+    names = [
+        n for n in entries if fold(text) in fold(n) and entries[n].definition["type"] in (kinds or TYPES)
+    ]
+    names.sort(
+        key=lambda name: name if sort == "name" else entries[name].created_at, reverse=sort == "newest"
+    )
+    return {name: entries[name] for name in names}
+
+
+def users(store: Store, name: str) -> dict[Path, str]:
+    """The suites that take a dimension from the library, by file: those that ran here, and those nearby."""
+    with store.connect(["runs"]) as connection:
+        last = {Path(run["suite_file"]): run for run in rows(connection, _LAST_RUNS)}
+    nearby = {
+        path.resolve()
+        for folder in (Path(), store.root.parent)
+        if isinstance(folder, Path)
+        for path in folder.glob("*.toml")
+    }
+    found = {}
+    for path in sorted(nearby | last.keys()):
+        try:
+            data = read_toml(path)
+            uses = name in _listed(data.get("metrics")) and name not in _listed(data.get("dimensions"))
+            suite = str(data.get("name", path.stem))
+            if uses and path not in last and "store" in data:
+                own = Store(resolve_path(str(data["store"]), path.parent))
+                uses = own.root == store.root or name not in read_library(own)
+        except (BadInput, ValueError):
+            # The file may be on another machine, so its last run speaks for it.
+            uses = path in last and name in json.loads(last[path]["settings"])["library"]
+            suite = last[path]["suite"] if uses else ""
+        if uses:
+            found[path] = suite
+    return found
+
+
+def _text(path: Path, name: object) -> str:
+    if not isinstance(name, str):
+        raise BadInput(f"{path}: name: expected text, in quotes.")
+    return name
+
+
+def _listed(value: object) -> list[object]:
+    return list(value) if isinstance(value, list | dict) else [value]
+
+
+def _check_unused(store: Store, name: str, advice: str, released: Collection[str] = ()) -> None:
+    if held := [f"{suite} ({path})" for path, suite in users(store, name).items() if suite not in released]:
+        raise BadInput(f'"{name}" is in use by: {", ".join(held)}. {advice}')
+
+
+def _check_free(entries: Mapping[str, Entry], name: str) -> None:
+    if name in entries:
+        raise BadInput(
+            f'The library already has "{name}". Choose another name, or use `ragtide dimensions edit`.'
+        )
+
+
+def _define(where: object, definitions: Mapping[str, Any]) -> dict[str, Definition]:
+    try:
+        return _DEFINITIONS.validate_python(definitions)
+    except ValidationError as error:
+        raise BadInput(explain(where, error)) from None
+
+
+def _checked(
+    where: object, definitions: Mapping[str, Any], stored_before: Collection[str] = ()
+) -> dict[str, dict[str, Any]]:
+    """The definitions as they are stored: presets written out, and a judge with only what was said of it."""
+    stored = {}
+    for name, definition in _define(where, definitions).items():
+        check_dimension(name, definition)
+        for warning in warnings(name, definition):
+            notice(warning)
+        given = definition.model_dump(mode="json", exclude_unset=True)
+        stored[name] = definition.model_dump(mode="json", exclude_none=True) | given
+        if set(literal_texts(stored[name])) - set(stored_before):
+            raise BadInput(
+                f"dimensions.{name}.judge: a text in extra_body or in the query of base_url may be a secret, "
+                "and the library would store it. Write it as ${env:VARIABLE}, or define it in the suite."
+            )
+    return stored
