@@ -18,7 +18,7 @@ from ragtide.history.store import report_name
 from ragtide.progress import notice
 from ragtide.records import digest
 from ragtide.report.explanation import resumed_text
-from ragtide.report.markdown import summary_markdown
+from ragtide.report.markdown import figures_markdown
 from ragtide.report.page import report_page
 from ragtide.report.summary import summarize
 from ragtide.run.context import Run, in_flow, stage
@@ -85,14 +85,13 @@ def _row(run: Run, judged: Judged, compared: Compared, notices: list[str]) -> di
 
 
 def _write_artifact(summary: dict[str, Any]) -> None:
+    """It holds only figures, because deleting a run does not reach Prefect's database."""
     from prefect.artifacts import create_markdown_artifact
 
-    # Deleting a run does not reach Prefect's database, so no question goes there.
-    comparisons = [found | {"newly_failing": {"count": 0, "items": []}} for found in summary["comparisons"]]
     # The run is committed, and a Prefect server that is down must not make it look otherwise.
     with suppress(httpx.HTTPError):
         create_markdown_artifact(
-            summary_markdown(summary | {"comparisons": comparisons}),
+            figures_markdown(summary),
             f"ragtide-{digest(summary['suite'])[:8]}",
             "{suite}: {verdict}".format(**summary),
         )

@@ -173,3 +173,32 @@ def test_escape_codes_in_names_stay_text(project):
         said += [project.cli(command, "--store", odd), project.stderr]
     said.append(project.start("runs", "--store", odd, "--json").communicate()[0])
     assert not set("".join(said)) & {"\x1b", "\x07", "\x9b"}
+
+
+def as_version_0_1(project):
+    """That version kept no record of a first baseline, and did not name a pin for its suite."""
+    for path in project.store.glob("v1/baselines/*"):
+        path.unlink() if path.name.startswith("first") else path.rename(path.with_stem("0" * 16))
+
+
+@pytest.mark.parametrize("pinned", [False, True])
+def test_a_damaged_baseline_of_an_older_store_is_not_replaced_either(project, pinned):
+    first = project.write(answered(3), ["fuzzy"], gate={}).run()
+    if pinned:
+        project.cli("baseline", project.run()["run_id"])
+    as_version_0_1(project)
+    cut(next(project.store.glob("v1/baselines/*")) if pinned else file_of(project, "runs", first))
+    for _ in range(2):
+        assert "deleted or damaged" in project.cli(*RUN, status=3)
+    assert first["run_id"] in project.cli("delete", "--older-than", "0h", "--yes", "--json")["kept"]
+    project.cli("baseline", project.run()["run_id"])
+    project.cli(*RUN)
+
+
+def test_a_garbled_record_of_the_baseline_and_a_damaged_last_pass_are_named(project):
+    project.write(answered(3), ["fuzzy"], gate={}).run()
+    last = project.run()
+    garble(next(project.store.glob("v1/baselines/*")))
+    file_of(project, "scores", last).unlink()
+    assert f"Run {last['run_id']} passed but is damaged" in project.cli(*RUN)
+    assert "v1/baselines/first" in project.stderr

@@ -177,3 +177,12 @@ def test_a_run_under_way_is_not_deleted_and_does_not_quote_one_that_is(project, 
         released.append(True)
         assert json.loads(process.communicate()[0])["report"]
     assert project.holding(PLANTED) == []
+
+
+def test_a_stopped_retry_is_listed_with_the_run_whose_answers_it_holds(project, server):
+    server.script = lambda request: error(400) if "Question 1" in request.text else None
+    first = project.write(answered(3), ["correctness"], judge=server.section()).run()["run_id"]
+    server.script = lambda _: error(401)
+    project.cli(*RUN, status=3)
+    retry = project.cli("runs", "--json")[0]["run_id"]
+    assert project.cli("delete", first, "--yes", "--json")["deleted"] == [first, retry]

@@ -81,3 +81,11 @@ def test_the_library_takes_no_literal_text_and_hides_what_an_earlier_version_sto
     again = f'judge={{ model = "openai/n", extra_body = {{ k = "{shown["extra_body"]["k"]}" }} }}'
     project.cli("dimensions", "edit", "tone", "--set", again)
     assert read_library(store)["tone"].definition["judge"] == judge | {"model": "openai/n"}
+
+
+def test_a_part_of_a_variable_that_a_server_echoes_is_scrubbed_too(project, server):
+    server.script = lambda r: error(400, f"{dict(r.url.query)} {r.headers['Authorization'].split()[1]}")
+    system = {"model": "http", "url": "${env:URL}", "headers": {"Authorization": "${env:AUTH}"}}
+    project.write(answered(1), ["fuzzy"], generator=system | {"body": {"q": "${question}"}})
+    project.cli(*RUN, status=3, env={"URL": f"{server.url}?code=hush+a/b==", "AUTH": "Bearer hush-token"})
+    assert project.holding("[key]") and not project.holding("hush")

@@ -1,8 +1,9 @@
 """Keeping what a request held out of messages, since servers echo the values that they refuse."""
 
 import json
+import re
 from collections.abc import Iterable
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, unquote_plus
 
 from ragtide.language.template import environment
 from ragtide.suite.literals import literal_texts, request_texts
@@ -14,14 +15,17 @@ class Scrubber:
 
     def __init__(self, section: str, settings: Section, secrets: Iterable[str] = ()) -> None:
         given = settings.model_dump(mode="json")
-        values = [*secrets, *environment(section, request_texts(given)).values(), *literal_texts(given)]
-        # Of "Bearer TOKEN", a server may echo the token alone.
-        values += [word for text in literal_texts({"headers": given.get("headers")}) for word in text.split()]
+        variables = [*secrets, *environment(section, request_texts(given)).values()]
+        # Of "Bearer TOKEN" or of a whole URL, a server may echo one part alone.
+        composed = [*variables, *literal_texts({"headers": given.get("headers")})]
+        parts = [part for text in composed for part in re.split(r"\s+|[?&](?:[^&=]*=)?", text)]
+        values = [*variables, *literal_texts(given), *parts]
+        values += [decode(value) for value in values for decode in (unquote, unquote_plus)]
         forms = {
             form
             for value in values
             for escaped in [json.dumps(value)[1:-1]]
-            for form in (value, quote(value, safe=""), unquote(value), escaped, escaped.replace("/", "\\/"))
+            for form in (value, quote(value, safe=""), escaped, escaped.replace("/", "\\/"))
         }
         # A stand-in key such as "x" is not worth garbling every message for.
         self._secrets = sorted((form for form in forms if len(form) > 6), key=len, reverse=True)

@@ -11,7 +11,7 @@ from functools import wraps
 import typer
 
 from ragtide.cli import bedrock, continuous, dimensions, export, history, pages, reading, running
-from ragtide.errors import RagtideError, Stopped
+from ragtide.errors import RagtideError
 
 app = typer.Typer(
     help="Evaluate RAG systems, with intervals and a history.",
@@ -57,11 +57,6 @@ for command in (
 app.add_typer(dimensions.app, name="dimensions")
 app.add_typer(bedrock.app, name="bedrock")
 
-_RESUME = (
-    "What was finished is kept: run the same command again to continue. "
-    "Add --resume to keep the answers of a system that ragtide cannot tell is unchanged."
-)
-
 
 def main() -> None:
     # A run makes millions of small objects and few cycles. The default, 700, collects far too often.
@@ -74,7 +69,7 @@ def main() -> None:
     try:
         app(prog_name="ragtide")
     except RagtideError as error:
-        print(error, *[_RESUME] * isinstance(error, Stopped), sep="\n", file=sys.stderr)
+        print(error, *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
         sys.exit(error.exit_status)
     except OSError as error:
         print(f"{error}. Check the path, its permissions and the free space.", file=sys.stderr)

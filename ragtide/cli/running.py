@@ -177,7 +177,17 @@ def _running() -> Iterator[None]:
         with redirect_stdout(sys.stderr):
             yield
     except KeyboardInterrupt:
-        raise Stopped("Interrupted.") from None
+        raise _resumable(Stopped("Interrupted.")) from None
+    except Stopped as error:
+        raise _resumable(error) from None
+
+
+def _resumable(error: Stopped) -> Stopped:
+    error.add_note(
+        "What was finished is kept: run the same command again to continue. "
+        "Add --resume to keep the answers of a system that ragtide cannot tell is unchanged."
+    )
+    return error
 
 
 def settings_of(assignments: list[str] | None, judge: str | None) -> dict[str, object]:

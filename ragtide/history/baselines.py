@@ -1,16 +1,22 @@
 """The runs that a new run is compared with."""
 
+import math
 import secrets
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import takewhile
 from typing import NamedTuple
 
 import pyarrow as pa
 
+from ragtide.history.damage import rereading
 from ragtide.history.schemas import TABLES
 from ragtide.history.store import Store, rows
 from ragtide.progress import notice
-from ragtide.records import digest
+from ragtide.records import Row, digest
 
+UNKNOWN = "unknown"
+"""It stands for the baseline's id where the record of that is damaged."""
 _PINS = "from baselines where suite = $1 order by automatic is not true, pinned_at"
 _GOOD = """
 select run_id, finished_at, verdict from runs
@@ -29,6 +35,8 @@ class Baselines(NamedTuple):
     """It is named even where its run has since been deleted or damaged."""
     last_pass: str | None = None
     """None where that is the baseline."""
+    damaged: Sequence[str] = ()
+    """The runs that passed after `last_pass`, and cannot be read."""
 
 
 def pin(store: Store, run_id: str) -> str:
@@ -48,27 +56,54 @@ def record_first(store: Store, suite: str, run_id: str) -> None:
 
 
 def find_baselines(store: Store, suite: str) -> Baselines:
+    return rereading(lambda: _find(store, suite))
+
+
+def _find(store: Store, suite: str) -> Baselines:
     with store.connect(["baselines"], damaged_too=True) as connection:
         good, pins = rows(connection, _GOOD, suite), rows(connection, _PINS, suite)
         # There is no record yet in a store of version 0.1, or after a crash just behind the commit.
-        named = pins[-1:] or rows(connection, _LAST_USED, suite) or good[:1]
-    if lost := _damaged_pin(store, suite):
-        return Baselines(lost)
-    if not named:
+        named = pins[-1:] or rows(connection, _LAST_USED, suite)
+        known = rows(
+            connection, "select run_id, suite from runs union all select run_id, suite from baselines"
+        )
+    if _latest_pin_is_damaged(store, suite, {row["suite"] for row in known}):
+        return Baselines(UNKNOWN)
+    if not named and (unreadable := _unreadable_old_run(store, {row["run_id"] for row in known}, good)):
+        return Baselines(unreadable)
+    if not (named := named or good[:1]):
         return Baselines()
     baseline, passed = named[0]["run_id"], [run for run in good if run["verdict"] == "pass"]
     if pins and not pins[-1]["automatic"]:
         # Pinning accepts a change. An older, better run would otherwise go on failing every new one.
         passed = [run for run in passed if run["finished_at"] > pins[-1]["pinned_at"]]
-    last_pass = next((run["run_id"] for run in reversed(passed) if store.is_readable(run["run_id"])), None)
-    return Baselines(baseline, None if last_pass == baseline else last_pass)
+    later = [run["run_id"] for run in reversed(passed) if run["run_id"] != baseline]
+    damaged = list(takewhile(lambda run_id: not store.is_readable(run_id), later))
+    is_latest = not passed or passed[-1]["run_id"] == baseline
+    return (
+        Baselines(baseline)
+        if is_latest
+        else Baselines(baseline, next(iter(later[len(damaged) :]), None), damaged)
+    )
 
 
-def _damaged_pin(store: Store, suite: str) -> str | None:
-    """Return "unknown" if the suite's latest pin is damaged, so that no older one applies."""
-    own = [name for name in store.tables.names("baselines") if name.startswith(f"baselines/{_prefix(suite)}")]
-    damaged = store.tables.faults(own)
-    return "unknown" if damaged and max(own, key=store.tables.written_at) in damaged else None
+def _latest_pin_is_damaged(store: Store, suite: str, suites: set[str]) -> bool:
+    """No older pin may apply then. A pin of version 0.1 is not named for its suite, so it may be any's."""
+    others = tuple(f"baselines/{start}" for start in ["first-", *map(_prefix, suites - {suite})])
+    names = [name for name in store.tables.names("baselines") if not name.startswith(others)]
+    if not (damaged := store.tables.faults(names)):
+        return False
+    own = [name for name in names if name in damaged or name.startswith(f"baselines/{_prefix(suite)}")]
+    return max(own, key=store.tables.written_at) in damaged
+
+
+def _unreadable_old_run(store: Store, known: set[str], good: list[Row]) -> str | None:
+    """Return a run of no known suite that may have been this one's baseline before those were recorded."""
+    unknown = [name for name in store.tables.names("runs") if name[5:17] not in known]
+    since = [name for name in store.tables.names("baselines") if name.startswith("baselines/first-")]
+    since += [f"runs/{run['run_id']}.parquet" for run in good[:1]]
+    until = min(map(store.tables.written_at, since), default=math.inf) if unknown else 0
+    return next((name[5:17] for name in unknown if store.tables.written_at(name) < until), None)
 
 
 def _prefix(suite: str) -> str:

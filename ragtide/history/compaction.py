@@ -19,7 +19,7 @@ def compact(store: Store, abandoned_after: timedelta) -> dict[str, int]:
     for attempt in attempts(store):
         # One that holds paid results can still be resumed, so it gets its time.
         is_abandoned = datetime.now(UTC) - attempt.written_at() >= abandoned_after
-        if is_abandoned or not any(call.error is None for call in attempt.journal):
+        if is_abandoned or all(call.reply is None for call in attempt.journal):
             removed += discard(attempt)
     old_packs = store.tables.names("packs")
     packed = pack(store)

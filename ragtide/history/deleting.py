@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 
 from ragtide.errors import BadInput, some
 from ragtide.history.attempt import Attempt, attempts, discard, is_running
-from ragtide.history.baselines import find_baselines, record_first
+from ragtide.history.baselines import UNKNOWN, find_baselines, record_first
 from ragtide.history.compaction import pack
 from ragtide.history.embeddings import forget_embeddings
 from ragtide.history.labels import given_labels
@@ -78,6 +78,10 @@ def plan(store: Store, names: Sequence[str], before: datetime | None) -> Plan:
         chosen, kept = [_find(store, known | unfinished, name) for name in wanted], []
         if busy := [run["run_id"] for run in chosen if run["in_use"]]:
             raise BadInput(f"Run {busy[0]} is in use by a command that is running. Let it end, or stop it.")
+    # A stopped retry holds the answers of the run that it continued, and goes with it.
+    doomed = {run["run_id"] for run in chosen}
+    retries = (known.get(other.state.run_id) for other in attempts(store) if _runs_in(other) & doomed)
+    chosen += [run for run in retries if run and run["status"] == "stopped"]
     runs = list(({run["run_id"]: run for run in chosen} | unfinished).values())
     labels = given_labels(store.tables)["run_id"].to_pylist()
     ids = {run["run_id"] for run in runs}
@@ -87,7 +91,7 @@ def plan(store: Store, names: Sequence[str], before: datetime | None) -> Plan:
 def delete(store: Store, runs: Sequence[Row]) -> None:
     tables, ids = store.tables, {run["run_id"] for run in runs}
     for run in runs:
-        if run["baseline"]:
+        if run["baseline"] and find_baselines(store, run["suite"]).baseline == run["run_id"]:
             # Without a record, the suite's next run would take the place of its baseline.
             record_first(store, run["suite"], run["run_id"])
     records = tables.names("deleting")
@@ -129,7 +133,10 @@ def _known_runs(store: Store) -> dict[str, Row]:
         state = attempt.state.model_dump(include={"run_id", "suite", "started_at"})
         known.setdefault(attempt.state.run_id, state | {"has_note": False, "status": "stopped"})
         in_use |= _runs_in(attempt) if is_running(attempt) else set()
-    baselines = {find_baselines(store, row["suite"]).baseline: row["suite"] for row in suites}
+    found = {row["suite"]: find_baselines(store, row["suite"]).baseline for row in suites}
+    baselines = {run_id: suite for suite, run_id in found.items()}
+    # Where the record is damaged, any of the suite's runs may be its baseline.
+    baselines |= {run_id: run["suite"] for run_id, run in known.items() if found.get(run["suite"]) == UNKNOWN}
     return {
         run_id: {"has_note": True, **run, "baseline": run_id in baselines, "in_use": run_id in in_use}
         | {"suite": run["suite"] or baselines.get(run_id)}

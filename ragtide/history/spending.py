@@ -30,7 +30,7 @@ def taking_over(attempt: Attempt) -> Iterator[dict[str, list[Call]]]:
         for other in attempts(attempt.store):
             if other.folder == attempt.folder or attempt.store.is_committed(other.state.run_id):
                 continue
-            related = other.state.suite == attempt.state.suite or any(
+            related = other.state.suite in (attempt.state.suite, "") or any(
                 c.id in reused for c in own_calls(other)
             )
             if related and held.enter_context(locked(other)) and other.reload():

@@ -6,6 +6,7 @@ from typing import Any
 
 from ragtide.errors import printable
 from ragtide.report.comparison_text import Block
+from ragtide.report.headline import run_headline
 from ragtide.report.run_text import change_blocks, metric_block, other_notices, scope_text
 
 
@@ -17,6 +18,14 @@ def summary_markdown(summary: dict[str, Any]) -> str:
         *change_blocks(summary, details=False),
     ]
     return f"## {title}\n\n{findings}\n{markdown([*blocks, *map(Block, other_notices(summary))])}"
+
+
+def figures_markdown(summary: dict[str, Any]) -> str:
+    """Return the verdict and its figures, with nothing that comes from the dataset or the documents."""
+    title = _inert("{suite}, run {run_id}: {verdict}".format(**summary))
+    tables = [block for block in change_blocks(summary, details=False) if block.text.startswith("Against ")]
+    overview = metric_block(summary["metrics"])._replace(text=run_headline(summary).text)
+    return f"## {title}\n\n{markdown([overview, *tables])}"
 
 
 def markdown(blocks: Iterable[Block]) -> str:

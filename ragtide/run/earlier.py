@@ -31,7 +31,13 @@ def read_earlier(run: Run, dataset: Ingested) -> Earlier:
     else:
         found = find_baselines(store, run.suite.name)
         baseline = found.baseline
-        ids = {role: run_id for role, run_id in found._asdict().items() if run_id}
+        ids = {
+            role: run_id
+            for role, run_id in (("baseline", baseline), ("last_pass", found.last_pass))
+            if run_id
+        }
+        for run_id in found.damaged:
+            run.note(f"Run {run_id} passed but is damaged, so this run is not compared with it.")
     runs = {}
     for role, run_id in ids.items():
         try:

@@ -64,7 +64,7 @@ def serve(suites: Mapping[Path, Suite], port: int | None) -> None:
             given = os.environ.get("PREFECT_API_AUTH_STRING")
             chosen_password = None if given else lasting_password(stores[0])
             launched = stack.enter_context(launch(stores[0].work / "prefect", port, given or chosen_password))
-        url, watchdog = stack.enter_context(any_server(launched)), Watchdog(suites)
+        url, watchdog = stack.enter_context(any_server(launched)), Watchdog(suites, dry_run)
         runner = Runner("ragtide", query_seconds=1, prefetch_seconds=0, limit=2 + 2 * len(suites))
         for suite, deployment in zip(suites.values(), deployments, strict=True):
             _resume(deployment_id := runner.add_deployment(deployment))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from prefect.client.orchestration import SyncPrefectClient
 
-from ragtide.errors import BadInput
+from ragtide.errors import RagtideError
 from ragtide.progress import notice
 from ragtide.serving.notifications import notify_of_trouble, remember_recipients
 from ragtide.suite.loading import load_suite
@@ -19,8 +19,10 @@ _EVERY, _LONGEST_SILENCE = 1.0, 120.0
 
 
 class Watchdog:
-    def __init__(self, suites: Mapping[Path, Suite]) -> None:
-        self._suites = dict(suites)
+    def __init__(self, suites: Mapping[Path, Suite], check: Callable[[Path, Suite], object]) -> None:
+        """`check` raises for a suite that cannot run."""
+        self._suites, self._check = dict(suites), check
+        self._checked = dict(suites)
         self._problems: dict[Path, list[str]] = {path: [] for path in suites}
         """Each file's problem at the last two checks."""
         remember_recipients(self._suites)
@@ -39,8 +41,13 @@ class Watchdog:
 
     def _check_file(self, path: Path) -> None:
         try:
-            self._suites[path] = load_suite(path, store=str(self._suites[path].store))
-        except BadInput as error:
+            suite = self._suites[path] = load_suite(path, store=str(self._suites[path].store))
+            # The whole check reads the dataset, so it runs only for new settings, and at most twice.
+            if suite != self._checked[path]:
+                self._checked[path] = suite if self._problems[path] else self._checked[path]
+                self._check(path, suite)
+                self._checked[path] = suite
+        except RagtideError as error:
             earlier, self._problems[path] = self._problems[path], [*self._problems[path][-1:], str(error)]
             # Once, and only at the second sight, since an editor may be in the middle of saving it.
             if earlier[-1:] == [str(error)] and earlier != self._problems[path]:
