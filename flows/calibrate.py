@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from ragtide.flows.pipeline import run_stages
-from ragtide.run.context import Trigger, open_run
+from ragtide.flows.evaluate import conclude, measure
+from ragtide.run.context import open_run
 from ragtide.run.earlier import Earlier
+from ragtide.run.request import RunRequest, Trigger
 from ragtide.suite.settings import Sample
 from ragtide.suite.suite import Suite
-from ragtide.tasks.calibration import compare, labelled
+from ragtide.tasks.calibration import labelled, measure_agreement
 from ragtide.tasks.ingest import ingest
 
 
@@ -22,8 +23,10 @@ def calibrate(suite: Suite, limit: int | None = None, fresh: bool = False) -> di
         "sample": Sample(size="all", by=[], seed=suite.sample.seed),
         "dimensions": {name: found for name, found in suite.dimensions.items() if name in suite.metrics},
     }
-    with open_run(
-        suite.dataset, suite.model_copy(update=as_labelled), limit, fresh, Trigger("calibrate", trial=True)
-    ) as run:
-        labels = labelled(run, dataset := ingest(run, ["label"]))
-        return compare(run, run_stages(run, dataset, Earlier()), labels)
+    request = RunRequest(
+        suite.model_copy(update=as_labelled), None, Trigger("calibrate"), limit, fresh, trial=True
+    )
+    with open_run(request) as run:
+        dataset, labels = labelled(run, ingest(run, ["label"]))
+        summary = conclude(run, *measure(run, dataset), Earlier())
+        return measure_agreement(run, summary, labels)

@@ -1,12 +1,15 @@
 """What all metrics share: the inputs that they need, and what counts as a pass."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
+from ragtide.calls.server import Server
+from ragtide.calls.session import CallRequest
 from ragtide.language.words import in_language_of
-from ragtide.records import Case, Judgment, Request, Score
+from ragtide.records import Case, Judgment, Request, Score, Signature
 from ragtide.suite.settings import JudgeSettings
 
 Need = Literal["answer", "reference", "contexts", "sources", "gold_ids", "citations", "reference_contexts"]
@@ -40,10 +43,12 @@ class Metric:
     needs: Sequence[Sequence[Need]]
     """Sets of inputs, any one of which is enough."""
     threshold: float
-    signature: str
+    signature: Signature
     higher_is_better: bool = True
     definition: Mapping[str, Any] | None = None
     """The rubric, kept with each run."""
+    embeds: bool = False
+    """It needs the vectors of the answer and the references."""
 
     def lacks(self, has: Callable[[Need], bool]) -> list[Need]:
         """The fewest further inputs with which the metric could be scored."""
@@ -58,7 +63,7 @@ class Metric:
         reason = in_question_language(
             case, f"The item has no {' and no '.join(lacking)}.", f"此題缺少 {'、'.join(lacking)}。"
         )
-        return Score("not_applicable", reason=reason)
+        return Score(status="not_applicable", reason=reason)
 
     def thresholded_value(self, value: float, parts: Sequence[float]) -> float:
         """The number that is held against the threshold."""
@@ -69,15 +74,14 @@ class Metric:
         return (round(value, 9) >= self.threshold) == self.higher_is_better
 
     def scored(self, value: float, reason: str | None = None, label: str | None = None) -> Score:
-        return Score("scored", value, self.passes(value), label, reason)
+        return Score(value, reason, passed=self.passes(value), label=label)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ComputedMetric(Metric):
     """A metric that is computed, not judged."""
 
-    measure: Callable[[Case, Vectors], float]
-    embeds: bool = False
+    measure: Callable[[Case, Vectors], float] = lambda *_: 0
     depth: int | None = None
     """The K of a ranking metric."""
     overlap: Literal["exact", "graded"] | None = None
@@ -87,12 +91,21 @@ class ComputedMetric(Metric):
         # Rounded, because BLEU of identical texts comes to 1.0000000000000004.
         return self.inapplicable(case) or self.scored(round(self.measure(case, vectors), 12))
 
+    async def score_all(self, cases: Sequence[Case], vectors: Vectors) -> list[Score]:
+        scores = []
+        for count, case in enumerate(cases):
+            scores.append(self.score(case, vectors))
+            if count % 4 == 0:
+                # A judge's replies may be waiting.
+                await asyncio.sleep(0)
+        return scores
+
 
 @dataclass(frozen=True, kw_only=True)
 class JudgedMetric(Metric, ABC):
     """A metric that a judge gives verdicts on."""
 
-    judge: JudgeSettings
+    judge: "Judge"
 
     @abstractmethod
     def score_without_judge(self, case: Case) -> Score | None:
@@ -107,7 +120,7 @@ class JudgedMetric(Metric, ABC):
         """The verdict in a model judge's reply. Raises Unreadable where there is none."""
 
     @abstractmethod
-    def score(self, case: Case, verdict: Judgment) -> Score: ...
+    def score(self, case: Case, judgment: Judgment) -> Score: ...
 
     @abstractmethod
     def task(self, case: Case) -> LabellingTask:
@@ -116,6 +129,29 @@ class JudgedMetric(Metric, ABC):
     def judge_inputs(self, case: Case) -> Case:
         """What the local judge, or a person who audits, is given."""
         return case
+
+
+class Judge(Protocol):
+    """Whatever gives judgments: a chat model, or the embedded models."""
+
+    settings: JudgeSettings
+    max_concurrency: int
+    follows_prompts: bool
+
+    @property
+    def identity(self) -> str:
+        """It stands for the judge in a signature, and changes with anything that can change a judgment."""
+
+    @property
+    def server(self) -> Server:
+        """Reading it checks the key and the address."""
+
+    def can_judge(self, metric: str) -> bool: ...
+
+    def prepare(self, load: bool) -> None:
+        """Fetch any model files. With `load`, make sure that they work."""
+
+    def request(self, metric: JudgedMetric, case: Case) -> CallRequest[Judgment]: ...
 
 
 AnyMetric = ComputedMetric | JudgedMetric

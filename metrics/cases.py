@@ -1,12 +1,13 @@
 """A run's tables, joined into what a generator, a metric or a person reads of each item."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ragtide.language.citations import has_brackets, without_marks
 from ragtide.metrics.base import Need
-from ragtide.records import Case, Citation, Context, Tables, Turn, digest
+from ragtide.records import Case, Citation, Context, Row, Turn, digest
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,39 +21,39 @@ class Item:
     """The dataset's system message."""
 
 
-def conversations(table: Tables, cited_were_seen: bool = False) -> list[list[Item]]:
-    """Each conversation's items, in order. `cited_were_seen`: the generator did its own retrieval."""
-    retrievals = {row["item_id"]: row for row in table("retrievals")}
-    contexts: dict[str, list[Context]] = {item_id: [] for item_id in retrievals}
-    for row in table("contexts"):
-        contexts[row["item_id"]].append(Context(row["text"], row["source"], row["score"]))
-    answered = {row["item_id"]: row for row in table("answers")}
+def conversations(items: Iterable[Row], cited_were_seen: bool = False) -> list[list[Item]]:
+    """Group a run's joined items by conversation.
+
+    `cited_were_seen` says that the generator retrieved by itself.
+    """
     found: dict[str, list[Item]] = {}
-    for row in table("items"):
-        item_id, earlier = row["item_id"], found.setdefault(row["conversation_id"], [])
+    for row in items:
+        earlier = found.setdefault(row["conversation_id"], [])
         instructions, given = given_history(row)
+        has_contexts = row["retrieved"] or row["retrieval_error"] is not None
         case = Case(
             question=row["question"],
             references=tuple(row["reference"]),
             gold_ids=tuple(row["gold_ids"]),
             answerable=row["answerable"],
-            contexts=tuple(contexts[item_id]) if item_id in contexts else None,
+            contexts=tuple(Context(**context) for context in row["contexts"]) if has_contexts else None,
             history=given or tuple(Turn(item.case.question, item.case.answer) for item in earlier),
             reference_contexts=tuple(
                 text for text in _listed(row, "reference_contexts") if isinstance(text, str)
             ),
+            tags=row["tags"] | ({"category": row["category"]} if row["category"] else {}),
         )
         failures: dict[Need, str] = {}
-        if error := retrievals.get(item_id, {}).get("error"):
+        if error := row["retrieval_error"]:
             failures["contexts"] = f"Retrieval failed: {error}"
-        if answer := answered.get(item_id):
+        if answer := row["answer"]:
             case = _with_answer(case, answer)
             if cited_were_seen:
                 cited = dict.fromkeys(c.text for c in case.citations if c.rank is None and c.text.strip())
                 case = replace(case, also_seen=tuple(cited))
             if answer["error"]:
                 failures["answer"] = f"Generation failed: {answer['error']}"
-        earlier.append(Item(item_id, row["conversation_id"], case, failures, instructions))
+        earlier.append(Item(row["item_id"], row["conversation_id"], case, failures, instructions))
     return list(found.values())
 
 
@@ -87,7 +88,7 @@ def given_history(item: dict[str, Any]) -> tuple[str | None, tuple[Turn, ...]]:
 
 def _listed(item: dict[str, Any], tag: str) -> list[Any]:
     try:
-        found = json.loads(dict(item["tags"]).get(tag, "[]"))
+        found = json.loads(item["tags"][tag]) if tag in item["tags"] else []
     except ValueError:
         return []
     return found if isinstance(found, list) else []

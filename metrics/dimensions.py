@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import regex
 
@@ -11,7 +12,8 @@ from ragtide.language.template import fill, variables
 from ragtide.metrics import text
 from ragtide.metrics.base import ComputedMetric, Need, Vectors
 from ragtide.metrics.judged import prompts
-from ragtide.records import Case, Score, digest
+from ragtide.metrics.registry import DIMENSIONS, MetricContext
+from ragtide.records import Case, Score, Signature, digest
 from ragtide.suite.dimensions import Definition, Similarity, StringMatch
 
 _NEEDS: dict[str, Need] = {
@@ -25,6 +27,7 @@ _COMPARE: dict[str, Callable[[str, str], bool]] = {
     "equals": operator.eq,
     "not_equals": operator.eq,
     "contains": operator.contains,
+    "not_contains": operator.contains,
     "starts_with": str.startswith,
     "ends_with": str.endswith,
 }
@@ -45,9 +48,10 @@ def values_of(case: Case) -> dict[str, str]:
     }
 
 
-def signature_of(name: str, definition: Definition) -> str:
+def method_of(definition: Definition) -> str:
+    """Return the part of a signature that stands for a dimension's definition."""
     deciding = definition.model_dump(mode="json", exclude={"description", "preset", "judge"})
-    return f"{name}|{definition.type}:{digest(deciding)[:6]}"
+    return f"{definition.type}:{digest(deciding)[:6]}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,14 +60,16 @@ class PassOrFail(ComputedMetric):
         try:
             score = super().score(case, vectors)
         except TimeoutError:
-            return Score("failed", reason=f"The regular expression took over {_PATIENCE:g} s. Simplify it.")
+            return Score(
+                status="failed", reason=f"The regular expression took over {_PATIENCE:g} s. Simplify it."
+            )
         return score if score.passed is None else replace(score, label="Pass" if score.passed else "Fail")
 
 
 @dataclass(frozen=True, kw_only=True)
 class HumanMetric(ComputedMetric):
     def score(self, case: Case, vectors: Vectors) -> Score:
-        return self.inapplicable(case) or Score("pending")
+        return self.inapplicable(case) or Score(status="pending")
 
 
 def reference_is_pattern(definition: Definition) -> bool:
@@ -74,7 +80,7 @@ def reference_is_pattern(definition: Definition) -> bool:
     )
 
 
-def string_match(name: str, definition: StringMatch) -> ComputedMetric:
+def _string_match(name: str, definition: StringMatch, context: MetricContext) -> ComputedMetric:
     kind = definition.operator
     ignore_case = kind.endswith("equals") if definition.ignore_case is None else definition.ignore_case
 
@@ -96,36 +102,35 @@ def string_match(name: str, definition: StringMatch) -> ComputedMetric:
 
     def measure(case: Case, _: Vectors) -> float:
         found = any(matches(values_of(case) | {"completion": one}) for one in case.references or [""])
-        return float(found != (kind == "not_equals"))
+        return float(found != kind.startswith("not_"))
 
     return PassOrFail(
         name=name,
         needs=[needs_of(definition.left, definition.right)],
         threshold=1,
-        signature=f"{signature_of(name, definition)}|rev:1",
+        signature=Signature(name, method_of(definition)),
         measure=measure,
     )
 
 
-def similarity(name: str, definition: Similarity, embedder: str) -> ComputedMetric:
-    if not (rule := text.text_rule(definition.algorithm, embedder)):
+def _similarity(name: str, definition: Similarity, context: MetricContext) -> ComputedMetric:
+    if definition.algorithm not in text.NAMES:
         advice = nearest(definition.algorithm, text.NAMES)
         raise BadInput(f'dimensions.{name}: unknown algorithm "{definition.algorithm}". {advice}')
-    threshold = rule.threshold if definition.threshold is None else definition.threshold
-    signature = f"{signature_of(name, definition)}|{rule.signature}"
-    return PassOrFail(
-        name=name,
-        needs=rule.needs,
-        threshold=threshold,
-        signature=signature,
-        measure=rule.measure,
-        embeds=rule.embeds,
-        overlap=rule.overlap,
-    )
+    inner = text.text_metric(definition.algorithm, context)
+    own: dict[str, Any] = {
+        "name": name,
+        "threshold": inner.threshold if definition.threshold is None else definition.threshold,
+        "signature": Signature(name, f"{method_of(definition)}|{inner.name}|{inner.signature.method}"),
+    }
+    return PassOrFail(**vars(inner) | own)
 
 
-def human_label(name: str, definition: Definition) -> ComputedMetric:
-    signature = f"{signature_of(name, definition)}|rev:1"
-    return HumanMetric(
-        name=name, needs=[["answer"], ["contexts"]], threshold=1, signature=signature, measure=lambda *_: 0
-    )
+def _human_label(name: str, definition: Definition, context: MetricContext) -> ComputedMetric:
+    signature = Signature(name, method_of(definition))
+    return HumanMetric(name=name, needs=[["answer"], ["contexts"]], threshold=1, signature=signature)
+
+
+DIMENSIONS.add("string_match", _string_match)
+DIMENSIONS.add("similarity", _similarity)
+DIMENSIONS.add("human_label", _human_label)

@@ -1,13 +1,11 @@
 """Ranking metrics. K counts passages, and a gold source earns credit once, at its first rank."""
 
 import math
-import re
 from collections.abc import Collection, Sequence
 
 from ragtide.metrics.base import ComputedMetric, Vectors
-from ragtide.records import Case
-
-NAMES = ("recall@5", "precision@5", "ndcg@5", "mrr")
+from ragtide.metrics.registry import METRICS, MetricContext
+from ragtide.records import Case, Signature
 
 
 def hits(sources: Sequence[str | None], gold: Collection[str]) -> list[int]:
@@ -34,17 +32,15 @@ def reciprocal_rank(sources: Sequence[str | None], gold: Collection[str], k: int
     return next((1 / rank for rank in hits(sources[:k], gold)), 0.0)
 
 
-def ranking_rule(name: str) -> ComputedMetric | None:
-    match = re.fullmatch(r"(recall|precision|ndcg)@([1-9]\d{0,3})|mrr", name)
-    if not match:
-        return None
-    depth = int(match[2]) if match[2] else None
+def _define(name: str, context: MetricContext) -> ComputedMetric:
+    kind, _, k = name.partition("@")
+    depth = int(k) if k else None
     function, threshold = {
         "recall": (recall, 1.0),
         "precision": (precision, round(1 / (depth or 1), 9)),
         "ndcg": (ndcg, 0.5),
-        None: (reciprocal_rank, 0.5),
-    }[match[1]]
+        "mrr": (reciprocal_rank, 0.5),
+    }[kind]
 
     def measure(case: Case, _: Vectors) -> float:
         sources = [context.source for context in case.contexts or ()]
@@ -54,7 +50,11 @@ def ranking_rule(name: str) -> ComputedMetric | None:
         name=name,
         needs=[["gold_ids", "contexts", "sources"]],
         threshold=threshold,
-        signature=f"{name}|rev:1",
+        signature=Signature(name),
         measure=measure,
         depth=depth,
     )
+
+
+for _name in ("recall@K", "precision@K", "ndcg@K", "mrr"):
+    METRICS.add(_name, _define)

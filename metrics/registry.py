@@ -1,81 +1,87 @@
-"""Metrics by name."""
+"""Metrics, types of dimension and judges by name. The modules that define them add them here."""
 
+import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from ragtide.errors import BadInput, nearest
-from ragtide.metrics import dimensions as rule_dimensions
-from ragtide.metrics import ranking, text
-from ragtide.metrics.base import AnyMetric
-from ragtide.metrics.judged import rubric
-from ragtide.metrics.judged.dimensions import prompted
-from ragtide.suite.dimensions import (
-    Definition,
-    LlmLabel,
-    LlmScale,
-    LlmScore,
-    Prompted,
-    Similarity,
-    StringMatch,
-)
-from ragtide.suite.settings import Embedder, Endpoint, JudgeSettings
+from ragtide.metrics.base import AnyMetric, Judge
+from ragtide.registry import Registry
+from ragtide.suite.dimensions import Definition
+from ragtide.suite.settings import CONNECTION, EmbedderSettings, JudgeSettings
 
-NAMES = (*rubric.NAMES, *ranking.NAMES, *text.NAMES)
-_CONNECTION = ("base_url", "api_key_env", "region", "profile", "rate", "max_concurrency", "timeout")
+_PACKAGES = ("ragtide.metrics", "ragtide.metrics.judged")
+METRICS = Registry[Callable[[str, "MetricContext"], AnyMetric]](*_PACKAGES)
+"""Each entry makes the built-in metric of that name.
 
+One with a depth, as `recall@5`, is added as `recall@K`.
+"""
+DIMENSIONS = Registry[Callable[[str, Any, "MetricContext"], AnyMetric]](*_PACKAGES)
+"""By `type`, each entry makes a metric from a dimension's name and definition."""
+JUDGES = Registry[Callable[[str, JudgeSettings], Judge]](*_PACKAGES, "ragtide.metrics.local")
+"""By the `model` of a judge that has no vendor. Any chat model is the judge `chat`."""
 
-def is_built_in(name: str) -> bool:
-    return name in NAMES or ranking.ranking_rule(name) is not None
+_MAY_BE_REDEFINED = {"answer_relevance"}
+"""Users may already have had dimensions of these names when they became built in."""
 
 
-def check_dimension(name: str, definition: Definition) -> None:
-    """The rules that a definition cannot check by itself."""
-    if is_built_in(name):
-        raise BadInput(f'dimensions.{name}: "{name}" is a built-in metric. Give the dimension another name.')
-    if isinstance(definition, Prompted) and definition.judge and not definition.judge.remote:
-        raise BadInput(f"dimensions.{name}: the local judge cannot follow a prompt. Name a model judge.")
-    if isinstance(definition, Similarity):
-        rule_dimensions.similarity(name, definition, "")
+@dataclass(frozen=True)
+class MetricContext:
+    """The suite's settings that a metric may depend on.
+
+    Metrics whose judges have equal settings share one.
+    """
+
+    judge: JudgeSettings | None = None
+    embedder: EmbedderSettings = field(default_factory=EmbedderSettings)
+    dimensions: Mapping[str, Definition] = field(default_factory=dict)
+    _judges: dict[str, Judge] = field(default_factory=dict)
+
+    def judge_for(self, metric: str, own: JudgeSettings | None = None) -> Judge:
+        if not (settings := judge_settings(own, self.judge)):
+            raise BadInput(
+                f'metrics: "{metric}" needs a judge. Add [judge] with model = "local" or "openai/NAME", '
+                "or pass --judge."
+            )
+        if (key := settings.model_dump_json()) not in self._judges:
+            section = "judge" if settings == self.judge else f"dimensions.{metric}.judge"
+            if not (factory := JUDGES.get("chat" if "/" in settings.model else settings.model)):
+                raise BadInput(
+                    f'{section}.model: unknown model "{settings.model}". Use "local" or "openai/NAME".'
+                )
+            self._judges[key] = factory(section, settings)
+        return self._judges[key]
 
 
-def find_metric(
-    name: str,
-    identify: Callable[[Endpoint], str],
-    embedder: Embedder,
-    judge: JudgeSettings | None = None,
-    dimensions: Mapping[str, Definition] | None = None,
-) -> AnyMetric:
-    """`identify` gives what stands for a model in a signature."""
-    definition = (dimensions or {}).get(name)
-    if isinstance(definition, LlmLabel | LlmScore | LlmScale):
-        judge = _required(name, _own_judge(definition.judge, judge))
-        return prompted(name, definition, judge, identify(judge))
-    if isinstance(definition, StringMatch):
-        return rule_dimensions.string_match(name, definition)
-    if isinstance(definition, Similarity):
-        return rule_dimensions.similarity(name, definition, identify(embedder))
-    if definition:
-        return rule_dimensions.human_label(name, definition)
-    if name in rubric.NAMES:
-        judge = _required(name, judge)
-        return rubric.load_rubric(name, judge, identify(judge))
-    if rule := ranking.ranking_rule(name) or text.text_rule(name, identify(embedder)):
-        return rule
-    raise BadInput(f'metrics: unknown metric "{name}". {nearest(name, [*NAMES, *(dimensions or {})])}')
-
-
-def _required(name: str, judge: JudgeSettings | None) -> JudgeSettings:
-    if judge is None:
-        raise BadInput(
-            f'metrics: "{name}" needs a judge. Add [judge] with model = "local" or "openai/NAME", '
-            "or pass --judge."
-        )
-    return judge
-
-
-def _own_judge(own: JudgeSettings | None, suites: JudgeSettings | None) -> JudgeSettings | None:
+def judge_settings(own: JudgeSettings | None, suites: JudgeSettings | None) -> JudgeSettings | None:
     """A dimension's judge that names no server is on the suite's. A key never goes to another server."""
     if own is None or suites is None or own.base_url:
         return own or suites
-    return own.model_copy(
-        update={k: getattr(suites, k) for k in _CONNECTION if k not in own.model_fields_set}
-    )
+    return own.model_copy(update={k: getattr(suites, k) for k in CONNECTION if k not in own.model_fields_set})
+
+
+def is_reserved(name: str) -> bool:
+    """Return whether the name is a built-in metric's, which no dimension may take."""
+    return name not in _MAY_BE_REDEFINED and _built_in(name) is not None
+
+
+def find_metric(name: str, context: MetricContext) -> AnyMetric:
+    if definition := context.dimensions.get(name):
+        return define_metric(name, definition, context)
+    if not (factory := _built_in(name)):
+        known = [*(known.replace("@K", "@5") for known in METRICS.names()), *context.dimensions]
+        raise BadInput(f'metrics: unknown metric "{name}". {nearest(name, known)}')
+    return factory(name, context)
+
+
+def define_metric(name: str, definition: Definition, context: MetricContext) -> AnyMetric:
+    if is_reserved(name):
+        raise BadInput(f'dimensions.{name}: "{name}" is a built-in metric. Give the dimension another name.')
+    if not (factory := DIMENSIONS.get(definition.type)):
+        raise BadInput(f'dimensions.{name}: unknown type "{definition.type}".')
+    return factory(name, definition, context)
+
+
+def _built_in(name: str) -> Callable[[str, MetricContext], AnyMetric] | None:
+    return None if name.endswith("@K") else METRICS.get(re.sub(r"@[1-9]\d{0,3}$", "@K", name))

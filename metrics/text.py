@@ -14,7 +14,9 @@ from rapidfuzz.distance import LCSseq, Levenshtein
 
 from ragtide.language.words import UNSPACED
 from ragtide.metrics.base import ComputedMetric, Vectors
-from ragtide.records import Case
+from ragtide.metrics.registry import METRICS, MetricContext
+from ragtide.models.registry import embedder_identity
+from ragtide.records import Case, Signature
 
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _OTHER_SCRIPTS = rf"[[\p{{L}}\p{{Nd}}]--[\p{{Latin}}\p{{Common}}{UNSPACED}]]"
@@ -126,11 +128,10 @@ _METRICS: dict[str, tuple[Callable[[str, str], float], float, str]] = {
 NAMES = (*_METRICS, "cosine")
 
 
-def text_rule(name: str, embedder: str) -> ComputedMetric | None:
-    """The rule of that name. `embedder` identifies the model behind `cosine`."""
-    if name not in NAMES:
-        return None
-    compare, threshold, settings = _METRICS.get(name, (None, 0.7, f"embedder:{embedder}"))
+def text_metric(name: str, context: MetricContext) -> ComputedMetric:
+    compare, threshold, settings = _METRICS.get(
+        name, (None, 0.7, f"embedder:{embedder_identity(context.embedder)}")
+    )
 
     def measure(case: Case, vectors: Vectors) -> float:
         if not case.answer or not case.answer.strip():
@@ -145,8 +146,12 @@ def text_rule(name: str, embedder: str) -> ComputedMetric | None:
         name=name,
         needs=[["answer", "reference"]],
         threshold=threshold,
-        signature=f"{name}|{settings}|rev:1",
+        signature=Signature(name, settings),
         measure=measure,
         embeds=compare is None,
         overlap="exact" if compare is exact_match else "graded",
     )
+
+
+for _name in NAMES:
+    METRICS.add(_name, text_metric)

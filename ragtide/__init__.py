@@ -1,13 +1,31 @@
-"""Evaluate RAG systems: `evaluate` is the Prefect flow, and `open_history` opens a store in DuckDB."""
+"""Evaluate RAG systems.
+
+`evaluate` is the Prefect flow, `metric` and `Score` make a metric of your own, and `open_history` opens a
+store in DuckDB.
+"""
 
 import os
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ragtide.flows.evaluate import evaluate
+    from ragtide.flows import evaluate as _flow
     from ragtide.history.views import open_history
+    from ragtide.metrics.functions import metric
+    from ragtide.records import Score
+    from ragtide.report.result import Result
+    from ragtide.serving.server import FlowWithServer
 
-__all__ = ["evaluate", "open_history"]
+    evaluate = FlowWithServer(_flow.evaluate)
+
+__all__ = ["Result", "Score", "evaluate", "metric", "open_history"]
+_MODULES = {
+    "Result": "report.result",
+    "Score": "records",
+    "evaluate": "flows.evaluate",
+    "metric": "metrics.functions",
+    "open_history": "history.views",
+}
 
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
@@ -23,12 +41,9 @@ for _name, _value in NO_TELEMETRY.items():
 
 def __getattr__(name: str) -> Any:
     # Imported on use: Prefect takes seconds to load, and reading the history does not need it.
+    if name not in _MODULES:
+        raise AttributeError(f"module 'ragtide' has no attribute {name!r}")
+    found = getattr(import_module(f"ragtide.{_MODULES[name]}"), name)
     if name == "evaluate":
-        from ragtide.flows.evaluate import evaluate
-
-        return evaluate
-    if name == "open_history":
-        from ragtide.history.views import open_history
-
-        return open_history
-    raise AttributeError(f"module 'ragtide' has no attribute {name!r}")
+        found = import_module("ragtide.serving.server").FlowWithServer(found)
+    return globals().setdefault(name, found)

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
 Status = Literal["scored", "not_applicable", "failed", "pending"]
@@ -17,6 +17,49 @@ _CANONICAL = json.JSONEncoder(sort_keys=True)
 def digest(*parts: object) -> str:
     """A hash of JSON values that is the same on every machine."""
     return hashlib.sha256(_CANONICAL.encode(parts).encode()).hexdigest()
+
+
+def valid_text(text: str) -> str:
+    """Replace the half characters that a JSON escape can make, which parquet cannot hold."""
+    return text.encode(errors="replace").decode()
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    """All that can change a score. Only scores with equal signatures are compared.
+
+    It is stored as text, such as `faithfulness|rubric:9c1e40|judge:openai/gpt-4o|temp:0|rev:1`.
+    """
+
+    metric: str
+    method: str = ""
+    judge: str = ""
+    """The judge's model and settings, where the metric has one."""
+    revision: str = "rev:1"
+
+    @classmethod
+    def parse(cls, text: str) -> "Signature":
+        rest, _, revision = text.rpartition("|")
+        rest, _, judge = rest.partition("|judge:")
+        metric, _, method = rest.partition("|")
+        return cls(metric, method, judge, revision)
+
+    @property
+    def judge_model(self) -> str:
+        return self.judge.partition("|")[0]
+
+    @property
+    def without_judge(self) -> str:
+        return f"{self.metric}|{self.method}" if self.judge else str(self)
+
+    @property
+    def is_labelled_by_people(self) -> bool:
+        return self.method.startswith("human_label:")
+
+    def __str__(self) -> str:
+        return "|".join(
+            filter(None, [self.metric, self.method, self.judge and f"judge:{self.judge}", self.revision])
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +119,8 @@ class Case:
     also_seen: tuple[str, ...] = ()
     """Passages that the generator is known to have had beside the contexts."""
     reference_contexts: tuple[str, ...] = ()
+    tags: Mapping[str, str] = field(default_factory=dict)
+    """The dataset's other columns, and its category."""
 
     @property
     def passages(self) -> list[str]:
@@ -97,13 +142,17 @@ class Judgment:
 
 @dataclass(frozen=True, slots=True)
 class Score:
-    """One metric's result for one item. Only `scored` has a value."""
+    """One metric's result for one item. Only `scored` has a value.
 
-    status: Status
+    A metric of your own may return one, to give a reason: `Score(0.5, "Half of the steps are missing.")`.
+    """
+
     value: float | None = None
+    reason: str | None = None
+    _: KW_ONLY
+    status: Status = "scored"
     passed: bool | None = None
     label: str | None = None
-    reason: str | None = None
     parts: tuple[float, ...] = ()
     raw: float | None = None
     """The score on a dimension's own range."""
@@ -117,7 +166,8 @@ class Request:
     schema: dict[str, Any] | None = None
 
     @property
-    def verdicts(self) -> int:
+    def judgments(self) -> int:
+        """The number of judgments that the reply is to hold."""
         properties = (self.schema or {}).get("properties", {})
         return 1 if "label" in properties else len(properties)
 
@@ -144,6 +194,8 @@ class SystemInput:
     history: tuple[Turn, ...] = ()
     contexts: tuple[Context, ...] | None = None
     service_session: str | None = None
+    instructions: str | None = None
+    """The dataset's system message."""
 
 
 @dataclass(frozen=True, slots=True)

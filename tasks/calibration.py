@@ -2,11 +2,13 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import polars as pl
 import pyarrow as pa
 
+from ragtide.datasets.index import DatasetIndex
 from ragtide.datasets.jsonl import Problems
 from ragtide.errors import BadInput
 from ragtide.history.schemas import TABLES
@@ -16,8 +18,9 @@ from ragtide.metrics.base import AnyMetric
 from ragtide.metrics.dimensions import HumanMetric
 from ragtide.metrics.judged.dimensions import PromptedMetric
 from ragtide.metrics.stats.agreement import agreement
-from ragtide.run.context import Run, stage
-from ragtide.tasks.ingest import Ingested
+from ragtide.report.types import Summary
+from ragtide.run.context import Run
+from ragtide.tasks.stage import stage
 
 _WORDS = {
     **dict.fromkeys(("true", "yes", "是"), 1.0),
@@ -38,8 +41,8 @@ class Labels(NamedTuple):
 
 
 @stage
-def labelled(run: Run, dataset: Ingested) -> Labels:
-    """The labels. Conversations that hold none leave the dataset."""
+def labelled(run: Run, dataset: DatasetIndex) -> tuple[DatasetIndex, Labels]:
+    """Return the dataset without the conversations that hold no label, and the labels."""
     (metric,), path = run.metrics, run.suite.dataset
     if isinstance(metric, HumanMetric):
         raise BadInput(f'"{metric.name}" is labelled by people, so it has no judge to calibrate.')
@@ -62,11 +65,11 @@ def labelled(run: Run, dataset: Ingested) -> Labels:
                 line, f'the label "{text}" is not from {low} to {high}, nor one of: {", ".join(words)}.'
             )
     problems.raise_any()
-    dataset.index = dataset.index.filter(pl.col("item_id").is_in(list(labels)).any().over("conversation_id"))
-    return Labels(labels, 0.5 if own_range == (0, 1) else metric.threshold)
+    index = dataset.index.filter(pl.col("item_id").is_in(list(labels)).any().over("conversation_id"))
+    return replace(dataset, index=index), Labels(labels, 0.5 if own_range == (0, 1) else metric.threshold)
 
 
-def compare(run: Run, summary: dict[str, Any], people: Labels) -> dict[str, Any]:
+def measure_agreement(run: Run, summary: Summary, people: Labels) -> dict[str, Any]:
     (metric,), labels = run.metrics, people.values
     with run.attempt.store.connect(["scores", "items", "answers"], runs=[summary["run_id"]]) as connection:
         found: list[dict[str, Any]] = [
@@ -86,11 +89,11 @@ def compare(run: Run, summary: dict[str, Any], people: Labels) -> dict[str, Any]
     ]
     result = {
         **{
-            key: summary[key]
+            key: dict(summary)[key]
             for key in ("run_id", "verdict", "calls", "cost", "store", "failures", "notices")
         },
         "metric": metric.name,
-        "signature": metric.signature,
+        "signature": str(metric.signature),
         "threshold": metric.threshold,
         "items": len(found),
         **{status: counts[status] for status in ("scored", "failed", "not_applicable")},

@@ -10,8 +10,9 @@ import polars as pl
 
 from ragtide.errors import RagtideError
 from ragtide.history.baselines import find_baselines
-from ragtide.history.digest import TABLES, RunDigest, outline
-from ragtide.history.items import assemble
+from ragtide.history.digest import TABLES, RunDigest, digest_of
+from ragtide.history.items import join_items
+from ragtide.history.staged import StagedTables
 from ragtide.metrics.diagnosis import diagnose, holds_reference, shares
 from ragtide.metrics.dimensions import HumanMetric
 from ragtide.metrics.stats.comparison import VALUE
@@ -20,15 +21,17 @@ from ragtide.metrics.stats.gate import THROUGH_FAILED_CALLS, Evidence, drops, fi
 from ragtide.metrics.stats.must_pass import unmet
 from ragtide.records import Row
 from ragtide.report.comparison import compare_runs, paired
-from ragtide.run.context import Run, stage
+from ragtide.run.context import Run
 from ragtide.run.earlier import Earlier
 from ragtide.run.repeat import can_repeat, repeats
 from ragtide.run.shards import Shard, Shards
 from ragtide.suite.continuous import Gate
 from ragtide.systems.kb_state import observe
+from ragtide.tasks.stage import stage
 
 
 class Compared(NamedTuple):
+    tables: StagedTables
     verdict: str
     kb_changed: bool
     baseline: str | None
@@ -37,12 +40,13 @@ class Compared(NamedTuple):
 
 
 @stage
-def compare(run: Run, shards: Shards, earlier: Earlier) -> Compared:
-    state, gate, drafts = run.attempt.state, run.suite.gate, run.attempt.drafts
-    drafts.write("documents", ({"source": source, "hash": hash_} for source, hash_ in run.documents.items()))
-    drafts.write("diagnoses", (row for shard in shards for row in _diagnoses(run, shard, earlier)))
-    with drafts.connect(*TABLES) as connection:
-        new = outline(state.run_id, connection)
+def compare(run: Run, tables: StagedTables, shards: Shards, earlier: Earlier) -> Compared:
+    state, gate = run.attempt.state, run.suite.gate
+    tables = tables.with_table(
+        "diagnoses", (row for shard in shards for row in _diagnoses(run, shard, earlier))
+    )
+    with tables.connect(*TABLES) as connection:
+        new = digest_of(state.run_id, connection)
     # Scores that wait for a person would leave every run inconclusive.
     usual = [metric.name for metric in run.metrics if not isinstance(metric, HumanMetric)]
     gated = {
@@ -61,7 +65,9 @@ def compare(run: Run, shards: Shards, earlier: Earlier) -> Compared:
         evidence = replace(evidence, must_pass_failed=failed, must_pass_unscored=unscored)
         # Asking again costs calls, and cannot change the verdict of a run that has failed.
         if verdict(find(evidence)) != "fail":
-            evidence = replace(evidence, unchecked=_mark_repeatable(run, gate, comparisons, earlier, new))
+            evidence = replace(
+                evidence, unchecked=_mark_repeatable(run, tables, gate, comparisons, earlier, new)
+            )
     findings, kb_changed = find(evidence), _kb_changed(run)
     kinds = {finding["kind"] for finding in findings}
     state.failed_calls = (
@@ -69,10 +75,10 @@ def compare(run: Run, shards: Shards, earlier: Earlier) -> Compared:
         and bool(kinds & THROUGH_FAILED_CALLS)
         and (bool(evidence.unchecked) or any(row["failed"] for row in new.estimates))
     )
-    is_first = not (earlier.baseline or run.occasion.trial or kb_changed or kinds - {"no_baseline"})
+    is_first = not (earlier.baseline or run.request.trial or kb_changed or kinds - {"no_baseline"})
     # Another run may have become the baseline since this one began.
     is_first = is_first and not find_baselines(run.attempt.store, run.suite.name).baseline
-    drafts.write(
+    tables = tables.with_table(
         "comparisons",
         (row | {"baseline": c["old"], "role": c["role"]} for c in comparisons for row in c.pop("rows")),
     )
@@ -81,7 +87,9 @@ def compare(run: Run, shards: Shards, earlier: Earlier) -> Compared:
         "causes": shares(new.items.select("cause", "weight").iter_rows()),
         "comparisons": comparisons,
     }
-    return Compared(verdict(findings), kb_changed, state.run_id if is_first else earlier.baseline, details)
+    return Compared(
+        tables, verdict(findings), kb_changed, state.run_id if is_first else earlier.baseline, details
+    )
 
 
 def _no_baseline(run: Run, earlier: Earlier) -> str:
@@ -91,12 +99,12 @@ def _no_baseline(run: Run, earlier: Earlier) -> str:
         f"The baseline, run {earlier.baseline}, is deleted or damaged. Set another with `ragtide baseline`."
     )
     if "baseline" not in earlier.runs and not (run.suite.gate and run.suite.gate.needs_baseline):
-        run.note(text)
+        run.attempt.note(text)
     return text
 
 
 def _mark_repeatable(
-    run: Run, gate: Gate, comparisons: Sequence[Row], earlier: Earlier, new: RunDigest
+    run: Run, tables: StagedTables, gate: Gate, comparisons: Sequence[Row], earlier: Earlier, new: RunDigest
 ) -> list[str]:
     """Set `repeatable` on the drops that chance could explain, and return the metrics left unchecked."""
     metrics = {metric.name: metric for metric in run.metrics if can_repeat(run.suite, metric)}
@@ -113,7 +121,7 @@ def _mark_repeatable(
             )
     if not doubtful:
         return []
-    found = repeats(run, worse, new.items.filter(~pl.col("call_failed"))["conversation_id"].to_list())
+    found = repeats(run, tables, worse, new.items.filter(~pl.col("call_failed"))["conversation_id"].to_list())
     for row in doubtful:
         row["repeatable"] = found[row["metric"]]
     return [name for name, repeatable in found.items() if repeatable is None]
@@ -122,14 +130,14 @@ def _mark_repeatable(
 def _must_pass_items(shards: Shards) -> Iterator[Row]:
     for shard in shards:
         if any(row["must_pass"] for row in shard.read("items", "must_pass")):
-            yield from (item for item in assemble(shard.read).values() if item["must_pass"])
+            yield from (item for item in join_items(shard.read).values() if item["must_pass"])
 
 
 def _diagnoses(run: Run, shard: Shard, earlier: Earlier) -> Iterator[Row]:
     of_answer = [
         metric for metric in run.metrics if metric.reads("answer") and not isinstance(metric, HumanMetric)
     ]
-    items = assemble(shard.read)
+    items = join_items(shard.read)
     outlines = [old.some(items) for old in earlier.runs.values()]
     for item_id, item in items.items():
         found = (old[item_id] for old in outlines if item_id in old)
@@ -143,10 +151,12 @@ def _diagnoses(run: Run, shard: Shard, earlier: Earlier) -> Iterator[Row]:
 def _kb_changed(run: Run) -> bool:
     try:
         now = observe(run.suite)
-        changed = now != run.kb_state or bool(now and now.busy) or run.occasion.superseded()
+        changed = now != run.kb_state or bool(now and now.busy) or run.request.trigger.is_superseded()
     except (RagtideError, httpx.HTTPError):
         # The results are paid for. Not knowing only keeps them from becoming a baseline.
         changed = True
     if changed:
-        run.note("The knowledge base changed during this run, so it will not become a baseline by itself.")
+        run.attempt.note(
+            "The knowledge base changed during this run, so it will not become a baseline by itself."
+        )
     return changed

@@ -1,24 +1,34 @@
 """Stage 2: the conversations to evaluate, each with its stratum and weight, in shards."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import polars as pl
 
+from ragtide.datasets.index import DatasetIndex
 from ragtide.errors import BadInput, nearest
 from ragtide.metrics.stats.sampling import draw_with_required
 from ragtide.records import Row, digest
-from ragtide.run.context import Run, stage
-from ragtide.run.shards import MOST_BYTES, MOST_ITEMS, Shard, Shards, write_retrieved
-from ragtide.tasks.ingest import Ingested
+from ragtide.run.context import Run
+from ragtide.run.shards import MOST_BYTES, MOST_ITEMS, Shard, Shards
+from ragtide.tasks.stage import stage
 
 _NONE = "(none)"
 _FOR_A_CLUSTER = 32
 """Even a small run is cut into this many, so that every worker gets some."""
 
 
+class Sampled(NamedTuple):
+    shards: Shards
+    """Each has its items, and those of the dataset's own contexts and answers that the run uses."""
+    item_ids: pl.Series
+    """They are in the dataset's order."""
+    scope: dict[str, int]
+    """It holds the dataset's conversations as `population`, the drawn `conversations`, and their `items`."""
+
+
 @stage
-def sample(run: Run, dataset: Ingested) -> Shards:
-    """Each shard has its items, and those of the dataset's own contexts and answers that the run uses."""
+def sample(run: Run, dataset: DatasetIndex) -> Sampled:
     settings = run.suite.sample
     firsts = dataset.index.with_columns(
         turns=pl.len().over("conversation_id"), must_pass=pl.col("must_pass").any().over("conversation_id")
@@ -32,27 +42,22 @@ def sample(run: Run, dataset: Ingested) -> Shards:
     )
     size = firsts.height if settings.size == "all" else settings.size
     chosen = draw_with_required(
-        strata.with_columns(slice="stratum"), min(size, run.limit or size), settings.seed
+        strata.with_columns(slice="stratum"), min(size, run.request.limit or size), settings.seed
     )
     if missed := strata["stratum"].n_unique() - chosen["slice"].n_unique():
-        run.note(f"Too many strata to draw from each: small ones were pooled, and {missed:,} got no item.")
+        run.attempt.note(
+            f"Too many strata to draw from each: small ones were pooled, and {missed:,} got no item."
+        )
     drawn = dataset.index.join(chosen, on="conversation_id", maintain_order="left")
-    run.attempt.drafts.write("items", map(_item, dataset.rows(drawn)))
-    shards = []
-    for number, part in enumerate(_parts(drawn, _FOR_A_CLUSTER if run.suite.dask else 1)):
-        shards.append(Shard(run.attempt.scratch / str(number), run.attempt.state.run_id, part.height))
-        _write(run, shards[-1], list(dataset.rows(part)))
+    parts = enumerate(_parts(drawn, _FOR_A_CLUSTER if run.suite.dask else 1))
+    shards = [_shard(run, number, list(dataset.rows(part))) for number, part in parts]
     dataset.texts.unlink()
-    dataset.index = dataset.index.clear()
-    return shards
-
-
-def scope(run: Run) -> dict[str, int]:
-    """The dataset's conversations, those that were drawn, and their turns."""
-    items = run.attempt.drafts.read("items", "conversation_id", "weight")
-    weights = [(item["conversation_id"], item["weight"]) for item in items]
-    drawn = dict(weights)
-    return {"population": round(sum(drawn.values())), "conversations": len(drawn), "items": len(weights)}
+    scope = {
+        "population": round(chosen["weight"].sum()),
+        "conversations": chosen.height,
+        "items": drawn.height,
+    }
+    return Sampled(shards, drawn["item_id"], scope)
 
 
 def _parts(drawn: pl.DataFrame, fewest: int) -> Iterator[pl.DataFrame]:
@@ -72,15 +77,17 @@ def _item(row: Row) -> Row:
     }
 
 
-def _write(run: Run, shard: Shard, rows: list[Row]) -> None:
-    shard.write("items", map(_item, rows))
+def _shard(run: Run, number: int, rows: list[Row]) -> Shard:
+    shard = Shard(run.attempt.scratch / str(number), run.attempt.state.run_id, size=len(rows))
+    shard = shard.with_table("items", map(_item, rows))
     if not run.suite.retriever:
-        write_retrieved(shard, [row | {"status": "ok"} for row in rows if row["contexts"] is not None])
+        shard = shard.with_retrievals([row | {"status": "ok"} for row in rows if row["contexts"] is not None])
     if not run.suite.generator:
         given = (row | {"text": row["answer"], "status": "ok"} for row in rows if row["answer"] is not None)
-        shard.write("answers", given)
-    elif any(row["answer"] for row in rows):
-        run.note("The dataset's own answers were not scored, because the suite has a [generator].")
+        return shard.with_table("answers", given)
+    if any(row["answer"] for row in rows):
+        run.attempt.note("The dataset's own answers were not scored, because the suite has a [generator].")
+    return shard
 
 
 def _values(run: Run, firsts: pl.DataFrame, tags: set[str], name: str) -> pl.Expr:

@@ -6,7 +6,8 @@ from conftest import answered
 from stand_in import completion, error
 
 from ragtide.errors import BadInput, Stopped
-from ragtide.flows.dry_run import dry_run
+from ragtide.flows.evaluate import dry_run
+from ragtide.run.request import RunRequest
 from ragtide.suite.loading import load_suite
 
 PRICES = {"openai/stand-in": {"input": 1000, "output": 10_000}}
@@ -15,7 +16,7 @@ METRICS = ["correctness", "faithfulness", "helpfulness", "context_relevance"]
 
 
 def forecast(project):
-    return dry_run(project.suite, load_suite(project.suite))
+    return dry_run(RunRequest(load_suite(project.suite)))
 
 
 def test_a_dry_run_calls_nothing_stores_nothing_and_gives_calls_tokens_and_cost(project, server):

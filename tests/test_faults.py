@@ -112,7 +112,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def hook(event, arguments, waiting=[True]):
     if waiting and event in ("os.rename", "os.link"):
         source, target = map(str, arguments[:2])
-        here = json.load(open(source))["stage"] if source.endswith("state.draft") else target.split("/")[-2]
+        here = json.load(open(source))["stage"] if target.endswith("state.json") else target.split("/")[-2]
         if here == {point!r} and os.getcwd() in target:
             waiting.clear()
             signal.raise_signal({how})

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ragtide.history.schemas import TABLES
-from ragtide.metrics.registry import NAMES
+from ragtide.metrics.registry import METRICS
 from ragtide.metrics.stats import gate as verdict
 from ragtide.run import resuming
 from ragtide.suite.settings import Section
@@ -55,7 +55,7 @@ def test_the_docs_name_every_column_metric_and_setting():
     assert {name for table, schema in TABLES.items() for name in (table, *schema.names)} <= documented(
         "history.md"
     )
-    assert {name.replace("@5", "@K") for name in NAMES} <= documented("metrics.md")
+    assert set(METRICS.names()) <= documented("metrics.md")
     pages = ("dimensions.md", "bedrock.md", "own-systems.md", "gate.md", "serving.md")
     named = {name.strip("[]") for name in documented("suite.md")}
     assert {name for section in sections() for name in section.model_fields} <= named.union(

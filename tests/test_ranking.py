@@ -2,14 +2,13 @@ import math
 
 import pytest
 
-from ragtide.metrics.registry import find_metric
+from ragtide.metrics.registry import MetricContext, find_metric
 from ragtide.records import Case, Context
-from ragtide.suite.settings import Embedder
 
 
 def score(metric, sources, gold):
     contexts = None if sources is None else tuple(Context("text", source) for source in sources)
-    return find_metric(metric, str, Embedder()).score(Case("?", contexts=contexts, gold_ids=tuple(gold)), {})
+    return find_metric(metric, MetricContext()).score(Case("?", contexts=contexts, gold_ids=tuple(gold)), {})
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,8 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from ragtide.errors import BadInput
+from ragtide.flows.evaluate import dry_run
+from ragtide.flows.triggered import triggered
 from ragtide.serving.serve import serve
 from ragtide.suite.loading import load_suite
 
@@ -170,7 +172,7 @@ def test_a_run_during_which_the_documents_changed_is_marked_and_is_no_baseline(p
 def test_a_bad_schedule_is_refused_before_a_server_starts(project, schedule, expected):
     path = suite(project, "s", schedule)
     with pytest.raises(BadInput, match=expected):
-        serve({path: load_suite(path)}, 0)
+        serve({path: load_suite(path)}, 0, triggered, dry_run)
 
 
 def test_the_work_pools_deployment_runs_on_a_sync(project):

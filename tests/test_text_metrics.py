@@ -5,9 +5,8 @@ from hypothesis import strategies as st
 from rouge_score.rouge_scorer import RougeScorer
 
 from ragtide.metrics import text
-from ragtide.metrics.registry import find_metric
+from ragtide.metrics.registry import MetricContext, find_metric
 from ragtide.records import Case
-from ragtide.suite.settings import Embedder
 
 LEXICAL = [name for name in text.NAMES if name != "cosine"]
 WORDS = [
@@ -29,7 +28,7 @@ english = st.lists(st.sampled_from(WORDS), min_size=1, max_size=30).map(" ".join
 
 
 def value(metric, answer, *references):
-    return find_metric(metric, str, Embedder()).score(Case("?", answer, references), {}).value
+    return find_metric(metric, MetricContext()).score(Case("?", answer, references), {}).value
 
 
 @given(english, english)

@@ -5,14 +5,15 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from ragtide.errors import BadInput
 from ragtide.language.template import fill, variables
 from ragtide.metrics.base import JudgedMetric, LabellingTask
-from ragtide.metrics.dimensions import needs_of, signature_of, values_of
+from ragtide.metrics.dimensions import method_of, needs_of, values_of
 from ragtide.metrics.judged import prompts
 from ragtide.metrics.judged.replies import read_labels
-from ragtide.records import Case, Judgment, Request, Score
+from ragtide.metrics.registry import DIMENSIONS, MetricContext
+from ragtide.records import Case, Judgment, Request, Score, Signature
 from ragtide.suite.dimensions import LlmLabel, LlmScale, LlmScore
-from ragtide.suite.settings import JudgeSettings
 
 _NOT_APPLICABLE = re.compile(
     r"(?i)\bn/?a\b|not[ _-]?appli|inappli|does not apply|unknown|cannot|can't|unable|skip"
@@ -63,11 +64,11 @@ class PromptedMetric(JudgedMetric):
         ((label, reason),) = read_labels(reply, list(self.raw), graded=prompts.graded(case))
         return Judgment(self.values.get(label), reason or "", label)
 
-    def score(self, case: Case, verdict: Judgment) -> Score:
-        label, reason = verdict.label or "", verdict.reason or None
-        unscored = Score("not_applicable", label=label, reason=reason)
+    def score(self, case: Case, judgment: Judgment) -> Score:
+        label, reason = judgment.label or "", judgment.reason or None
+        unscored = Score(status="not_applicable", label=label, reason=reason)
         return replace(
-            unscored if verdict.value is None else self.scored(verdict.value, reason, label),
+            unscored if judgment.value is None else self.scored(judgment.value, reason, label),
             raw=self.raw[label],
         )
 
@@ -83,9 +84,12 @@ def rescaled(raw: Mapping[str, float | None]) -> dict[str, float]:
     return {label: (number - low) / (high - low) if high > low else 1.0 for label, number in levels.items()}
 
 
-def prompted(
-    name: str, definition: LlmLabel | LlmScore | LlmScale, judge: JudgeSettings, identity: str
-) -> PromptedMetric:
+def prompted(name: str, definition: LlmLabel | LlmScore | LlmScale, context: MetricContext) -> PromptedMetric:
+    if not (judge := context.judge_for(name, definition.judge)).follows_prompts:
+        raise BadInput(
+            f'dimensions.{name}: the local judge cannot judge "{name}": it cannot follow a prompt. '
+            "Name a model judge."
+        )
     raw: dict[str, float | None]
     if isinstance(definition, LlmScore):
         low, high = definition.range
@@ -101,10 +105,14 @@ def prompted(
         name=name,
         needs=[needs_of(definition.prompt)],
         threshold=threshold,
-        signature=f"{signature_of(name, definition)}|judge:{identity}|rev:1",
+        signature=Signature(name, method_of(definition), judge.identity),
         judge=judge,
         prompt=definition.prompt,
         values=values,
         raw=raw,
         numeric=isinstance(definition, LlmScore),
     )
+
+
+for _type in ("llm_label", "llm_score", "llm_scale"):
+    DIMENSIONS.add(_type, prompted)

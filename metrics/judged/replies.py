@@ -10,6 +10,7 @@ import regex
 
 from ragtide.errors import Unreadable
 from ragtide.language.labels import plain_label
+from ragtide.records import valid_text
 
 _STRING = r""" "(?:[^"\\]++|\\.)*+" | '(?:[^'\\]++|\\.)*+' """
 _TAG = r"[<\[◁](?P<slash>/?)(?:think|thinking|thought|reasoning)[>\]▷]"
@@ -133,8 +134,7 @@ def _verdict(found: object, labels: Sequence[str]) -> tuple[str, str | None]:
     if given[0] is None or (label := _match(str(given[0]), labels)) is None:
         raise Unreadable(f"the verdict {given[0]!r} is none of: {', '.join(labels)}")
     reason = found.get("reason")
-    # A JSON escape can make half a character, which parquet cannot hold.
-    return label, None if reason is None else str(reason).encode(errors="replace").decode()
+    return label, None if reason is None else valid_text(str(reason))
 
 
 def _match(given: str, labels: Sequence[str]) -> str | None:

@@ -9,12 +9,13 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from ragtide.errors import BadInput
 from ragtide.language.declines import plainly_declines
 from ragtide.metrics.base import HAS, JudgedMetric, LabellingTask, Need, in_question_language
 from ragtide.metrics.judged import prompts
 from ragtide.metrics.judged.replies import read_labels
-from ragtide.records import Case, Context, Judgment, Request, Score, digest
-from ragtide.suite.settings import JudgeSettings
+from ragtide.metrics.registry import METRICS, MetricContext
+from ragtide.records import Case, Context, Judgment, Request, Score, Signature, digest
 
 _FOLDER = files("ragtide.metrics.judged") / "rubrics"
 NAMES = tuple(sorted(file.name.removesuffix(".toml") for file in _FOLDER.iterdir()))
@@ -67,7 +68,7 @@ class Rubric(JudgedMetric):
             reason = in_question_language(
                 case, "The contexts hold no text to judge by.", "檢索結果沒有可供評判的文字。"
             )
-            return Score("not_applicable", reason=reason)
+            return Score(status="not_applicable", reason=reason)
         declining, answer = self.file.declining, case.answer or ""
         if self.reads("answer") and not answer.strip():
             reason = in_question_language(case, "The answer is empty.", "回答是空的。")
@@ -79,7 +80,7 @@ class Rubric(JudgedMetric):
             return self.score(case, Judgment(None, reason, declined=True))
         if self.file.per_passage or not self.reads("answer"):
             if self.reads("citations") and not case.citations:
-                return Score("not_applicable", reason=self._no_evidence(case))
+                return Score(status="not_applicable", reason=self._no_evidence(case))
             if not self._passages(case):
                 return self.scored(0.0, self._no_evidence(case))
         return None
@@ -131,35 +132,37 @@ class Rubric(JudgedMetric):
             return Judgment(None, reason or "", declined=True)
         return Judgment(self.file.labels[label].value, reason or "", label)
 
-    def score(self, case: Case, verdict: Judgment) -> Score:
+    def score(self, case: Case, judgment: Judgment) -> Score:
         """The score for a verdict of either kind of judge."""
         if self.file.declining == "measured":
-            value = 1.0 if verdict.value is None else verdict.value
+            value = 1.0 if judgment.value is None else judgment.value
             answered = self.passes(value)
             label = "answered" if answered else _DECLINED
-            return Score("scored", value, answered == case.answerable, label, verdict.reason)
-        if verdict.declined and self.file.declining == "right_if_unanswerable":
-            return self.scored(float(not case.answerable), verdict.reason, _DECLINED)
+            return Score(value, judgment.reason, passed=answered == case.answerable, label=label)
+        if judgment.declined and self.file.declining == "right_if_unanswerable":
+            return self.scored(float(not case.answerable), judgment.reason, _DECLINED)
         if self._expects_decline(case):
             reason = in_question_language(
                 case, "The question is unanswerable, yet it was answered.", "此題無法回答，系統卻作答了。"
             )
-            return self.scored(0.0, f"{reason} {verdict.reason}", "not_declined")
-        if verdict.value is None:
+            return self.scored(0.0, f"{reason} {judgment.reason}", "not_declined")
+        if judgment.value is None:
             return Score(
-                "not_applicable", label=_DECLINED if verdict.declined else None, reason=verdict.reason
+                status="not_applicable",
+                label=_DECLINED if judgment.declined else None,
+                reason=judgment.reason,
             )
         if self._form(case).grounded and not self._passages(case):
             # Whatever the judge says, nothing can rest on no evidence.
-            return self.scored(0.0, f"{self._no_evidence(case)} {verdict.reason}")
+            return self.scored(0.0, f"{self._no_evidence(case)} {judgment.reason}")
         return (
-            self._of_parts(case, verdict)
-            if verdict.parts
-            else self.scored(verdict.value, verdict.reason, verdict.label)
+            self._of_parts(case, judgment)
+            if judgment.parts
+            else self.scored(judgment.value, judgment.reason, judgment.label)
         )
 
-    def _of_parts(self, case: Case, verdict: Judgment) -> Score:
-        parts, reason = verdict.parts, verdict.reason
+    def _of_parts(self, case: Case, judgment: Judgment) -> Score:
+        parts, reason = judgment.parts, judgment.reason
         cited = case.citations if self.reads("citations") else ()
         if invented := {(c.rank, c.source) for c in cited if not c.text.strip()}:
             parts += (0.0,) * len(invented)
@@ -167,7 +170,7 @@ class Rubric(JudgedMetric):
                 case, "The answer also cites what does not exist.", "回答還引用了不存在的段落。"
             )
         passed = self.passes(self.thresholded_value(fmean(parts), parts))
-        return Score("scored", fmean(parts), passed, reason=reason, parts=parts)
+        return Score(fmean(parts), reason, passed=passed, parts=parts)
 
     def thresholded_value(self, value: float, parts: Sequence[float]) -> float:
         # One passage that answers the question is enough, however many others came with it.
@@ -215,10 +218,15 @@ def read_rubric(name: str) -> RubricFile:
     return RubricFile.model_validate(tomllib.loads((_FOLDER / f"{name}.toml").read_text("utf-8")))
 
 
-def load_rubric(name: str, judge: JudgeSettings, identity: str, file: RubricFile | None = None) -> Rubric:
-    """The rubric of that name, or a run's `file` of it, for a judge and its identity in signatures."""
-    file = file or read_rubric(name)
-    other = "local" if judge.remote else "model"
+def load_rubric(name: str, context: MetricContext, file: RubricFile | None = None) -> Rubric:
+    """Return the rubric of that name, or a stored run's `file` of it, for the suite's judge."""
+    file, judge = file or read_rubric(name), context.judge_for(name)
+    if not judge.can_judge(name):
+        raise BadInput(
+            f'metrics: the local judge cannot judge "{name}". '
+            'Name a model judge, such as model = "openai/gpt-4o" in [judge], or drop the metric.'
+        )
+    other = "local" if judge.follows_prompts else "model"
     file = file.model_copy(update={"forms": [form for form in file.forms if form.judge != other]})
     wording = digest(file.model_dump(), prompts.SYSTEM, _DECLINED_MEANS)[:6]
     return Rubric(
@@ -226,8 +234,12 @@ def load_rubric(name: str, judge: JudgeSettings, identity: str, file: RubricFile
         needs=[form.needs for form in file.forms],
         threshold=file.threshold,
         higher_is_better=file.higher_is_better,
-        signature=f"{name}|rubric:{wording}|judge:{identity}|rev:1",
+        signature=Signature(name, f"rubric:{wording}", judge.identity),
         definition=file.model_dump(exclude_defaults=True),
         judge=judge,
         file=file,
     )
+
+
+for _name in NAMES:
+    METRICS.add(_name, load_rubric)

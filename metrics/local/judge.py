@@ -1,8 +1,15 @@
 """The embedded judge: eight metrics, with no key and no server."""
 
+import asyncio
+import json
+import threading
 from collections.abc import Callable, Iterable
+from dataclasses import asdict, replace
 
+from ragtide.calls.server import Server
+from ragtide.calls.session import CallRequest
 from ragtide.language.words import terms
+from ragtide.metrics.base import JudgedMetric
 from ragtide.metrics.local.alternatives import at_bars, at_slashes
 from ragtide.metrics.local.answering import answering
 from ragtide.metrics.local.citation import backs
@@ -18,15 +25,18 @@ from ragtide.metrics.local.refusal import declines
 from ragtide.metrics.local.relevance import antecedent, best_sentences, relevance, standalone
 from ragtide.metrics.local.support import support
 from ragtide.metrics.local.yes_no import yes_or_no
+from ragtide.metrics.registry import JUDGES
 from ragtide.models.onnx import entailment, reranker
 from ragtide.models.onnx.embedder import LocalEmbedder
 from ragtide.models.onnx.weights import ENTAILMENT, RANKING, fetch
-from ragtide.records import Case, Judgment, digest
+from ragtide.records import Case, Judgment, Reply, digest
+from ragtide.suite.settings import JudgeSettings
 
 # Raise it with any change that can move a value: stored verdicts are reused while the identity stands.
 _REVISION = 7
 _PASS, _FAITHFUL = 0.75, 0.8
 _MOST_REFERENCES = 6
+_ONE_AT_A_TIME = threading.Lock()
 
 
 def _context_relevance(case: Case) -> Judgment:
@@ -160,19 +170,40 @@ _OF_STATEMENTS = {
 
 
 class LocalJudge:
-    """Judges by entailment, reranking, word overlap and sentence vectors. Not for several threads at once."""
+    """It judges by entailment, reranking, word overlap and sentence vectors."""
 
-    METRICS = frozenset(_OF_ANY | _OF_REPLIES | _OF_STATEMENTS)
+    follows_prompts = False
+    max_concurrency = 1
+    """onnxruntime already spreads one call over every core."""
+    server = Server("The local judge")
     identity = (
         f"local-{digest(ENTAILMENT.checksums, RANKING.checksums, LocalEmbedder.identity, _REVISION)[:8]}"
     )
+
+    def __init__(self, section: str = "judge", settings: JudgeSettings | None = None) -> None:
+        self.settings = settings or JudgeSettings(model="local")
+
+    def can_judge(self, metric: str) -> bool:
+        return metric in _OF_ANY | _OF_REPLIES | _OF_STATEMENTS
 
     def prepare(self, load: bool = True) -> None:
         LocalEmbedder().prepare(load)
         fetch(ENTAILMENT, RANKING)
         if load:
-            entailment.network()
-            reranker.network()
+            entailment.model()
+            reranker.model()
+
+    def request(self, metric: JudgedMetric, case: Case) -> CallRequest[Judgment]:
+        inputs = metric.judge_inputs(case)
+
+        def judge() -> Reply:
+            # A Dask worker may have two jobs.
+            with _ONE_AT_A_TIME:
+                return Reply(json.dumps(asdict(self(metric.name, inputs)), ensure_ascii=False))
+
+        # No judge reads the tags, and stored judgments are keyed without them.
+        key = digest(str(metric.signature), {k: value for k, value in asdict(inputs).items() if k != "tags"})
+        return CallRequest(key, lambda _: asyncio.to_thread(judge), _read)
 
     def __call__(self, metric: str, case: Case) -> Judgment:
         if metric in _OF_ANY:
@@ -184,3 +215,11 @@ class LocalJudge:
         if not case.answerable:
             return Judgment(0.0, reason(case, "unanswerable"))
         return _OF_REPLIES[metric](case)
+
+
+def _read(reply: Reply) -> Judgment:
+    judgment = Judgment(**json.loads(reply.text))
+    return replace(judgment, parts=tuple(judgment.parts))
+
+
+JUDGES.add("local", LocalJudge)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ragtide.datasets.jsonl import Problems, read_objects
 from ragtide.files import PathLike
 from ragtide.passages import at
+from ragtide.records import Signature
 
 _NAMES = (
     "ContextRelevance ContextCoverage Correctness Completeness Helpfulness LogicalCoherence Faithfulness "
@@ -121,8 +122,8 @@ def _results(item: dict[str, Any], settings: Mapping[str, Any]) -> list[dict[str
     for name, score in item["scores"].items():
         scale = settings["dimensions"].get(name, {}).get("scale", {})
         value = scale.get(score["label"], score["value"] if score["raw"] is None else score["raw"])
-        judge = re.search(r"\|judge:(?:bedrock/)?([^|]+)", score["signature"])
-        detail = {"modelIdentifier": judge[1] if judge else "ragtide", "explanation": score["reason"] or ""}
+        judge = Signature.parse(score["signature"]).judge_model.removeprefix("bedrock/")
+        detail = {"modelIdentifier": judge or "ragtide", "explanation": score["reason"] or ""}
         results.append(
             {
                 "metricName": _THEIRS.get(name, name.removeprefix("custom.")),

@@ -15,20 +15,18 @@ from botocore import exceptions
 from ragtide.calls.http import no_reply
 from ragtide.calls.rate import RateLimiter
 from ragtide.calls.scrubber import Scrubber
+from ragtide.calls.server import TOO_LONG, Server
 from ragtide.errors import BadInput, CallFailed, Rejected, Stopped, Throttled, Transient, Unreachable
 from ragtide.suite.settings import Aws
 
 _THROTTLED = {"ThrottlingException", "ModelNotReadyException", "ServiceQuotaExceededException"}
-_TOO_LONG = re.compile(
-    r"too long|too many (input )?tokens|context (length|window)|length less than|maxLength", re.I
-)
 _NO_MODEL = re.compile(
     r"model identifier is invalid|on-demand throughput|inference profile|end of its life", re.I
 )
 _EXPIRED = re.compile(r"Expired|UnrecognizedClient|InvalidSignature|InvalidClientToken")
 
 
-class AwsClient:
+class AwsClient(Server):
     """Making it checks the region and the credentials; `async with` opens the connections."""
 
     def __init__(
@@ -46,8 +44,7 @@ class AwsClient:
             raise BadInput(f"{section}: {error}. Set up AWS credentials, or name a profile.") from None
         if not self.region:
             raise BadInput(f'{section}: no AWS region is set. Add region = "us-east-1", or set AWS_REGION.')
-        self.name = f"The {section} ({target} in {self.region})"
-        self.url = f"{service}:{self.region}"
+        super().__init__(f"The {section} ({target} in {self.region})", f"{service}:{self.region}")
         self._rate_limiter, self._quoted = RateLimiter(settings.rate), Scrubber(section, settings, secrets)
 
     async def __aenter__(self) -> Self:
@@ -112,7 +109,7 @@ class AwsClient:
             return Stopped(f"{self.name} was not found. Check its id and region. {said}")
         if status in (408, 409, 424) or status >= 500:
             return Transient(said)
-        return CallFailed(f"the input is too long. {said}") if _TOO_LONG.search(said) else Rejected(said)
+        return CallFailed(f"the input is too long. {said}") if TOO_LONG.search(said) else Rejected(said)
 
 
 def drop_empty(values: dict[str, Any]) -> dict[str, Any]:

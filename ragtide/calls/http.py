@@ -11,6 +11,7 @@ from yarl import URL
 
 from ragtide.calls.rate import RateLimiter
 from ragtide.calls.scrubber import Scrubber
+from ragtide.calls.server import Server
 from ragtide.errors import CallFailed, Rejected, Throttled, TimedOut, Transient, Unreachable
 from ragtide.suite.settings import CallLimits
 
@@ -21,13 +22,15 @@ class Response(NamedTuple):
     text: str
 
 
-class Connection:
-    """`async with` opens it."""
+class Connection(Server):
+    url: URL
 
-    name: str
-
-    def __init__(self, section: str, settings: CallLimits, url: URL, secrets: Iterable[str]) -> None:
-        self.section, self.url = section, url
+    def __init__(
+        self, name: str, url: URL, section: str, settings: CallLimits, secrets: Iterable[str] = ()
+    ) -> None:
+        """No message will hold one of `secrets`, or a value that the section writes into a request."""
+        super().__init__(name, url)
+        self.section = section
         self.quoted = Scrubber(section, settings, secrets)
         self._timeout = settings.timeout
         self._rate_limiter = RateLimiter(settings.rate)

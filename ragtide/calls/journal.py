@@ -4,7 +4,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, Self
@@ -39,6 +39,10 @@ class Call:
     @property
     def status(self) -> str:
         return "ok" if self.error is None else "failed"
+
+    def with_reply(self, reply: Reply, latency: float) -> "Call":
+        said = {name: getattr(reply, name) for name in Reply.__slots__ if name != "text"}
+        return replace(self, reply=reply.text, latency=latency, **said)
 
     def as_reply(self) -> Reply:
         return Reply(self.reply or "", self.finish_reason, self.input_tokens, self.output_tokens)
@@ -77,6 +81,10 @@ class Journal:
         with self._reading() as file:
             file.seek(abs(place))
             return Call(**json.loads(file.readline()))
+
+    def paid_by(self, run_id: str) -> Iterator[Call]:
+        """Yield the calls that this run paid for, in order."""
+        return (call for call in self if call.run_id == run_id and not call.restored)
 
     def size(self) -> int:
         return self.path.stat().st_size if self.path.exists() else 0

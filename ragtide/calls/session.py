@@ -1,96 +1,140 @@
-"""Paid calls: taken from the journal where they are in it, else made and journalled."""
+"""The one way to make a paid call: it is reused where it can be, else limited, budgeted and journalled."""
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from dataclasses import replace
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
+from uuid import UUID
 from weakref import WeakValueDictionary
 
-from ragtide.calls.budget import call_cost
-from ragtide.calls.journal import Call
+from ragtide.calls.budget import Budget
+from ragtide.calls.journal import Call, Journal
 from ragtide.calls.rate import working_time
 from ragtide.calls.retries import Pool
 from ragtide.errors import CallFailed, Throttled, Unreachable
-from ragtide.records import Reply
-from ragtide.run.context import Run
+from ragtide.records import Reply, digest
 
 T = TypeVar("T")
+FindEarlier = Callable[[Collection[str]], dict[str, Call]]
+"""Given keys, it returns the earlier calls that have them."""
 
 
-class Job(NamedTuple, Generic[T]):
-    """One thing to ask a model."""
+@dataclass(frozen=True, slots=True)
+class CallRequest(Generic[T]):
+    """One thing to ask of a model or a system."""
 
     key: str
-    ask: Callable[[int], Awaitable[Reply]]
-    """Takes the number of earlier replies that were cut off."""
+    """A hash of all that can change the reply. Requests with equal keys are paid for once."""
+    send: Callable[[int], Awaitable[Reply]]
+    """It is given the number of earlier replies that were cut off."""
     read: Callable[[Reply], T]
+    """It raises `CallFailed` for a reply that holds no result."""
     tokens: tuple[int, int] = (0, 0)
-    """The estimated input and output."""
+    """The estimated input and output tokens."""
     item_id: str | None = None
     metric: str | None = None
+    likely: Callable[[], Reply] | None = None
+    """It gives a reply of the usual size, from which a dry run can measure the calls that depend on it."""
 
 
-class Calls:
-    """One stage's calls to one model."""
+@dataclass(frozen=True)
+class CallSession:
+    """A journal and a budget are all that it needs.
 
-    def __init__(self, run: Run, stage: str, model: str, pool: Pool) -> None:
-        self._run, self.pool = run, pool
-        self._blank = Call(run.attempt.state.run_id, f"{stage}_again" if run.repeat else stage, model, "")
+    session = CallSession(Journal(path), "my-id", Budget(None, {}))
+    caller = session.caller("judge", "openai/gpt-4o", Pool("The judge", 8))
+    result, call = await caller.get(request)
+    """
+
+    journal: Journal
+    id: str
+    """Each call is journalled under it."""
+    budget: Budget
+    seed: str = ""
+    """It names conversations, and stays the same for as long as the journal does."""
+    earlier: Callable[[], AbstractContextManager[FindEarlier]] = lambda: nullcontext(lambda _: {})
+    """It opens the calls of other sessions, for reuse."""
+    on_notice: Callable[[str | None], None] = lambda _: None
+    planned: dict[tuple[str, str], Call] | None = None
+    """Where this is given, the session only counts: each call is put here by stage and key, and not made."""
+    repeat: int = 0
+    """Above 0, the calls repeat those already made, and share no result or conversation with them."""
+
+    @property
+    def only_counts(self) -> bool:
+        return self.planned is not None
+
+    def caller(self, stage: str, model: str, pool: Pool) -> "Caller":
+        return Caller(self, Call(self.id, f"{stage}_again" if self.repeat else stage, model, ""), pool)
+
+    def conversation(self, conversation_id: str, restarts: int = 0) -> str:
+        """Return a UUID that is new for each journal, so that a service with a memory recalls no other."""
+        return str(UUID(digest(self.seed + "again" * self.repeat, conversation_id, restarts)[:32]))
+
+    def count_spending(self) -> None:
+        self.budget.recount(self.journal.paid_by(self.id))
+
+
+class Caller:
+    """One stage's calls to one model or system."""
+
+    def __init__(self, session: CallSession, blank: Call, pool: Pool) -> None:
+        self._session, self._blank, self.pool = session, blank, pool
         self._under_way: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    def known(self, key: str, earlier: Call | None = None) -> Call | None:
-        """This run's call under that key or another run's, `earlier`. One with a result comes first."""
-        found = filter(None, [self._run.attempt.journal.find(self._blank.stage, key), earlier])
-        return min(found, key=lambda call: call.error is not None, default=None)
+    async def get(self, request: CallRequest[T], earlier: Call | None = None) -> tuple[T, Call]:
+        """Return what the request reads in the reply. `earlier` is another session's call of the same key.
 
-    async def get(self, job: Job[T], earlier: Call | None = None) -> tuple[T, Call]:
-        """What the job reads in the reply. One that it cannot read is kept, counted and asked for again."""
-        if self._run.repeat:
-            job = job._replace(key=f"{job.key}/{self._run.repeat}")
+        A reply that cannot be read is kept, counted and asked for again.
+        """
+        session = self._session
+        if session.repeat:
+            request = replace(request, key=f"{request.key}/{session.repeat}")
 
         async def once(cutoffs: int) -> tuple[T, Call]:
-            async with self._run.budget.hold(self._blank.model, job.tokens):
-                return await self._make(job, cutoffs)
+            async with session.budget.hold(self._blank.model, request.tokens):
+                return await self._make(request, cutoffs)
 
         # Two shards can hold the same question, which is paid for once.
-        async with self._under_way.setdefault(job.key, asyncio.Lock()):
-            known = self.known(job.key, earlier)
-            if known and known.error is None:
+        async with self._under_way.setdefault(request.key, asyncio.Lock()):
+            found = [call for call in (session.journal.find(self._blank.stage, request.key), earlier) if call]
+            for known in (call for call in found if call.error is None):
                 # A kept reply that can no longer be read is asked for again.
                 with suppress(CallFailed):
-                    result = job.read(known.as_reply())
-                    self._run.note(known.notice)
-                    if known is earlier and known.id:
-                        # An unfinished run's journal will not last, so the verdict is kept with this run too.
-                        kept = replace(known, run_id=self._blank.run_id, item_id=job.item_id, restored=True)
-                        self._run.attempt.journal.append(kept)
-                    return result, replace(known, restored=True)
-            return await self.pool.call(once, failed_before=bool(known and known.error))
+                    return self._reuse(request, known, is_own=known is not earlier)
+            if session.planned is None:
+                return await self.pool.call(once, failed_before=any(call.error for call in found))
+            call = session.planned[self._blank.stage, request.key] = self._new_call(request)
+            if request.likely is None:
+                raise CallFailed("a dry run makes no call.")
+            return request.read(request.likely()), call
 
-    async def _make(self, job: Job[T], cutoffs: int) -> tuple[T, Call]:
-        call = replace(
+    def _reuse(self, request: CallRequest[T], known: Call, is_own: bool) -> tuple[T, Call]:
+        result, restored = request.read(known.as_reply()), replace(known, restored=True)
+        self._session.on_notice(known.notice)
+        if known.id and not is_own:
+            # It comes from an unfinished run's journal, which will not last.
+            self._session.journal.append(replace(restored, run_id=self._session.id, item_id=request.item_id))
+        return result, restored
+
+    def _new_call(self, request: CallRequest[T]) -> Call:
+        return replace(
             self._blank,
             id=secrets.token_hex(8),
-            key=job.key,
-            item_id=job.item_id,
-            metric=job.metric,
-            expected_tokens=job.tokens,
+            key=request.key,
+            item_id=request.item_id,
+            metric=request.metric,
+            expected_tokens=request.tokens,
         )
-        start = working_time()
+
+    async def _make(self, request: CallRequest[T], cutoffs: int) -> tuple[T, Call]:
+        call, start = self._new_call(request), working_time()
         try:
-            reply = await job.ask(cutoffs)
-            call = replace(
-                call,
-                reply=reply.text,
-                finish_reason=reply.finish_reason,
-                latency=working_time() - start,
-                input_tokens=reply.input_tokens,
-                output_tokens=reply.output_tokens,
-                notice=reply.notice,
-            )
-            result = job.read(reply)
+            reply = await request.send(cutoffs)
+            call = call.with_reply(reply, latency=working_time() - start)
+            result = request.read(reply)
         except (Throttled, Unreachable):
             raise
         except CallFailed as error:
@@ -100,6 +144,7 @@ class Calls:
         return result, call
 
     def _record(self, call: Call) -> None:
-        self._run.attempt.journal.append(replace(call, cost=call_cost(self._run.suite, call)))
-        self._run.budget.charge(call)
-        self._run.note(call.notice)
+        session = self._session
+        session.journal.append(replace(call, cost=session.budget.cost(call)))
+        session.budget.charge(call)
+        session.on_notice(call.notice)

@@ -17,10 +17,15 @@ def text_tokens(text: str) -> int:
 def request_tokens(request: Request) -> tuple[int, int]:
     """The estimated input and output tokens of a chat call."""
     given = sum(4 + text_tokens(message["content"]) for message in request.messages)
-    return given, VERDICT_TOKENS * request.verdicts or ANSWER_TOKENS
+    return given, VERDICT_TOKENS * request.judgments or ANSWER_TOKENS
 
 
 def total(costs: Iterable[float | None]) -> float | None:
     """A sum with an unknown part is unknown."""
     found = list(costs)
     return None if None in found else round(sum(filter(None, found)), 12)
+
+
+def filler(name: str, tokens: int) -> str:
+    """Return text of about that many tokens for a dry run. The name keeps two calls from looking alike."""
+    return f"{name}{' ...' * tokens}"

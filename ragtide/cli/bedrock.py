@@ -2,7 +2,7 @@
 
 import json
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, cast
 from uuid import uuid4
 
 import typer
@@ -21,6 +21,7 @@ from ragtide.errors import BadInput
 
 if TYPE_CHECKING:
     from ragtide.bedrock_jobs.request import BedrockJob
+    from ragtide.report.types import Summary
 
 app = typer.Typer(
     help="Run Amazon Bedrock's evaluation jobs here, and import past ones.", no_args_is_help=True
@@ -46,11 +47,11 @@ def run(
 
     from ragtide.bedrock_jobs.request import read_job
     from ragtide.files import as_typed, resolve_path, write_bytes
-    from ragtide.metrics.registry import is_built_in
+    from ragtide.metrics.registry import is_reserved
     from ragtide.progress import notice
     from ragtide.suite.loading import assign, validate_suite
 
-    job = read_job(as_typed(file), is_built_in)
+    job = read_job(as_typed(file), is_reserved)
     if job.unused:
         notice(f"Accepted and unused: {', '.join(job.unused)}. The job runs here, with your own credentials.")
     for key, value in settings_of(set_, None).items():
@@ -66,7 +67,7 @@ def run(
     if summary := execute(job.suite["dataset"], job.suite, store, as_json, options, dry=dry, direct=direct):
         output = _write_output(job, summary)
         notice(f"Bedrock's output: {output}")
-        finish(summary | {"output": output}, as_json)
+        finish(cast("Summary", {**summary, "output": output}), as_json)
 
 
 @app.command("import")
@@ -98,7 +99,7 @@ def import_(
         print_summary(summary)
 
 
-def _write_output(job: "BedrockJob", summary: dict[str, Any]) -> str:
+def _write_output(job: "BedrockJob", summary: "Summary") -> str:
     from ragtide.bedrock_jobs.output import output_lines
     from ragtide.errors import RagtideError
     from ragtide.files import resolve_path, write_bytes

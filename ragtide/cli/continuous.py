@@ -25,9 +25,11 @@ def serve(
     if odd := [path for path in suites if not is_suite_file(path)]:
         raise BadInput(f"{odd[0]}: expected a suite file, ending in .toml.")
     loaded = {path.resolve(): load_suite(path, store=store) for path in suites}
+    from ragtide.flows.evaluate import dry_run
+    from ragtide.flows.triggered import triggered
     from ragtide.serving import serve as serving
 
-    serving.serve(loaded, port)
+    serving.serve(loaded, port, triggered, dry_run)
 
 
 def synced(

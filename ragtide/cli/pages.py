@@ -35,13 +35,14 @@ def report(
     """Open a run's HTML report, with the labels given so far, or the comparison of two runs."""
     from ragtide.files import resolve_path, write_bytes
     from ragtide.report.page import report_page
+    from ragtide.report.summary import summarize
 
     if output and not output.lower().endswith((".html", ".htm")):
         raise BadInput(f"{output}: end the name in .html.")
     opened = open_store(store)
     ids = [opened.find_run(name) for name in (run, new) if name]
     target = resolve_path(output) if output else _report_folder(opened) / f"{'-'.join(ids)}.html"
-    write_bytes(target, report_page(opened, ids[-1], ids[0] if new else None).encode())
+    write_bytes(target, report_page(opened, summarize(opened, ids[-1]), ids[0] if new else None).encode())
     print_json({"run_id": ids[-1], "report": str(target)}) if as_json else print(printable(str(target)))
     if open_ and not (output or as_json):
         _browse(Path(str(target)).as_uri())

@@ -7,12 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
 from ragtide.cli.options import JsonOption, MarkdownOption, SetOption, StoreOption, print_json
 from ragtide.errors import BadInput, Stopped, printable
+
+if TYPE_CHECKING:
+    from ragtide.report.types import Summary
 
 _EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 
@@ -84,7 +87,7 @@ def execute(
     *,
     dry: bool,
     direct: bool,
-) -> dict[str, Any] | None:
+) -> "Summary | None":
     """Return the run's summary. A dry run prints its forecast, and has none. `options` go to `evaluate`."""
     from ragtide.files import as_typed
     from ragtide.suite.loading import load_suite
@@ -97,31 +100,33 @@ def execute(
     with _running():
         if not dry:
             return _evaluate(direct, suite, settings, store, **options)
-        from ragtide.flows.dry_run import dry_run
+        from ragtide.flows.evaluate import dry_run
         from ragtide.report.run_text import print_forecast
+        from ragtide.run.request import RunRequest
 
-        forecast = dry_run(as_typed(suite), loaded, **{k: v for k, v in options.items() if k != "trial"})
+        forecast = dry_run(RunRequest(loaded, **options))
     (print_json if as_json else print_forecast)(forecast)
     return None
 
 
-def _evaluate(direct: bool, *arguments: Any, **options: Any) -> dict[str, Any]:
+def _evaluate(direct: bool, *arguments: Any, **options: Any) -> "Summary":
     if direct:
-        from ragtide.flows.pipeline import run_file
+        from ragtide.flows.evaluate import evaluate
 
-        return run_file(*arguments, **options)
+        return cast("Summary", evaluate(*arguments, **options))
     from ragtide.serving.launch import launch
 
+    # The server gets ready while Prefect is imported here.
     with nullcontext() if os.environ.get("PREFECT_API_URL") else launch() as launched:
-        from ragtide.flows.evaluate import evaluate
+        import ragtide
         from ragtide.serving.server import any_server
 
+        flow = ragtide.evaluate
         with any_server(launched):
-            summary: dict[str, Any] = evaluate(*arguments, **options)
-    return summary
+            return cast("Summary", flow(*arguments, **options))
 
 
-def finish(summary: dict[str, Any], as_json: bool, markdown: Path | None = None) -> None:
+def finish(summary: "Summary", as_json: bool, markdown: Path | None = None) -> None:
     from ragtide.report import run_text
     from ragtide.report.markdown import summary_markdown
 

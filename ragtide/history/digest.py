@@ -52,7 +52,7 @@ class RunDigest:
         return {row["item_id"]: row for row in found.to_dicts()}
 
 
-def outline(run_id: str, connection: duckdb.DuckDBPyConnection) -> RunDigest:
+def digest_of(run_id: str, connection: duckdb.DuckDBPyConnection) -> RunDigest:
     """From a connection to the run's `TABLES`."""
     documents = {row["source"]: row["hash"] for row in rows(connection, "from documents")}
     items, scores = (connection.sql(query).pl() for query in (_ITEMS, _SCORES))
@@ -62,4 +62,4 @@ def outline(run_id: str, connection: duckdb.DuckDBPyConnection) -> RunDigest:
 def stored_digest(store: Store, run_id: str) -> RunDigest:
     with connect(store, TABLES, runs=[run_id]) as connection:
         (run,) = rows(connection, "select coalesce(suite_file, settings ->> 'dataset') as origin from runs")
-        return replace(outline(run_id, connection), origin=run["origin"])
+        return replace(digest_of(run_id, connection), origin=run["origin"])

@@ -1,7 +1,6 @@
 """A run, item by item."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,7 +12,7 @@ from ragtide.records import Row, Tables
 _TABLES = ("items", "retrievals", "contexts", "answers", "scores", "diagnoses", "estimates")
 
 
-def assemble(table: Tables) -> dict[str, Row]:
+def join_items(table: Tables) -> dict[str, Row]:
     """The items by id, each with its `contexts`, its `answer`, its `scores` by metric, and its `cause`."""
     # The scores' order is the suite's, whatever order their rows come in.
     metrics = dict.fromkeys(row["metric"] for row in table("estimates"))
@@ -44,13 +43,7 @@ def assemble(table: Tables) -> dict[str, Row]:
 
 
 def run_items(store: Store, run_id: str, only: Collection[str] | None = None) -> dict[str, Row]:
-    with stored_tables(store, run_id, only) as table:
-        return assemble(table)
-
-
-@contextmanager
-def stored_tables(store: Store, run_id: str, only: Collection[str] | None = None) -> Iterator[Tables]:
-    """A committed run's tables, whole or for `only` the items of these ids."""
+    """Return a committed run's joined items: all of them, or `only` those of these ids."""
     with connect(store, _TABLES, runs=[run_id]) as connection:
 
         def table(name: str) -> list[Row]:
@@ -61,4 +54,4 @@ def stored_tables(store: Store, run_id: str, only: Collection[str] | None = None
             wanted = pa.array(list(only), pa.string())
             return [row for b in batches for row in b.filter(pc.is_in(b["item_id"], wanted)).to_pylist()]
 
-        yield table
+        return join_items(table)

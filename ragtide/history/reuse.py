@@ -3,12 +3,14 @@
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import product
 
 import duckdb
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from ragtide.calls.journal import Call, Journal
+from ragtide.calls.session import FindEarlier
 from ragtide.history.attempt import Attempt, attempts
 from ragtide.history.damage import TRUSTING, care, rereading
 from ragtide.history.store import rows
@@ -31,45 +33,40 @@ def stopped_journals(attempt: Attempt) -> list[Journal]:
     ]
 
 
-class Verdicts:
-    """The store's earlier judge calls, from committed runs and from unfinished ones. Close it after use."""
+@contextmanager
+def earlier_judgments(attempt: Attempt) -> Iterator[FindEarlier]:
+    """Give a function that finds the store's earlier judge calls, in committed runs and in unfinished ones.
 
-    def __init__(self, attempt: Attempt) -> None:
-        self._open = ExitStack()
-        self._journals = [
-            self._open.enter_context(journal.held_open()) for journal in stopped_journals(attempt)
-        ]
-        self._store = attempt.store
-        self._connection: duckdb.DuckDBPyConnection | None = None
-        self._in_use = threading.Lock()
+    Under each key it returns the latest call that gave a result, else one that failed. Only a call from a
+    journal has an `id`.
+    """
+    in_use, stack, connections = threading.Lock(), ExitStack(), list[duckdb.DuckDBPyConnection]()
+    journals = [stack.enter_context(journal.held_open()) for journal in stopped_journals(attempt)]
 
-    def close(self) -> None:
-        """Waits for a search on another thread."""
-        with self._in_use:
-            self._open.close()
+    def committed(keys: Collection[str]) -> dict[str, Call]:
+        # Not before: it opens a file of every earlier run, which a run without a judge never reads.
+        if not connections or care.get() != TRUSTING:
+            connections.append(stack.enter_context(attempt.store.connect(["calls"])))
+        connections[-1].register("wanted", pa.table({"key": pa.array(list(keys), pa.string())}))
+        return {row["key"]: Call(**row) for row in rows(connections[-1], _EARLIER)}
 
-    def find(self, keys: Collection[str]) -> dict[str, Call]:
-        """Under each key that has any, the latest call that gave a result, else one that failed.
-
-        Only a call from a journal has an `id`.
-        """
-        with self._in_use:
-            found = rereading(lambda: self._committed(keys))
-            for journal in reversed(self._journals):
-                for key in keys:
-                    call, known = journal.find("judge", key), found.get(key)
-                    if call and (
-                        not known or (call.error is None and (known.error or known.reply != call.reply))
-                    ):
-                        found[key] = call
+    def find(keys: Collection[str]) -> dict[str, Call]:
+        with in_use:
+            found = rereading(lambda: committed(keys))
+            for journal, key in product(reversed(journals), keys):
+                call, known = journal.find("judge", key), found.get(key)
+                if call and (
+                    not known or (call.error is None and (known.error or known.reply != call.reply))
+                ):
+                    found[key] = call
         return found
 
-    def _committed(self, keys: Collection[str]) -> dict[str, Call]:
-        # Not before: it opens a file of every earlier run, which a fresh or unjudged run never reads.
-        if self._connection is None or care.get() != TRUSTING:
-            self._connection = self._open.enter_context(self._store.connect(["calls"]))
-        self._connection.register("wanted", pa.table({"key": pa.array(list(keys), pa.string())}))
-        return {row["key"]: Call(**row) for row in rows(self._connection, _EARLIER)}
+    try:
+        yield find
+    finally:
+        # A search may be under way on another thread.
+        with in_use:
+            stack.close()
 
 
 @contextmanager

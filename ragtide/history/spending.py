@@ -9,8 +9,7 @@ from ragtide.history.attempt import Attempt, attempts, locked
 
 
 def own_calls(attempt: Attempt) -> Iterator[Call]:
-    """Yield the calls that this run paid for, in order."""
-    return (call for call in attempt.journal if call.run_id == attempt.state.run_id and not call.restored)
+    return attempt.journal.paid_by(attempt.state.run_id)
 
 
 def recorded(attempt: Attempt) -> int:

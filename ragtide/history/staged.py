@@ -1,9 +1,10 @@
 """Tables that a run has written and not yet committed."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import duckdb
 import pyarrow as pa
@@ -16,24 +17,37 @@ from ragtide.records import Row
 _BATCH = 2000
 
 
+@dataclass(frozen=True)
 class StagedTables:
-    """A folder of them. A table can be written in parts, and one that was never written is empty."""
+    """Some parquet files in one folder.
 
-    def __init__(self, folder: Path, run_id: str, compression: str) -> None:
-        self.folder, self.run_id, self._compression = folder, run_id, compression
+    Adding a table returns a new value, and one that is absent is empty.
+    """
 
-    def write(self, table: str, rows: Iterable[Mapping[str, Any]], part: str = "") -> None:
+    COMPRESSION: ClassVar[str] = "zstd"
+
+    folder: Path
+    run_id: str
+    names: frozenset[str] = frozenset()
+
+    def with_table(self, table: str, rows: Iterable[Mapping[str, Any]], part: str = "") -> Self:
+        """Write a table, or one named part of it, in place of any earlier one."""
         stamped = ({**row, "run_id": self.run_id} for row in rows)
-        with self._writer(table, part) as writer:
-            while batch := list(islice(stamped, _BATCH)):
-                writer.write_table(pa.Table.from_pylist(batch, TABLES[table]))
+        batches = iter(lambda: list(islice(stamped, _BATCH)), [])
+        return self.with_arrow(table, (pa.Table.from_pylist(batch, TABLES[table]) for batch in batches), part)
 
-    def gather(self, table: str, others: Iterable["StagedTables"]) -> None:
-        """Write a table from the same table of each of `others`."""
-        with self._writer(table, "") as writer:
-            for path in (path for other in others for path in other.files(table)):
-                with pq.ParquetFile(path) as file:
-                    writer.write_table(file.read(use_threads=False))
+    def with_arrow(self, table: str, pieces: Iterable[pa.Table], part: str = "") -> Self:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        name = ".".join(filter(None, [table, part, "parquet"]))
+        with pq.ParquetWriter(self.folder / name, TABLES[table], compression=self.COMPRESSION) as writer:
+            for piece in pieces:
+                writer.write_table(piece)
+        return replace(self, names=self.names | {name})
+
+    def arrow(self, table: str) -> Iterator[pa.Table]:
+        for path in self.files(table):
+            with pq.ParquetFile(path) as file:
+                yield file.read(use_threads=False)
 
     def read(self, table: str, *columns: str) -> Iterator[Row]:
         for path in self.files(table):
@@ -41,16 +55,11 @@ class StagedTables:
                 for batch in file.iter_batches(_BATCH, columns=columns or None, use_threads=False):
                     yield from batch.to_pylist()
 
-    def files(self, table: str = "*") -> list[Path]:
-        return sorted(self.folder.glob(f"{table}.*parquet"))
+    def files(self, table: str | None = None) -> list[Path]:
+        return [self.folder / name for name in sorted(self.names) if table in (None, name.split(".")[0])]
 
     def connect(self, *tables: str) -> duckdb.DuckDBPyConnection:
         connection = in_memory()
         for table in tables:
             create_view(connection, table, self.files(table), "temp")
         return connection
-
-    def _writer(self, table: str, part: str) -> pq.ParquetWriter:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        path = self.folder / ".".join(filter(None, [table, part, "parquet"]))
-        return pq.ParquetWriter(path, TABLES[table], compression=self._compression)

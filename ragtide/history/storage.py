@@ -2,7 +2,6 @@
 
 import os
 import re
-import secrets
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +14,7 @@ import pyarrow.parquet as pq
 from upath import UPath
 
 from ragtide.errors import Stopped
-from ragtide.files import files_under, io_errors, read_bytes
+from ragtide.files import draft_of, files_under, io_errors, read_bytes, replace_file
 from ragtide.history.damage import THOROUGH, TRUSTING, care, fault
 from ragtide.history.privacy import make_private
 from ragtide.progress import notice
@@ -94,7 +93,7 @@ class Storage:
         path = self.local / name
         with io_errors(path, Stopped):
             self._make_folder(name)
-            draft = _draft(path)
+            draft = draft_of(path)
             try:
                 pq.write_table(table, draft)
                 _flush(draft)
@@ -219,17 +218,11 @@ class S3Storage(Storage):
         )
 
     def _download(self, name: str) -> None:
-        content, draft = read_bytes(self._remote / name), _draft(self.local / name)
-        with io_errors(draft):
+        content = read_bytes(self._remote / name)
+        with io_errors(self.local / name):
             self._make_folder(name)
-            draft.write_bytes(content)
-        draft.replace(self.local / name)
+            replace_file(self.local / name, content)
         (self.local / name).with_suffix(".etag").write_text(self._listed.get(name) or "")
-
-
-def _draft(path: Path) -> Path:
-    """It is named for its file, so that deleting a run finds a draft that a crash left."""
-    return path.with_name(f".{path.name}.{secrets.token_hex(8)}.draft")
 
 
 def _flush(file: Path) -> None:

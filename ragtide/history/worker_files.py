@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ragtide.calls.journal import Journal
 from ragtide.errors import Stopped
-from ragtide.files import PathLike, files_under, io_errors
+from ragtide.files import PathLike, files_under, io_errors, replace_file
 from ragtide.history.attempt import Attempt, attempts, locked
 from ragtide.history.store import Store
 
@@ -33,12 +33,12 @@ class WorkerFiles:
             with io_errors(place, Stopped), place.open("rb") as source, (into / name).open("wb") as target:
                 shutil.copyfileobj(source, target)
 
-    def send_calls(self, lane: int, piece: bytes) -> None:
-        self._put(f"calls/{lane}/{time.time_ns():020}{secrets.token_hex(2)}.jsonl", piece)
+    def send_calls(self, worker: int, piece: bytes) -> None:
+        self._put(f"calls/{worker}/{time.time_ns():020}{secrets.token_hex(2)}.jsonl", piece)
 
-    def receive_calls(self, lane: int | None = None) -> list[PathLike]:
+    def receive_calls(self, worker: int | None = None) -> list[PathLike]:
         """Add one lane's new calls, or those of all, to the journal. Returns all of their files."""
-        pieces = self._files("calls" if lane is None else f"calls/{lane}")
+        pieces = self._files("calls" if worker is None else f"calls/{worker}")
         if new := [place for name, place in pieces.items() if name not in self._received]:
             journal, arrived = self._attempt.journal, Journal(self._attempt.folder / "arrived")
             with (
@@ -56,13 +56,13 @@ class WorkerFiles:
             self._received |= pieces.keys()
         return list(pieces.values())
 
-    def go(self) -> str:
+    def grant_lease(self) -> str:
         """Returns a ticket. Workers go on for as long as theirs is there."""
-        self._put(f"go/{(ticket := secrets.token_hex(8))}", b"")
-        return ticket
+        self._put(f"go/{(lease := secrets.token_hex(8))}", b"")
+        return lease
 
-    def goes_on(self, ticket: str) -> bool:
-        return ticket in self._files("go")
+    def holds_lease(self, lease: str) -> bool:
+        return lease in self._files("go")
 
     def stop(self) -> None:
         self._remove(self._files("go").values())
@@ -73,7 +73,8 @@ class WorkerFiles:
         self._remove([*self.receive_calls(), *self._files("in").values(), *self._files("out").values()])
 
     def _files(self, folder: str) -> dict[str, PathLike]:
-        return {name: place for name, (place, _) in files_under(self._root / folder).items()}
+        found = files_under(self._root / folder)
+        return {name: place for name, (place, _) in found.items() if not name.endswith(".draft")}
 
     def _remove(self, places: Iterable[PathLike]) -> None:
         with io_errors(self._root, Stopped), ThreadPoolExecutor(16) as threads:
@@ -86,8 +87,7 @@ class WorkerFiles:
                 return
             # As on S3, a reader sees it whole or not at all.
             place.parent.mkdir(parents=True, exist_ok=True)
-            (draft := self._root / f"{secrets.token_hex(8)}.draft").write_bytes(content)
-            draft.replace(place)
+            replace_file(place, content)
 
 
 def recover(store: Store) -> None:

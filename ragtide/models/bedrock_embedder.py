@@ -6,13 +6,13 @@ from typing import Any
 
 from ragtide.calls.aws import AwsClient
 from ragtide.errors import Rejected, Unreadable
-from ragtide.suite.settings import Embedder
+from ragtide.suite.settings import EmbedderSettings
 
 
 class BedrockEmbedder:
-    def __init__(self, settings: Embedder) -> None:
+    def __init__(self, section: str, settings: EmbedderSettings) -> None:
         self._model = settings.model.removeprefix("bedrock/")
-        self.server = AwsClient("embedder", settings, "bedrock-runtime", self._model)
+        self.server = AwsClient(section, settings, "bedrock-runtime", self._model)
         self._cohere = "cohere" in self._model
         self.batch = 96 if self._cohere else 1
 

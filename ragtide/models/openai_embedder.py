@@ -5,15 +5,15 @@ from typing import Any
 
 from ragtide.errors import Unreadable
 from ragtide.models.openai_server import OpenAIServer, token_count
-from ragtide.suite.settings import Embedder
+from ragtide.suite.settings import EmbedderSettings
 
 
 class OpenAIEmbedder:
     batch = 10
     """The most texts that DashScope takes in one call."""
 
-    def __init__(self, settings: Embedder) -> None:
-        self.server = OpenAIServer("embedder", settings)
+    def __init__(self, section: str, settings: EmbedderSettings) -> None:
+        self.server = OpenAIServer(section, settings)
 
     async def __call__(self, texts: Sequence[str], queries: bool) -> tuple[Any, int | None]:
         body = {"model": self.server.model, "input": list(texts), "encoding_format": "float"}

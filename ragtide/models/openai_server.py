@@ -9,6 +9,7 @@ from typing import Any
 from yarl import URL
 
 from ragtide.calls.http import Connection, Response
+from ragtide.calls.server import TOO_LONG
 from ragtide.errors import (
     BadInput,
     CallFailed,
@@ -19,11 +20,6 @@ from ragtide.suite.literals import with_environment
 from ragtide.suite.settings import Endpoint, check_url
 
 _OPENAI = "https://api.openai.com/v1"
-_TOO_LONG = re.compile(
-    r"context[_ ](length|size|window)|range of input length|maximum context|too many (input )?tokens"
-    r"|(prompt|input) is too (long|large)|string_above_max_length",
-    re.I,
-)
 _FILTERED = re.compile(r"data_?inspection_?failed|content_filter|content_policy|invalid_prompt", re.I)
 _UNPAID = re.compile(
     r"Arrearage|BillOverdue|CommodityNotPurchased|credit_balance|billing_|free allocated quota",
@@ -61,9 +57,9 @@ class OpenAIServer(Connection):
         self._key_name = key_variable(settings, default_base_url())
         key = os.environ.get(self._key_name or "", "").strip()
         url = URL(address.rstrip("/"))
-        super().__init__(section, settings, url.with_query(values), [key, *(value for _, value in values)])
+        name, secrets = f"The {section} ({settings.model} at {url})", [key, *(value for _, value in values)]
+        super().__init__(name, url.with_query(values), section, settings, secrets)
         self._headers = {"Authorization": f"Bearer {key}"} if key else {}
-        self.name = f"The {section} ({settings.model} at {url})"
         # A server on the user's own machine needs no key.
         if not key and (url == URL(_OPENAI) or self._key_name not in (None, "OPENAI_API_KEY")):
             raise BadInput(
@@ -93,7 +89,9 @@ class OpenAIServer(Connection):
         dashscope = re.search(
             "aliyun|alibabacloud|dashscope|qwen|allocated quota", f"{self.name} {text}", re.I
         )
-        if status == 413 or (_TOO_LONG.search(text) if status != 429 else "Request too large" in text):
+        if status == 413 or (
+            TOO_LONG.search(text) if status not in (429, 504) else "Request too large" in text
+        ):
             return CallFailed(f"the input is too long for the model's context window. {said}")
         if status < 500 and _FILTERED.search(text):
             return CallFailed(f"the server's content filter refused it. {said}")

@@ -10,6 +10,7 @@ from ragtide.history.store import Store
 from ragtide.metrics.diagnosis import blame, shares
 from ragtide.metrics.stats.comparison import FAILED, SYSTEM, VALUE, compare_scores, pair
 from ragtide.metrics.stats.estimates import ALL, deciding_slice, slices_of
+from ragtide.records import Signature
 
 _DESIGN = ("conversation_id", "pair_key", "stratum", "slice", "weight", "answerable")
 _MOVERS, _DOCUMENTS, _FAILING = 5, 20, 200
@@ -122,7 +123,11 @@ def compare_stored(store: Store, old_id: str, new_id: str) -> dict[str, Any]:
 
 
 def _signatures(run: RunDigest) -> set[str]:
-    return {row["signature"] for row in run.estimates if "|human_label:" not in row["signature"]}
+    return {
+        row["signature"]
+        for row in run.estimates
+        if not Signature.parse(row["signature"]).is_labelled_by_people
+    }
 
 
 def _scores(run: RunDigest) -> pl.DataFrame:

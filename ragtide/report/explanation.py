@@ -7,18 +7,19 @@ from datetime import datetime
 from ragtide.metrics.stats.comparison import VALUE
 from ragtide.metrics.stats.gate import THROUGH_FAILED_CALLS, name_of
 from ragtide.records import Row
+from ragtide.report.types import Summary
 
 _ACCEPTABLE = {"drop", "sidestepped", "system_failed", "large_drop", "incomparable", "dataset_changed"}
 """The kinds of finding that a new baseline clears."""
 
 
-def explain(summary: Row) -> list[str]:
+def explain(summary: Summary) -> list[str]:
     """Return why the run has its verdict, what kind of run it was, and what to do next."""
     findings = [finding["text"] for finding in summary["findings"]]
     return [*(findings or _why_it_passed(summary)), *_kind_of_run(summary), *_advice(summary)]
 
 
-def deciding(summary: Row) -> list[Row]:
+def deciding(summary: Summary) -> list[Row]:
     """Return the comparisons that the verdict rests on: those that its findings name, else the baseline's."""
     named = {found["against"] for found in summary["findings"] if found["verdict"] == summary["verdict"]}
     return [found for found in summary["comparisons"] if found["old"] in named] or summary["comparisons"][:1]
@@ -34,11 +35,11 @@ def resumed_text(run_id: str, earlier: str, answers_since: datetime, now: dateti
     return f"{what} {earlier}. The answers it kept are {age} old (since {answers_since:%Y-%m-%d %H:%M} UTC)."
 
 
-def command(name: str, summary: Row) -> str:
+def command(name: str, summary: Summary) -> str:
     return f"ragtide {name} {summary['run_id']} --store {shlex.quote(summary['store'])}"
 
 
-def _why_it_passed(summary: Row) -> Iterator[str]:
+def _why_it_passed(summary: Summary) -> Iterator[str]:
     if not (gate := summary["settings"]["gate"]):
         yield "The suite has no [gate], so a pass says only that the run is complete."
     elif not summary["comparisons"] or gate["metrics"] == []:
@@ -56,7 +57,7 @@ def _why_it_passed(summary: Row) -> Iterator[str]:
             )
 
 
-def _kind_of_run(summary: Row) -> Iterator[str]:
+def _kind_of_run(summary: Summary) -> Iterator[str]:
     if summary["became_baseline"]:
         yield "This run is now the baseline: later runs are compared with it."
     if summary["trial"] and summary["trigger"] not in ("import", "calibrate"):
@@ -66,7 +67,7 @@ def _kind_of_run(summary: Row) -> Iterator[str]:
         yield resumed_text(summary["run_id"], summary["continues"], *times)
 
 
-def _advice(summary: Row) -> Iterator[str]:
+def _advice(summary: Summary) -> Iterator[str]:
     kinds = {finding["kind"] for finding in summary["findings"]}
     if (
         summary["verdict"] == "inconclusive"

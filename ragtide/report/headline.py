@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ragtide.metrics.stats.comparison import FAILED, NOT_APPLICABLE, VALUE, direction
 from ragtide.metrics.stats.gate import ROLES, RULES
 from ragtide.records import Row
+from ragtide.report.types import Summary
 
 
 class Headline(NamedTuple):
@@ -14,7 +15,7 @@ class Headline(NamedTuple):
     text: str
 
 
-def run_headline(run: Row) -> Headline:
+def run_headline(run: Summary) -> Headline:
     verdict, gate = run["verdict"], run["settings"]["gate"]
     if verdict != "pass":
         parts = (

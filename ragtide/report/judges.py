@@ -1,11 +1,10 @@
 """Which judge scored each metric, and what is known of its agreement with people."""
 
-import re
 import tomllib
 from importlib.resources import files
 
 from ragtide.history.store import Store, rows
-from ragtide.records import Row
+from ragtide.records import Row, Signature
 
 PUBLISHED = tomllib.loads((files("ragtide.report") / "agreement.toml").read_text("utf-8"))
 """By judge and metric: the figures of docs/agreement.md."""
@@ -21,7 +20,7 @@ def judges(store: Store, run_id: str, metrics: dict[str, Row], audits: dict[str,
         calibrated = rows(connection, _CALIBRATED)
     found = []
     for name, metric in metrics.items():
-        if not (judge := re.search(r"\|judge:([^|]+)", metric["signature"])):
+        if not (judge := Signature.parse(metric["signature"]).judge_model):
             continue
         measured = [row for row in calibrated if row["signature"] == metric["signature"]]
         audit = audits.get(name, {}).get("agreement")
@@ -32,6 +31,6 @@ def judges(store: Store, run_id: str, metrics: dict[str, Row], audits: dict[str,
                 "balanced_accuracy": own["value"],
             }
             measured.insert(0, own | here)
-        measured += PUBLISHED.get(judge[1], {}).get(name, [])
-        found.append({"metric": name, "judge": judge[1], "measured": measured})
+        measured += PUBLISHED.get(judge, {}).get(name, [])
+        found.append({"metric": name, "judge": judge, "measured": measured})
     return found

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
 
 from ragtide.errors import printable
 from ragtide.report.comparison_text import Block
 from ragtide.report.headline import run_headline
 from ragtide.report.run_text import change_blocks, metric_block, other_notices, scope_text
+from ragtide.report.types import Summary
 
 
-def summary_markdown(summary: dict[str, Any]) -> str:
+def summary_markdown(summary: Summary) -> str:
     title = _inert("{suite}, run {run_id}: {verdict}".format(**summary))
     findings = "".join(f"- {_inert(line)}\n" for line in summary["explanation"])
     blocks = [
@@ -20,7 +20,7 @@ def summary_markdown(summary: dict[str, Any]) -> str:
     return f"## {title}\n\n{findings}\n{markdown([*blocks, *map(Block, other_notices(summary))])}"
 
 
-def figures_markdown(summary: dict[str, Any]) -> str:
+def figures_markdown(summary: Summary) -> str:
     """Return the verdict and its figures, with nothing that comes from the dataset or the documents."""
     title = _inert("{suite}, run {run_id}: {verdict}".format(**summary))
     tables = [block for block in change_blocks(summary, details=False) if block.text.startswith("Against ")]

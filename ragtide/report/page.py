@@ -1,5 +1,6 @@
 """The report: one run, or two compared, as one HTML page."""
 
+import copy
 import json
 from collections.abc import Iterator
 from itertools import groupby
@@ -23,6 +24,7 @@ from ragtide.report.listing import listing
 from ragtide.report.run_text import other_notices, scope_text
 from ragtide.report.summary import summarize, weakest_slices
 from ragtide.report.trend import trend
+from ragtide.report.types import Summary
 
 _COUNTS = f"""
 select run_id, metric, least(floor(value * {charts.BINS} + 1e-9), {charts.BINS - 1})::int as bin,
@@ -32,9 +34,10 @@ from scores where status = 'scored' group by all
 _TREND = 60
 
 
-def report_page(store: Store, run_id: str, old_id: str | None = None, served: bool = False) -> str:
+def report_page(store: Store, run: Summary, old_id: str | None = None, served: bool = False) -> str:
     """Without `old_id`, the run is shown against the earlier runs that its verdict rests on."""
-    run = summarize(store, run_id)
+    # The comparisons get marks for the page, which the caller's summary should not have.
+    run_id, run = run["run_id"], copy.deepcopy(run)
     metrics, labelled = run["metrics"], audits(store, run_id)
     shown = [compare_stored(store, old_id, run_id)] if old_id else _as_gated(store, run, labelled)
     comparison = next(iter(shown), None)
@@ -103,7 +106,7 @@ def trend_charts(points: list[Row], link: bool, fewest: int) -> list[Row]:
     return [{"last": own[-1], "svg": charts.trend(own, link)} for own in series if len(own) >= fewest]
 
 
-def _as_gated(store: Store, run: Row, labelled: dict[str, Row]) -> list[Row]:
+def _as_gated(store: Store, run: Summary, labelled: dict[str, Row]) -> list[Row]:
     """Return the deciding comparisons as the gate saw them, with the metrics labelled by people since."""
     shown = [found for found in deciding(run) if store.is_readable(found["old"])]
     late = [name for name, own in labelled.items() if own["human"] and own["labelled"]]
@@ -130,7 +133,7 @@ def _radar(metrics: dict[str, Row], before: dict[str, Row]) -> Row | None:
     return {"svg": svg, "both": "old" in sides}
 
 
-def _histograms(store: Store, run: Row, old: Row | None, before: dict[str, Row]) -> Iterator[Row]:
+def _histograms(store: Store, run: Summary, old: Summary | None, before: dict[str, Row]) -> Iterator[Row]:
     ids = {"new": run["run_id"], "old": (old or run)["run_id"]}
     with connect(store, ["scores"], runs=set(ids.values())) as connection:
         counts = {(row["run_id"], row["metric"], row["bin"]): row["n"] for row in rows(connection, _COUNTS)}

@@ -1,10 +1,10 @@
 """Runs and dry runs, for a person at a terminal."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ragtide.metrics.stats.gate import ROLES
+from ragtide.records import Signature
 from ragtide.report.comparison_text import Block, comparison_blocks
 from ragtide.report.explanation import command, deciding
 from ragtide.report.summary import weakest_slices
@@ -18,19 +18,20 @@ from ragtide.report.terminal import (
     say,
     seconds_text,
 )
+from ragtide.report.types import Summary
 
 _STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 _USAGE = {"calls": "calls", "input_tokens": "tokens in", "output_tokens": "tokens out"}
 
 
-def print_summary(summary: dict[str, Any], details: bool = False) -> None:
+def print_summary(summary: Summary, details: bool = False) -> None:
     verdict, settings = summary["verdict"], summary["settings"]
     say(f"{summary['suite']}, run {summary['run_id']}: {verdict}", _STYLES[verdict])
     for number, line in enumerate(summary["explanation"]):
         say(line, _STYLES[verdict].removeprefix("bold ") if number < len(summary["findings"]) else None)
     say(scope_text(summary))
-    signatures = " ".join(row["signature"] for row in summary["metrics"].values())
-    if judges := dict.fromkeys(re.findall(r"\|judge:([^|]+)", signatures)):
+    models = (Signature.parse(row["signature"]).judge_model for row in summary["metrics"].values())
+    if judges := dict.fromkeys(filter(None, models)):
         say(f"Judged by {', '.join(judges)}.")
     say()
     metrics = summary["metrics"]
@@ -51,7 +52,7 @@ def print_summary(summary: dict[str, Any], details: bool = False) -> None:
         say(f"Report: {summary['report']}")
 
 
-def change_blocks(summary: dict[str, Any], details: bool) -> Iterator[Block]:
+def change_blocks(summary: Summary, details: bool) -> Iterator[Block]:
     """Yield the comparisons that the verdict rests on and, with `details`, the other one after them."""
     first = deciding(summary)
     for comparison in first + [found for found in summary["comparisons"] if details and found not in first]:
@@ -59,7 +60,7 @@ def change_blocks(summary: dict[str, Any], details: bool) -> Iterator[Block]:
         yield from comparison_blocks(comparison, title, details, summary["findings"])
 
 
-def other_notices(summary: dict[str, Any]) -> list[str]:
+def other_notices(summary: Mapping[str, Any]) -> list[str]:
     """Return the notices that the explanation does not already hold."""
     return [notice for notice in summary["notices"] if notice not in summary.get("explanation", ())]
 
@@ -71,7 +72,7 @@ def print_blocks(blocks: Iterable[Block]) -> None:
             print_table(block.headers, block.rows, block.left)
 
 
-def print_calls(summary: dict[str, Any]) -> None:
+def print_calls(summary: Mapping[str, Any]) -> None:
     """The judge's calls and the cost, then any notices and failures."""
     calls = summary["calls"]
     if calls["made"] or calls["reused"]:
@@ -102,11 +103,11 @@ def print_forecast(forecast: dict[str, Any]) -> None:
         say(notice)
 
 
-def print_next_step(summary: dict[str, Any]) -> None:
+def print_next_step(summary: Summary) -> None:
     say(f"To open it: {command('report', summary)}")
 
 
-def print_details(summary: dict[str, Any], worst: list[dict[str, Any]]) -> None:
+def print_details(summary: Summary, worst: list[dict[str, Any]]) -> None:
     if weakest := weakest_slices(summary):
         say("\nWeakest slices", "bold")
         rows = (
@@ -188,7 +189,7 @@ def _print_stages(stages: dict[str, dict[str, Any]]) -> None:
         print_table(["stage", "time", *_USAGE.values(), "cost", "p50", "p95"], rows)
 
 
-def scope_text(summary: dict[str, Any]) -> str:
+def scope_text(summary: Mapping[str, Any]) -> str:
     items, drawn, population = (summary[key] for key in ("items", "conversations", "population"))
     if drawn == population:
         return f"{items:,} items in {drawn:,} conversations: the whole dataset."

@@ -9,6 +9,7 @@ from ragtide.history.store import Store, rows
 from ragtide.history.views import connect
 from ragtide.metrics.stats.estimates import ANSWERABLE
 from ragtide.report.explanation import deciding, explain
+from ragtide.report.types import Summary
 from ragtide.suite.literals import hidden
 
 _ESTIMATE = "mean, low, high, pass_rate, scored, failed, not_applicable, pending"
@@ -36,7 +37,7 @@ order by metric, if(higher_is_better, value, -value), item_id
 """
 
 
-def summarize(store: Store, run_id: str) -> dict[str, Any]:
+def summarize(store: Store, run_id: str) -> Summary:
     with connect(
         store, ["estimates", "stages", "scores", "answers", "items", "comparisons"], runs=[run_id]
     ) as connection:
@@ -58,42 +59,48 @@ def summarize(store: Store, run_id: str) -> dict[str, Any]:
     for row in slices:
         if row["slice"] == ANSWERABLE:
             metrics[row["metric"]][ANSWERABLE] = row
-    named = (
-        "run_id",
-        "suite",
-        "verdict",
-        "population",
-        "conversations",
-        "items",
-        "trigger",
-        "trial",
-        "kb_version",
-        "note",
-    )
-    summary = {name: run[name] for name in named} | {
-        "started_at": run["started_at"].isoformat(),
-        "finished_at": run["finished_at"].isoformat(),
-        "answers_since": (run["answers_since"] or run["started_at"]).isoformat(),
-        "became_baseline": bool(run["became_baseline"]),
-        "store": str(store.root),
-        "report": store.report(run_id),
-        "metrics": metrics,
-        "calls": {"made": run["calls_made"], "reused": run["calls_reused"]},
-        **details,
-        "kb_changed": run["kb_changed"],
-        "cost": run["cost"],
-        "stages": {row.pop("stage"): row for row in stages},
-        "failed_answers": answers.pop("failed"),
-        "guardrail": answers
+    summary = Summary(
+        run_id=run_id,
+        suite=run["suite"],
+        verdict=run["verdict"],
+        explanation=[],
+        population=run["population"],
+        conversations=run["conversations"],
+        items=run["items"],
+        trigger=run["trigger"],
+        trial=run["trial"],
+        kb_version=run["kb_version"],
+        note=run["note"],
+        started_at=run["started_at"].isoformat(),
+        finished_at=run["finished_at"].isoformat(),
+        answers_since=(run["answers_since"] or run["started_at"]).isoformat(),
+        became_baseline=bool(run["became_baseline"]),
+        continues=details["continues"],
+        store=str(store.root),
+        report=store.report(run_id),
+        metrics=metrics,
+        calls={"made": run["calls_made"], "reused": run["calls_reused"]},
+        findings=details["findings"],
+        causes=details["causes"],
+        comparisons=details["comparisons"],
+        newly_failing=[],
+        kb_changed=run["kb_changed"],
+        cost=run["cost"],
+        stages={row.pop("stage"): row for row in stages},
+        failed_answers=answers.pop("failed"),
+        guardrail=answers
         if answers["interventions"] or (settings["generator"] or {}).get("guardrail")
         else None,
-        "failures": failures,
-        "notices": run["notices"],
-        "settings": settings,
-        "slices": slices,
-    }
-    failing = [item for found in deciding(summary)[:1] for item in found["newly_failing"]["items"]]
-    return summary | {"explanation": explain(summary), "newly_failing": failing}
+        failures=failures,
+        notices=run["notices"],
+        settings=settings,
+        slices=slices,
+    )
+    summary["newly_failing"] = [
+        item for found in deciding(summary)[:1] for item in found["newly_failing"]["items"]
+    ]
+    summary["explanation"] = explain(summary)
+    return summary
 
 
 def _fill_in_newer_keys(details: dict[str, Any]) -> None:
@@ -107,7 +114,7 @@ def _fill_in_newer_keys(details: dict[str, Any]) -> None:
         finding.setdefault("measure", {"drop": "value", "sidestepped": "not_applicable"}.get(finding["kind"]))
 
 
-def weakest_slices(summary: dict[str, Any]) -> list[dict[str, Any]]:
+def weakest_slices(summary: Summary) -> list[dict[str, Any]]:
     """For each metric, up to three slices that do worse than the whole."""
     weakest = []
     for name, metric in summary["metrics"].items():

@@ -12,6 +12,7 @@ from ragtide.language.words import language_tag
 from ragtide.metrics.base import JudgedMetric, LabellingTask
 from ragtide.metrics.judged.dimensions import prompted
 from ragtide.metrics.judged.rubric import RubricFile, load_rubric
+from ragtide.metrics.registry import MetricContext
 from ragtide.records import Case, Row
 from ragtide.suite.dimensions import HumanLabel, LlmLabel, LlmScale, LlmScore, define
 from ragtide.suite.settings import JudgeSettings
@@ -33,12 +34,12 @@ class ReviewForm:
     def __init__(self, name: str, settings: Row) -> None:
         self._metric: JudgedMetric | HumanLabel
         if name in settings["rubrics"]:
-            judge = JudgeSettings(model=settings["judge"]["model"])
-            self._metric = load_rubric(name, judge, "", RubricFile.model_validate(settings["rubrics"][name]))
+            context = MetricContext(JudgeSettings(model=settings["judge"]["model"]))
+            self._metric = load_rubric(name, context, RubricFile.model_validate(settings["rubrics"][name]))
             return
         definition = define({k: v for k, v in settings["dimensions"][name].items() if k != "judge"})
         if isinstance(definition, LlmLabel | LlmScore | LlmScale):
-            self._metric = prompted(name, definition, JudgeSettings(model="local"), "")
+            self._metric = prompted(name, definition, MetricContext(JudgeSettings(model="openai/any")))
         elif isinstance(definition, HumanLabel):
             self._metric = definition
 

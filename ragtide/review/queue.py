@@ -8,7 +8,7 @@ from time import monotonic
 from typing import Any
 
 from ragtide.errors import BadInput, nearest
-from ragtide.history.items import stored_tables
+from ragtide.history.items import run_items
 from ragtide.history.labels import CURRENT, add_labels, given_labels
 from ragtide.history.store import Store, in_memory, rows
 from ragtide.language.words import fold
@@ -73,8 +73,8 @@ class Queue:
         with self._store.connect(["items"], runs=[self.run_id]) as connection:
             turns = [row["item_id"] for row in rows(connection, _TURNS, talks)] if talks else []
         own_retrieval = (self._settings["generator"] or {}).get("api") == "retrieve_and_generate"
-        with stored_tables(self._store, self.run_id, turns) as table:
-            found = {item.id: item.case for talk in conversations(table, own_retrieval) for item in talk}
+        joined = run_items(self._store, self.run_id, turns).values()
+        found = {item.id: item.case for own in conversations(joined, own_retrieval) for item in own}
         return {subject: found[self.entries[subject]["item_id"]] for subject in subjects}
 
     def next(

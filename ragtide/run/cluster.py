@@ -1,4 +1,4 @@
-"""Where a stage's shards are worked on: in this process, or in lanes on a Dask cluster."""
+"""Where a stage's shards are worked on: in this process, or in jobs on a Dask cluster."""
 
 import time
 from asyncio import CancelledError
@@ -7,16 +7,15 @@ from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from typing import Any
 
-from ragtide.calls.budget import Budget
 from ragtide.calls.retries import run_async
 from ragtide.errors import BadInput, OutOfBudget, RagtideError, Stopped
 from ragtide.history.reuse import stopped_journals
 from ragtide.history.worker_files import WorkerFiles
 from ragtide.progress import notice
-from ragtide.run.context import Run, as_task, in_flow
-from ragtide.run.shards import Shards
-from ragtide.run.worker import Lane, T, Work
-from ragtide.suite.settings import CallLimits
+from ragtide.run.context import RunContext
+from ragtide.run.prefect_tasks import as_task, in_flow
+from ragtide.run.shards import Shards, Worked
+from ragtide.run.worker_job import Work, WorkerJob
 from ragtide.suite.suite import Suite
 
 _PATIENCE = 60
@@ -30,49 +29,47 @@ def check_cluster(suite: Suite) -> None:
         raise BadInput('[dask] needs the extra of that name. In a clone: uv tool install ".[dask]"')
 
 
-def spread(run: Run, shards: Shards, work: Work[T], callers: Sequence[object]) -> list[T]:
-    """Each lane's result. `callers` are the sections whose limits the work is under."""
-    if run.suite.dask and in_flow():
-        most = [caller.max_concurrency for caller in callers if isinstance(caller, CallLimits)]
-        try:
+def map_shards(run: RunContext, shards: Shards, work: Work, callers: Sequence[object]) -> list[Worked]:
+    """Do the work on every shard. `callers` are the sections whose limits the work is under."""
+    if run.suite.dask and in_flow() and not run.session.only_counts:
+        most = [limit for caller in callers if (limit := getattr(caller, "max_concurrency", None))]
+        # Where one worker's share of the budget is spent, what the others have left may be enough to finish
+        # here.
+        with suppress(OutOfBudget):
             return _on_cluster(run, run.suite.dask.address, shards, work, min([len(shards), *most]))
-        except OutOfBudget:
-            # One lane's share is spent. What the others have left may be enough to finish here.
-            pass
-    return [run_async(work(run, shards))]
+    return run_async(work(run, shards))
 
 
-def _on_cluster(run: Run, address: str, shards: Shards, work: Work[T], most: int) -> list[T]:
-    attempt, exchange = run.attempt, WorkerFiles(run.attempt)
+def _on_cluster(run: RunContext, address: str, shards: Shards, work: Work, most: int) -> list[Worked]:
+    attempt, files = run.attempt, WorkerFiles(run.attempt)
     attempt.state.on_cluster = True
     attempt.save()
     try:
         with _connected(address) as runner:
             count = min(most, _workers(runner, address))
-            journals = [attempt.journal, *stopped_journals(attempt)]
-            files = [
-                journal.path.with_name(name)
-                for journal in journals
-                for name in ("state.json", journal.path.name)
+            journals = [journal.path for journal in (attempt.journal, *stopped_journals(attempt))]
+            known = [file for journal in journals for file in (journal.with_name("state.json"), journal)]
+            files.send("in/work", (file for file in known if file.exists()), attempt.store.work)
+            lease = files.grant_lease()
+            jobs = [
+                WorkerJob(run, work, lease, number, count, shards[number::count]) for number in range(count)
             ]
-            exchange.send("in/work", (file for file in files if file.exists()), attempt.store.work)
-            ticket = exchange.go()
-            lanes = [Lane(run, work, ticket, number, count, shards[number::count]) for number in range(count)]
-            for lane in lanes:
-                exchange.send(
-                    f"in/{lane.number}", (f for shard in lane.shards for f in shard.files()), attempt.scratch
+            for job in jobs:
+                files.send(
+                    f"in/{job.number}",
+                    (file for shard in job.shards for file in shard.files()),
+                    attempt.scratch,
                 )
-            task = as_task(Lane.work, f"{attempt.state.stage}-shards")
-            futures = [runner.submit(task, {"self": lane}) for lane in lanes]
-            results = _results(runner, address, futures, exchange)
-        exchange.receive("out", attempt.scratch)
+            task = as_task(WorkerJob.work, f"{attempt.state.stage}-shards")
+            results = _results(runner, address, [runner.submit(task, {"self": job}) for job in jobs], files)
+        files.receive("out", attempt.scratch)
     finally:
-        exchange.collect()
-        run.budget = Budget(run.suite, attempt)
-    for _, notices in results:
-        for text in notices:
-            run.note(text)
-    return [result for result, _ in results]
+        files.collect()
+        run.session.count_spending()
+    for text in (text for result in results for text in result.notices):
+        attempt.note(text)
+    by_folder = {done.shard.folder: done for result in results for done in result.worked}
+    return [by_folder[shard.folder] for shard in shards]
 
 
 @contextmanager
@@ -97,24 +94,24 @@ def _workers(runner: Any, address: str) -> int:
         raise Stopped(f"The Dask cluster at {address} has no worker, or is gone. Start one.") from None
 
 
-def _results(runner: Any, address: str, futures: list[Any], exchange: WorkerFiles) -> list[Any]:
-    """Dask gives a lost worker's lane to another. After any other failure, the lanes are told to stop."""
+def _results(runner: Any, address: str, futures: list[Any], files: WorkerFiles) -> list[Any]:
+    """Dask gives a lost worker's job to another. After any other failure, the jobs are told to stop."""
     waiting, start = futures, time.monotonic()
     try:
         while waiting:
             # Less and less often, as each look lists all the pieces so far.
             time.sleep(min(10, 0.2 + (time.monotonic() - start) / 20))
             _workers(runner, address)
-            exchange.receive_calls()
+            files.receive_calls()
             done = [future for future in waiting if future.wrapped_future.done()]
             waiting = [future for future in waiting if future not in done]
             for future in done:
-                # The other lanes have their own shares, and calls under way that would be lost.
+                # The other jobs have their own shares, and calls under way that would be lost.
                 with suppress(OutOfBudget):
                     _result(future, address)
     except BaseException:
         # Their calls under way are paid for, and get a moment to reach the store.
-        exchange.stop()
+        files.stop()
         deadline = time.monotonic() + 10
         while time.monotonic() < deadline and not all(future.wrapped_future.done() for future in waiting):
             time.sleep(0.1)

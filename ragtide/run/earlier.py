@@ -5,13 +5,13 @@ from functools import partial
 
 import polars as pl
 
+from ragtide.datasets.index import DatasetIndex
 from ragtide.errors import DamagedRun
 from ragtide.history.baselines import find_baselines
 from ragtide.history.damage import rereading
 from ragtide.history.digest import PAIR_KEY, RunDigest, stored_digest
 from ragtide.history.staged import StagedTables
 from ragtide.run.context import Run
-from ragtide.tasks.ingest import Ingested
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,10 @@ class Earlier:
     """By role, how many of that run's items have since been edited or, except for a last pass, removed."""
 
 
-def read_earlier(run: Run, dataset: Ingested) -> Earlier:
+def read_earlier(run: Run, dataset: DatasetIndex) -> Earlier:
     store, baseline = run.attempt.store, None
-    if run.occasion.baseline is not None:
-        ids = {"chosen": store.find_run(run.occasion.baseline)}
+    if run.request.baseline is not None:
+        ids = {"chosen": store.find_run(run.request.baseline)}
     else:
         found = find_baselines(store, run.suite.name)
         baseline = found.baseline
@@ -37,7 +37,7 @@ def read_earlier(run: Run, dataset: Ingested) -> Earlier:
             if run_id
         }
         for run_id in found.damaged:
-            run.note(f"Run {run_id} passed but is damaged, so this run is not compared with it.")
+            run.attempt.note(f"Run {run_id} passed but is damaged, so this run is not compared with it.")
     runs = {}
     for role, run_id in ids.items():
         try:
@@ -46,10 +46,10 @@ def read_earlier(run: Run, dataset: Ingested) -> Earlier:
             if role == "chosen":
                 raise
             store.tables.report(str(damage))
-    origin = str(run.file or run.suite.dataset)
+    origin = str(run.request.file or run.request.dataset_name)
     for old in runs.values():
         if old.origin != origin:
-            run.note(
+            run.attempt.note(
                 f"This run is from {origin}, but is compared with run {old.run_id} from {old.origin}. "
                 "If those are two suites, give each its own `name`."
             )
@@ -57,11 +57,10 @@ def read_earlier(run: Run, dataset: Ingested) -> Earlier:
     return Earlier(runs, baseline, changed)
 
 
-def _count_changed(run: Run, dataset: Ingested, old: RunDigest, role: str) -> int:
+def _count_changed(run: Run, dataset: DatasetIndex, old: RunDigest, role: str) -> int:
     """Look in the whole dataset, since an item that was merely not drawn this time has not changed."""
-    present = StagedTables(run.attempt.scratch / "present", "", "lz4")
     wanted = dataset.index.filter(pl.col("item_id").is_in(old.items["item_id"].implode()))
-    present.write("items", dataset.rows(wanted))
+    present = StagedTables(run.attempt.scratch / "present", "").with_table("items", dataset.rows(wanted))
     with present.connect("items") as connection:
         keys = connection.sql(f"select item_id, {PAIR_KEY} as pair_key from items").pl()
     unchanged: int = keys.join(old.items, on=["item_id", "pair_key"], how="semi").height

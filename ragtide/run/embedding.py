@@ -8,30 +8,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ragtide.calls.retries import Pool, run_async
-from ragtide.calls.session import Calls, Job
+from ragtide.calls.session import CallRequest
 from ragtide.calls.tokens import text_tokens
 from ragtide.errors import CallFailed, Unreadable
 from ragtide.history.embeddings import Embeddings
 from ragtide.models.onnx.embedder import LocalEmbedder
-from ragtide.models.registry import open_embedder
+from ragtide.models.registry import Embedder, embedder_identity, open_embedder
 from ragtide.progress import bar
 from ragtide.records import Reply
-from ragtide.run.context import Run
-from ragtide.suite.validation import identify
+from ragtide.run.context import RunContext
 
 Vectors = dict[str, NDArray[np.float32]]
 
 
-def embedding_cache(run: Run, queries: bool) -> Embeddings:
-    settings = run.suite.embedder
-    server = open_embedder(settings).server.url if settings.remote else ""
-    return Embeddings(run.attempt, f"{server} {identify(settings)} {queries}")
+def embed(context: RunContext, texts: Iterable[str], queries: bool = False) -> tuple[Vectors, dict[str, str]]:
+    """Return unit vectors by text, and the error for each text that got none. A dry run gets neither.
 
-
-def embed(run: Run, texts: Iterable[str], queries: bool = False) -> tuple[Vectors, dict[str, str]]:
-    """Unit vectors by text, and the error for each text that got none. Some models treat queries apart."""
-    wanted, cache = list(dict.fromkeys(texts)), embedding_cache(run, queries)
-    cache.claim(wanted)
+    Some models treat `queries` apart.
+    """
+    settings, wanted, only_counts = (
+        context.suite.embedder,
+        list(dict.fromkeys(texts)),
+        context.session.only_counts,
+    )
+    embedder = open_embedder(settings) if settings.remote else None
+    cache = Embeddings(
+        context.attempt, f"{embedder.server.url if embedder else ''} {embedder_identity(settings)} {queries}"
+    )
+    if not only_counts:
+        cache.claim(wanted)
     vectors = cache.get(wanted)
     missing = [text for text in wanted if text not in vectors]
     errors: dict[str, str] = {}
@@ -43,24 +48,29 @@ def embed(run: Run, texts: Iterable[str], queries: bool = False) -> tuple[Vector
             vectors.update(found)
             advance(len(batch))
 
-        if run.suite.embedder.remote:
-            errors = run_async(_embed_remotely(run, missing, queries, keep))
-        else:
-            for batch in batches(sorted(missing, key=len), 64):
+        if embedder:
+            errors = run_async(_embed_remotely(context, embedder, missing, queries, keep))
+        elif not only_counts:
+            for batch in _batches(sorted(missing, key=len), 64):
                 keep(batch, LocalEmbedder()(batch))
-    return vectors, errors
+    return ({}, {}) if only_counts else (vectors, errors)
 
 
-def batches(texts: list[str], size: int) -> list[list[str]]:
+def _batches(texts: list[str], size: int) -> list[list[str]]:
     return [texts[start : start + size] for start in range(0, len(texts), size)]
 
 
 async def _embed_remotely(
-    run: Run, texts: list[str], queries: bool, keep: Callable[[list[str], Any], None]
+    context: RunContext,
+    embedder: Embedder,
+    texts: list[str],
+    queries: bool,
+    keep: Callable[[list[str], Any], None],
 ) -> dict[str, str]:
-    settings = run.suite.embedder
-    embedder = open_embedder(settings)
-    calls = Calls(run, "embed", settings.model, Pool(embedder.server.name, settings.max_concurrency))
+    settings = context.suite.embedder
+    caller = context.session.caller(
+        "embed", settings.model, Pool(embedder.server.name, settings.max_concurrency)
+    )
     errors: dict[str, str] = {}
 
     async def work(batch: list[str]) -> None:
@@ -71,7 +81,10 @@ async def _embed_remotely(
 
         try:
             # The vectors are kept in the cache; the journal only counts the call, under a key of its own.
-            await calls.get(Job(secrets.token_hex(8), ask, lambda _: None, (sum(map(text_tokens, batch)), 0)))
+            tokens = sum(map(text_tokens, batch)), 0
+            await caller.get(
+                CallRequest(secrets.token_hex(8), ask, lambda _: None, tokens, likely=lambda: Reply(""))
+            )
         except CallFailed as error:
             if len(batch) == 1 or type(error) is not CallFailed:
                 errors.update(dict.fromkeys(batch, str(error)))
@@ -81,7 +94,7 @@ async def _embed_remotely(
                     await work([text])
 
     async with embedder.server:
-        await calls.pool.each(batches(texts, embedder.batch), work)
+        await caller.pool.each(_batches(texts, embedder.batch), work)
     return errors
 
 

@@ -3,9 +3,10 @@
 import regex
 
 from ragtide.datasets.rows import DatasetRow
-from ragtide.errors import BadInput
+from ragtide.errors import BadInput, nearest
 from ragtide.language.template import variables
 from ragtide.metrics.base import AnyMetric, Need
+from ragtide.metrics.columns import ColumnMetric
 from ragtide.metrics.dimensions import reference_is_pattern
 from ragtide.suite.settings import Generator
 from ragtide.suite.suite import Suite
@@ -26,8 +27,7 @@ class Inputs:
 
     def __init__(self, suite: Suite, metrics: list[AnyMetric]) -> None:
         self._suite, self._metrics = suite, metrics
-        self._retrieves = suite.retriever is not None or suite.generator_retrieves
-        self._generates = suite.generator is not None
+        self._retrieves, self._generates = suite.supplies("contexts"), suite.supplies("answer")
         own = (suite.dimensions[name] for name in suite.metrics if name in suite.dimensions)
         self._patterns = any(map(reference_is_pattern, own))
         self._kinds: dict[tuple[bool, ...], None] = {}
@@ -69,6 +69,10 @@ class Inputs:
                 problems.append(
                     f'no row has {what}{some}, which "{metric.name}" needs. {advice}, or drop the metric.'
                 )
+        for metric in (metric for metric in metrics if isinstance(metric, ColumnMetric)):
+            if metric.column.casefold() not in {tag.strip().casefold() for tag in self.tags}:
+                advice = nearest(metric.column, self.tags) if self.tags else "Add it."
+                problems.append(f'no row has a "{metric.column}", which "{metric.name}" reads. {advice}')
         if suite.retrieves_and_generates and self._earlier_turns:
             problems.append(
                 'RetrieveAndGenerate cannot be told of a row\'s earlier turns. Use api = "converse".'

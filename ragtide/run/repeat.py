@@ -4,22 +4,24 @@ The new results are only compared with the run's own. Scoring them would favour 
 baseline is one draw too.
 """
 
-import copy
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, zip_longest
 
 from ragtide.calls.retries import run_async
+from ragtide.history.staged import StagedTables
 from ragtide.history.store import rows
 from ragtide.metrics.base import AnyMetric, ComputedMetric
 from ragtide.metrics.cases import Item
 from ragtide.metrics.dimensions import HumanMetric
+from ragtide.metrics.functions import FunctionMetric
+from ragtide.run.answering import ask_generator
 from ragtide.run.context import Run
+from ragtide.run.retrieval import ask_retriever
+from ragtide.run.scoring import compute, items_of
 from ragtide.run.shards import Shard
 from ragtide.suite.settings import CallLimits
 from ragtide.suite.suite import Suite
-from ragtide.tasks.generate import answer_all
-from ragtide.tasks.judge import cases
-from ragtide.tasks.retrieve import ask_service
 
 MOST_CONVERSATIONS = 20
 _ORDER = {
@@ -39,7 +41,9 @@ def can_repeat(suite: Suite, metric: AnyMetric) -> bool:
     return metric.reads("contexts") and (suite.retriever is not None or suite.generator_retrieves)
 
 
-def repeats(run: Run, worse: Mapping[str, Sequence[str]], others: Sequence[str]) -> dict[str, bool | None]:
+def repeats(
+    run: Run, tables: StagedTables, worse: Mapping[str, Sequence[str]], others: Sequence[str]
+) -> dict[str, bool | None]:
     """Return, by metric, whether all that it reads comes back identical, or None if the calls failed.
 
     `worse` gives each metric's conversations that got worse, and these are asked first.
@@ -48,55 +52,71 @@ def repeats(run: Run, worse: Mapping[str, Sequence[str]], others: Sequence[str])
     # One unstable answer often repeats by chance, so a few changed conversations are asked several times.
     further = min(4, MOST_CONVERSATIONS // 2 // len(changed) - 1)
     chosen = list(dict.fromkeys([*changed, *others]))[: MOST_CONVERSATIONS - max(0, further) * len(changed)]
-    rules = [metric for metric in run.metrics if isinstance(metric, ComputedMetric) and metric.name in worse]
-    first = {item.id: item for item in cases(run, _copy(run, "first", chosen))}
+    metrics = [
+        metric for metric in run.metrics if isinstance(metric, ComputedMetric) and metric.name in worse
+    ]
+    first = {item.id: item for item in items_of(run, _copy(run, tables, "first", chosen))}
     second = [
         item
         for number, conversations in enumerate([chosen, *[changed] * further], start=1)
-        for item in _ask_again(run, number, conversations, any(rule.reads("answer") for rule in rules))
+        for item in _ask_again(
+            run,
+            number,
+            _copy(run, tables, f"again-{number}", conversations),
+            any(metric.reads("answer") for metric in metrics),
+        )
     ]
     found: dict[str, bool | None] = {}
-    for rule in rules:
-        both = [(_read(rule, first[item.id]), _read(rule, item), item.conversation_id) for item in second]
+    for metric in metrics:
+        both = [(_read(metric, first[item.id]), _read(metric, item), item.conversation_id) for item in second]
         known = [(old == new, conversation) for old, new, conversation in both if None not in (old, new)]
         identical = all(same for same, _ in known)
-        checked = not {conversation for _, conversation in known}.isdisjoint(worse[rule.name])
-        found[rule.name] = identical if checked or not identical else None
+        if identical and isinstance(metric, FunctionMetric):
+            identical = _scores_alike(tables, metric, list(first.values()))
+        checked = not {conversation for _, conversation in known}.isdisjoint(worse[metric.name])
+        found[metric.name] = identical if checked or not identical else None
     return found
 
 
-def _ask_again(run: Run, number: int, conversations: Sequence[str], answers: bool) -> list[Item]:
-    again, shard = copy.copy(run), _copy(run, f"again-{number}", conversations)
-    again.repeat = number
+def _ask_again(run: Run, number: int, shard: Shard, answers: bool) -> list[Item]:
+    again = replace(run, session=replace(run.session, repeat=number))
     # A folder's search has no chance in it, so its passages stand.
     if isinstance(run.suite.retriever, CallLimits):
-        run_async(ask_service(again, [shard]))
+        shard = run_async(ask_retriever(again, [shard]))[0].shard
     if answers or run.suite.generator_retrieves:
-        run_async(answer_all(again, [shard]))
-    return cases(run, shard)
+        shard = run_async(ask_generator(again, [shard]))[0].shard
+    return items_of(run, shard)
 
 
-def _copy(run: Run, name: str, conversations: Sequence[str]) -> Shard:
+def _copy(run: Run, tables: StagedTables, name: str, conversations: Sequence[str]) -> Shard:
     """Return a shard that holds the run's results for these conversations."""
-    shard = Shard(run.attempt.scratch / name, run.attempt.state.run_id, 0)
+    shard = Shard(run.attempt.scratch / name, tables.run_id)
     ids = "select item_id from items where list_contains($1, conversation_id)"
-    with run.attempt.drafts.connect(*_ORDER) as connection:
+    with tables.connect(*_ORDER) as connection:
         for table, order in _ORDER.items():
             found = rows(connection, f"from {table} where item_id in ({ids}) order by {order}", conversations)
-            shard.write(table, found)
-            shard.items += len(found) * (table == "items")
+            shard = replace(shard.with_table(table, found), size=shard.size or len(found))
     return shard
 
 
-def _read(rule: ComputedMetric, item: Item) -> list[object] | None:
+def _scores_alike(tables: StagedTables, metric: ComputedMetric, items: list[Item]) -> bool:
+    """A user's function may have chance in it, as where it asks a model."""
+    again = run_async(compute([metric], items, {}))
+    with tables.connect("scores") as connection:
+        query = "select item_id, value from scores where metric = $1 and list_contains($2, item_id)"
+        before = rows(connection, query, metric.name, [item.id for item in items])
+    return all(again[row["item_id"], metric.name].value == row["value"] for row in before)
+
+
+def _read(metric: ComputedMetric, item: Item) -> list[object] | None:
     """Return what the rule reads of the system's results, or None where a call for them failed."""
-    if any(rule.reads(need) for need in item.failures):
+    if any(metric.reads(need) for need in item.failures):
         return None
     case, read = item.case, list[object]()
-    if rule.reads("answer"):
-        read.append(case.answer if rule.overlap else case.output)
-    if rule.reads("sources"):
-        read.append([context.source for context in case.contexts or ()][: rule.depth])
-    elif rule.reads("contexts"):
+    if metric.reads("answer"):
+        read.append(case.answer if metric.overlap else case.output)
+    if metric.reads("sources"):
+        read.append([context.source for context in case.contexts or ()][: metric.depth])
+    elif metric.reads("contexts"):
         read.append(case.passages)
     return read

@@ -9,7 +9,7 @@ from ragtide.history.state import State
 
 
 @dataclass(frozen=True)
-class Request:
+class Wanted:
     """The run that a command asks for."""
 
     state: State
@@ -23,7 +23,7 @@ class Candidate(NamedTuple):
 
     state: State
     committed: bool
-    has_verdicts: Callable[[], bool]
+    has_judgments: Callable[[], bool]
 
     @property
     def needs_retry(self) -> bool:
@@ -35,12 +35,12 @@ class Rule(NamedTuple):
     when: str
     """The rule as the manual states it."""
     continues: bool
-    applies: Callable[[Request, Candidate], bool]
+    applies: Callable[[Wanted, Candidate], bool]
     reason: str = ""
     """What the user is told, where `--resume` would have continued the run."""
 
 
-def _is_another_job(new: Request, old: Candidate) -> bool:
+def _is_another_job(new: Wanted, old: Candidate) -> bool:
     if new.state.keyed:
         return new.state.run_id != old.state.run_id
     return old.state.keyed and not old.needs_retry
@@ -55,7 +55,7 @@ RULES = (
     Rule(
         "The judge's settings have changed, and it had given a verdict.",
         False,
-        lambda new, old: new.state.judge != old.state.judge and old.has_verdicts(),
+        lambda new, old: new.state.judge != old.state.judge and old.has_judgments(),
     ),
     Rule("One of the two is for a cron time or a sync that the other is not for.", False, _is_another_job),
     Rule(
@@ -92,6 +92,6 @@ RULES = (
 )
 
 
-def decide(request: Request, candidate: Candidate) -> Rule:
+def decide(request: Wanted, candidate: Candidate) -> Rule:
     """The first rule that applies decides."""
     return next(rule for rule in RULES if rule.applies(request, candidate))

@@ -2,47 +2,67 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from pathlib import Path
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Self
 
+from ragtide.history.items import join_items
 from ragtide.history.staged import StagedTables
+from ragtide.metrics.cases import Item, conversations
 from ragtide.records import Row
 
 MOST_ITEMS, MOST_BYTES = 500, 8_000_000
 
 
+@dataclass(frozen=True)
 class Shard(StagedTables):
-    def __init__(self, folder: Path, run_id: str, items: int) -> None:
-        super().__init__(folder, run_id, "lz4")
-        self.items = items
+    COMPRESSION: ClassVar[str] = "lz4"
+
+    size: int = 0
+    """The number of its items."""
+
+    def with_retrievals(self, found: Sequence[Row]) -> Self:
+        """Add `retrievals` and `contexts`, from each item's retrieval with its `contexts`."""
+        contexts = (
+            {"item_id": retrieval["item_id"], "rank": rank, **context}
+            for retrieval in found
+            for rank, context in enumerate(retrieval["contexts"], start=1)
+        )
+        return self.with_table("retrievals", found).with_table("contexts", contexts)
+
+    def conversations(self, cited_were_seen: bool = False) -> list[list[Item]]:
+        return conversations(join_items(self.read).values(), cited_were_seen)
 
 
 Shards = Sequence[Shard]
 
 
-def write_retrieved(shard: Shard, found: list[Row]) -> None:
-    """From each item's retrieval, with its `contexts`."""
-    shard.write("retrievals", found)
-    shard.write(
-        "contexts",
-        (
-            {"item_id": retrieval["item_id"], "rank": rank, **context}
-            for retrieval in found
-            for rank, context in enumerate(retrieval["contexts"], start=1)
-        ),
-    )
+class Worked(NamedTuple):
+    """A shard with the tables that a stage has added."""
+
+    shard: Shard
+    requested: int = 0
+    judged: int = 0
+    """How many of its scores a judge was needed for, and how many of those it gave."""
 
 
 def size(shards: Shards) -> int:
-    return sum(shard.items for shard in shards)
+    return sum(shard.size for shard in shards)
 
 
-async def overlapping(shards: Shards, work: Callable[[Shard], Awaitable[None]], at_once: int = 3) -> None:
-    """The next shard is made ready, and the last one written, while the calls of one are under way."""
-    queue = iter(shards)
+def failed(error: str) -> Row:
+    """Return the columns of a retrieval or an answer whose call failed."""
+    return {"status": "failed", "error": error, "contexts": []}
+
+
+async def overlapping(
+    shards: Shards, work: Callable[[Shard], Awaitable[Worked]], at_once: int = 3
+) -> list[Worked]:
+    """Work on a few shards at once, so that reading and writing them overlaps with the calls."""
+    queue, done = iter(enumerate(shards)), {}
 
     async def worker() -> None:
-        for shard in queue:
-            await work(shard)
+        for position, shard in queue:
+            done[position] = await work(shard)
 
     try:
         async with asyncio.TaskGroup() as group:
@@ -50,3 +70,4 @@ async def overlapping(shards: Shards, work: Callable[[Shard], Awaitable[None]], 
                 group.create_task(worker())
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
+    return [done[position] for position in range(len(shards))]

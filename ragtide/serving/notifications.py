@@ -14,6 +14,7 @@ from ragtide.errors import BadInput
 from ragtide.files import PathLike
 from ragtide.progress import notice
 from ragtide.report.markdown import summary_markdown
+from ragtide.report.types import Summary
 from ragtide.suite.continuous import Notify
 from ragtide.suite.loading import is_suite_file, read_toml
 from ragtide.suite.suite import Suite
@@ -30,7 +31,7 @@ def webhook_url(settings: Notify) -> str | None:
     return url
 
 
-def notify_of_verdict(suite: Suite, summary: dict[str, Any]) -> None:
+def notify_of_verdict(suite: Suite, summary: Summary) -> None:
     if suite.notify and summary["verdict"] != "pass":
         facts = {key: summary[key] for key in ("run_id", "verdict", "trigger", "kb_version", "findings")}
         _send(suite.name, suite.notify, facts, summary_markdown(summary))

@@ -5,11 +5,12 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from prefect import Flow
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import StateType
 from prefect.deployments.runner import RunnerDeployment
@@ -21,16 +22,16 @@ from prefect.states import Scheduled
 from prefect.types.entrypoint import EntrypointType
 
 from ragtide.errors import BadInput, printable
-from ragtide.flows.dry_run import dry_run
-from ragtide.flows.triggered import recent_runs, triggered
 from ragtide.history.baselines import find_baselines
 from ragtide.history.store import Store
 from ragtide.progress import notice
+from ragtide.run.request import RunRequest
 from ragtide.serving.events import EVENT, RESOURCE, watched
 from ragtide.serving.launch import launch
 from ragtide.serving.notifications import webhook_url
 from ragtide.serving.served import announce, claimed, lasting_password, password_file
 from ragtide.serving.server import any_server
+from ragtide.serving.signals import recent_runs
 from ragtide.serving.watchdog import Watchdog
 from ragtide.serving.watcher import Watcher
 from ragtide.suite.suite import Suite
@@ -45,11 +46,16 @@ _FROM_EVENT = {
 }
 
 
-def serve(suites: Mapping[Path, Suite], port: int | None) -> None:
-    """Until Ctrl-C or SIGTERM. All that can be checked is checked first."""
+def serve(
+    suites: Mapping[Path, Suite],
+    port: int | None,
+    flow: Flow[..., Any],
+    check: Callable[[RunRequest], object],
+) -> None:
+    """Deploy `flow` for each suite, until Ctrl-C or SIGTERM. `check` raises for a suite that cannot run."""
     if len({suite.name for suite in suites.values()}) < len(suites):
         raise BadInput("Two of these suites have one name. Give each its own `name`.")
-    deployments = [_deployment(path, suite) for path, suite in suites.items()]
+    deployments = [_deployment(path, suite, flow, check) for path, suite in suites.items()]
     stores = [Store(root) for root in dict.fromkeys(suite.store for suite in suites.values())]
     with ExitStack() as stack:
         for store in stores:
@@ -64,7 +70,7 @@ def serve(suites: Mapping[Path, Suite], port: int | None) -> None:
             given = os.environ.get("PREFECT_API_AUTH_STRING")
             chosen_password = None if given else lasting_password(stores[0])
             launched = stack.enter_context(launch(stores[0].work / "prefect", port, given or chosen_password))
-        url, watchdog = stack.enter_context(any_server(launched)), Watchdog(suites, dry_run)
+        url, watchdog = stack.enter_context(any_server(launched)), Watchdog(suites, check)
         runner = Runner("ragtide", query_seconds=1, prefetch_seconds=0, limit=2 + 2 * len(suites))
         for suite, deployment in zip(suites.values(), deployments, strict=True):
             _resume(deployment_id := runner.add_deployment(deployment))
@@ -89,7 +95,9 @@ def serve(suites: Mapping[Path, Suite], port: int | None) -> None:
             asyncio.run(runner.start())
 
 
-def _deployment(path: Path, suite: Suite) -> RunnerDeployment:
+def _deployment(
+    path: Path, suite: Suite, flow: Flow[..., Any], check: Callable[[RunRequest], object]
+) -> RunnerDeployment:
     schedule = suite.schedule
     if not schedule or not (schedule.cron or schedule.on_sync):
         raise BadInput(f"{path}: nothing would start a run. Add [schedule] with cron or on_sync.")
@@ -101,7 +109,7 @@ def _deployment(path: Path, suite: Suite) -> RunnerDeployment:
         ) from None
     if suite.notify:
         webhook_url(suite.notify)
-    dry_run(path, suite)
+    check(RunRequest(suite, path))
     resources = [
         RESOURCE.format(schedule.on_sync),
         RESOURCE.format(watched(schedule.on_sync or "", suite.name)),
@@ -109,7 +117,7 @@ def _deployment(path: Path, suite: Suite) -> RunnerDeployment:
     trigger = DeploymentEventTrigger(
         expect={EVENT}, match={"prefect.resource.id": resources}, parameters=_FROM_EVENT
     )
-    deployment: Any = triggered.to_deployment(
+    deployment: Any = flow.to_deployment(
         re.sub(r"[/%&<>]", "-", printable(suite.name)),
         parameters={"suite": str(path.resolve()), "store": str(suite.store)},
         schedules=crons,

@@ -1,8 +1,9 @@
 """The Prefect server that a flow runs on: the configured one, else one of ragtide's own."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from prefect import Flow
@@ -10,6 +11,7 @@ from prefect.client.orchestration import get_client
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 from prefect.settings import get_current_settings, temporary_settings
+from prefect.utilities.annotations import quote
 from yarl import URL
 
 from ragtide.errors import Stopped
@@ -22,14 +24,24 @@ R = TypeVar("R")
 class FlowWithServer(Flow[P, R]):
     """Prefect's own temporary server is slow to start, prints tracebacks, and survives `kill -9`."""
 
+    def __init__(self, fn: Callable[P, R]) -> None:
+        # Validation would copy a list of rows, and knows nothing of frames.
+        super().__init__(fn, validate_parameters=False, persist_result=False)
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        # Prefect would walk through every row of a list.
+        quoted = [quote(value) if isinstance(value, list) else value for value in args]
         with any_server():
-            return super().__call__(*args, **kwargs)
+            return super().__call__(*quoted, **kwargs)
 
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
-        """Prefect is told only which settings were changed. A value, such as a webhook, may be a secret."""
+        """Tell Prefect only plain values and the names of settings. It must get neither rows nor secrets."""
+        plain = {
+            name: value if isinstance(value, str | int | Path | None) else "…"
+            for name, value in parameters.items()
+        }
         return super().serialize_parameters(
-            parameters | {"settings": dict.fromkeys(parameters.get("settings") or (), "…")}
+            plain | {"settings": dict.fromkeys(parameters.get("settings") or (), "…")}
         )
 
 

@@ -10,6 +10,7 @@ from prefect.client.orchestration import SyncPrefectClient
 
 from ragtide.errors import RagtideError
 from ragtide.progress import notice
+from ragtide.run.request import RunRequest
 from ragtide.serving.notifications import notify_of_trouble, remember_recipients
 from ragtide.suite.loading import load_suite
 from ragtide.suite.suite import Suite
@@ -19,7 +20,7 @@ _EVERY, _LONGEST_SILENCE = 1.0, 120.0
 
 
 class Watchdog:
-    def __init__(self, suites: Mapping[Path, Suite], check: Callable[[Path, Suite], object]) -> None:
+    def __init__(self, suites: Mapping[Path, Suite], check: Callable[[RunRequest], object]) -> None:
         """`check` raises for a suite that cannot run."""
         self._suites, self._check = dict(suites), check
         self._checked = dict(suites)
@@ -45,7 +46,7 @@ class Watchdog:
             # The whole check reads the dataset, so it runs only for new settings, and at most twice.
             if suite != self._checked[path]:
                 self._checked[path] = suite if self._problems[path] else self._checked[path]
-                self._check(path, suite)
+                self._check(RunRequest(suite, path))
                 self._checked[path] = suite
         except RagtideError as error:
             earlier, self._problems[path] = self._problems[path], [*self._problems[path][-1:], str(error)]

@@ -5,6 +5,7 @@ import secrets
 import threading
 
 from ragtide.errors import RagtideError
+from ragtide.files import replace_file
 from ragtide.history.store import Store, rows
 from ragtide.progress import notice
 from ragtide.records import digest
@@ -54,6 +55,4 @@ class Watcher:
             stop.wait(poll_seconds(self._suite))
 
     def _remember(self, version: str) -> None:
-        draft = self._mark.with_suffix(".draft")
-        draft.write_text(json.dumps({"version": version, "change": secrets.token_hex(6)}))
-        draft.replace(self._mark)
+        replace_file(self._mark, json.dumps({"version": version, "change": secrets.token_hex(6)}).encode())

@@ -1,19 +1,28 @@
 """Users' own metrics: the types of dimension, and the rules that each must keep."""
 
 import tomllib
+from collections.abc import Callable
 from importlib.resources import files
 from typing import Annotated, Any, Literal, Self, get_args
 
 import regex
-from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    SerializeAsAny,
+    field_validator,
+    model_validator,
+)
 
 from ragtide.errors import nearest
 from ragtide.language.labels import plain_label
 from ragtide.language.template import check_variables, fill, variables
-from ragtide.suite.settings import JudgeSettings, Names, Section
+from ragtide.suite.settings import Count, JudgeSettings, Names, Section, UserFunction
 
 VARIABLES = ("prompt", "output", "completion", "contexts", "messages", "reference_contexts")
-Operator = Literal["equals", "not_equals", "contains", "starts_with", "ends_with", "regex"]
+Operator = Literal["equals", "not_equals", "contains", "not_contains", "starts_with", "ends_with", "regex"]
 OPERATORS = get_args(Operator)
 PRESETS: dict[str, dict[str, Any]] = tomllib.loads(
     (files("ragtide.suite") / "presets.toml").read_text("utf-8")
@@ -151,6 +160,35 @@ class HumanLabel(_Labelled):
     pass
 
 
+class PythonMetric(UserFunction, Definition):
+    threshold: Annotated[float, Field(ge=0, le=1)] | None = None
+    higher_is_better: bool | None = None
+    max_concurrency: Annotated[Count, Field(le=1024)] | None = None
+    timeout: Annotated[float, Field(gt=0)] = 120
+    _source: str | None = PrivateAttr(None)
+
+    def source(self, compute: Callable[[], str]) -> str:
+        """Return the hash of the function's source. A notebook's function travels to a worker without it."""
+        self._source = self._source if self._source and callable(self.function) else compute()
+        return self._source
+
+
+class Column(Definition):
+    column: Annotated[str, Field(min_length=1)]
+    range: tuple[float, float] = (0, 1)
+    threshold: float | None = None
+    higher_is_better: bool = True
+
+    @model_validator(mode="after")
+    def _scale(self) -> Self:
+        low, high = self.range
+        if low >= high or not low <= (low if self.threshold is None else self.threshold) <= high:
+            raise ValueError("range takes two numbers, the lower first, and the threshold lies within it.")
+        return self
+
+
+SUITE_ONLY = ("python", "column")
+"""These types belong to one suite's code or dataset, so the library and its pages do not take them."""
 TYPES: dict[str, type[Definition]] = {
     "llm_label": LlmLabel,
     "llm_score": LlmScore,
@@ -158,10 +196,12 @@ TYPES: dict[str, type[Definition]] = {
     "string_match": StringMatch,
     "similarity": Similarity,
     "human_label": HumanLabel,
+    "python": PythonMetric,
+    "column": Column,
 }
 
 
-def define(data: object) -> Definition:
+def define(data: object, context: dict[str, Any] | None = None) -> Definition:
     """A definition with its preset filled in. Without a prompt, that is the type's first preset."""
     if not isinstance(data, dict):
         raise ValueError("expected a section, with a type and its settings.")
@@ -179,7 +219,9 @@ def define(data: object) -> Definition:
         raise ValueError(f'the preset "{preset}" is not for the type {kind}. {advice}')
     if not preset and suited and "prompt" not in data:
         preset = suited[0]
-    return TYPES[kind].model_validate({**PRESETS[preset], **data, "preset": preset} if preset else data)
+    return TYPES[kind].model_validate(
+        {**PRESETS[preset], **data, "preset": preset} if preset else data, context=context
+    )
 
 
 def warnings(name: str, definition: Definition) -> list[str]:
@@ -195,12 +237,14 @@ def warnings(name: str, definition: Definition) -> list[str]:
 def _names_fit(dimensions: dict[str, Definition]) -> dict[str, Definition]:
     for name, definition in dimensions.items():
         # Bedrock allows its custom metrics longer names than Bailian does.
-        if len(name) > (limit := 70 if isinstance(definition, LlmScale) else 20):
+        if len(name) > (limit := 70 if isinstance(definition, LlmScale | PythonMetric | Column) else 20):
             raise ValueError(
                 f'a name has at most {limit} characters, and "{name}" has {len(name)}. Shorten it.'
             )
     return dimensions
 
 
-Dimension = Annotated[SerializeAsAny[Definition], BeforeValidator(define)]
+Dimension = Annotated[
+    SerializeAsAny[Definition], BeforeValidator(lambda data, info: define(data, info.context))
+]
 Dimensions = Annotated[dict[Annotated[str, AfterValidator(_name)], Dimension], AfterValidator(_names_fit)]

@@ -14,11 +14,12 @@ from ragtide.files import resolve_path
 from ragtide.history.library import Entry, change_library, read_library
 from ragtide.history.store import Store, rows
 from ragtide.language.words import fold
-from ragtide.metrics.registry import check_dimension, is_built_in
+from ragtide.metrics.registry import MetricContext, define_metric, is_reserved
 from ragtide.progress import notice
-from ragtide.suite.dimensions import PRESETS, TYPES, Definition, Dimensions, warnings
+from ragtide.suite.dimensions import PRESETS, SUITE_ONLY, TYPES, Definition, Dimensions, warnings
 from ragtide.suite.literals import hidden, literal_texts
 from ragtide.suite.loading import assign, explain, read_toml
+from ragtide.suite.settings import JudgeSettings
 from ragtide.suite.suite import Suite
 
 _DEFINITIONS = TypeAdapter(Dimensions)
@@ -30,7 +31,7 @@ qualify row_number() over (partition by suite_file order by finished_at desc) = 
 
 def with_library(suite: Suite) -> Suite:
     """The suite with today's version of each library dimension that it names. Its own definitions win."""
-    wanted = [name for name in suite.metrics if name not in suite.dimensions and not is_built_in(name)]
+    wanted = [name for name in suite.metrics if name not in suite.dimensions and not is_reserved(name)]
     entries = read_library(Store(suite.store)) if wanted else {}
     found = {name: entries[name].definition for name in wanted if name in entries}
     return suite.model_copy(update={"dimensions": suite.dimensions | _define(suite.store, found)})
@@ -199,7 +200,12 @@ def _checked(
     """The definitions as they are stored: presets written out, and a judge with only what was said of it."""
     stored = {}
     for name, definition in _define(where, definitions).items():
-        check_dimension(name, definition)
+        if definition.type in SUITE_ONLY:
+            raise BadInput(
+                f"dimensions.{name}: the type {definition.type} belongs in a suite. Define it there."
+            )
+        # The suite's judge is not known yet, so any model stands for it.
+        define_metric(name, definition, MetricContext(JudgeSettings(model="openai/any")))
         for warning in warnings(name, definition):
             notice(warning)
         given = definition.model_dump(mode="json", exclude_unset=True)

@@ -1,6 +1,5 @@
 """A suite from its file and the command line."""
 
-import copy
 import os
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -103,4 +102,11 @@ def assign(data: dict[str, Any], key: str, value: object) -> None:
         data = data.setdefault(section, {})
         if not isinstance(data, dict):
             raise BadInput(f'--set {key}: "{section}" is a value, not a section. Set it as a whole.')
-    data[last] = copy.deepcopy(value)
+    data[last] = _copied(value)
+
+
+def _copied(value: object) -> object:
+    """Copy tables and lists, but not a user's function, which may be bound to a whole index."""
+    if isinstance(value, dict):
+        return {key: _copied(entry) for key, entry in value.items()}
+    return list(map(_copied, value)) if isinstance(value, list) else value

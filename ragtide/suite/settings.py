@@ -1,6 +1,7 @@
 """The sections of a suite."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -47,6 +48,12 @@ Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance
 Count = Annotated[int, Field(ge=1, strict=True)]
 
 
+OPERATIONAL = {"max_concurrency", "timeout", "rate", "api_key_env", "profile"}
+"""Settings that change how a run goes but none of its results, so a stopped run resumes across them."""
+CONNECTION = {*OPERATIONAL, "base_url", "region"}
+"""Settings that say how to reach a model's server."""
+
+
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
@@ -79,6 +86,30 @@ class CallLimits(Section):
     rate: Annotated[float, Field(gt=0)] | None = None
 
 
+def _function(value: object) -> object:
+    if callable(value) or (isinstance(value, str) and re.fullmatch(r"[\w.]+:[\w.]+", value)):
+        return value
+    raise ValueError('expected a module and a function in it, as in "my_rag:answer".')
+
+
+def _function_name(function: Any) -> str:
+    named = getattr(function, "func", function)
+    qualified = f"{getattr(named, '__module__', '')}:{getattr(named, '__qualname__', type(named).__name__)}"
+    return function if isinstance(function, str) else qualified
+
+
+class UserFunction(Section):
+    """A function of the user's: its name as `module:name`, or in a Python call the function itself."""
+
+    function: Annotated[str | Callable[..., Any], PlainValidator(_function), PlainSerializer(_function_name)]
+    path: Annotated[Location, Field(validate_default=True)] = Path()
+    """The folder to import from."""
+
+    @property
+    def function_name(self) -> str:
+        return _function_name(self.function)
+
+
 class Aws(CallLimits):
     region: Annotated[str, Field(pattern=r"^[a-z0-9-]+$")] | None = None
     profile: str | None = None
@@ -94,8 +125,8 @@ class Endpoint(Aws):
     api_key_env: str | None = None
 
     @property
-    def on_bedrock(self) -> bool:
-        return self.model.startswith("bedrock/")
+    def vendor(self) -> str:
+        return self.model.partition("/")[0]
 
     @property
     def remote(self) -> bool:
@@ -104,7 +135,7 @@ class Endpoint(Aws):
     @field_validator("model")
     @classmethod
     def _model(cls, model: str) -> str:
-        if model != cls.EMBEDDED and not re.fullmatch(r"(openai|bedrock)/\S.*", model):
+        if model != cls.EMBEDDED and not re.fullmatch(r"\w+/\S.*", model):
             raise ValueError(
                 f'unknown model "{model}". Use "{cls.EMBEDDED}", '
                 '"openai/NAME" for a model on any OpenAI-compatible server, or "bedrock/ID".'
@@ -119,7 +150,7 @@ class Endpoint(Aws):
         return name
 
 
-class Embedder(Endpoint):
+class EmbedderSettings(Endpoint):
     model: str = "local"
     max_concurrency: Annotated[Count, Field(le=1024)] = 8
 
@@ -154,7 +185,7 @@ class Generator(ChatModel):
     @model_validator(mode="after")
     def _fits_its_api(self) -> Self:
         whole = self.api == "retrieve_and_generate"
-        if not self.on_bedrock and (whole or self.guardrail):
+        if self.vendor != "bedrock" and (whole or self.guardrail):
             raise ValueError('guardrail and api are Bedrock\'s. Use model = "bedrock/ID", or remove them.')
         if self.query_decomposition and not whole:
             raise ValueError('query_decomposition needs api = "retrieve_and_generate".')

@@ -6,11 +6,12 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from ragtide.errors import nearest
 from ragtide.suite.continuous import Gate, Notify, Schedule
-from ragtide.suite.dimensions import Dimensions
+from ragtide.suite.dimensions import Dimensions, PythonMetric
 from ragtide.suite.literals import hidden
 from ragtide.suite.settings import (
+    OPERATIONAL,
     Dask,
-    Embedder,
+    EmbedderSettings,
     Generator,
     JudgeSettings,
     Location,
@@ -19,7 +20,7 @@ from ragtide.suite.settings import (
     Sample,
     Section,
 )
-from ragtide.suite.systems import AnyGenerator, AnyRetriever, BedrockRetriever, OwnGenerator
+from ragtide.suite.systems import AnyGenerator, AnyRetriever, BedrockRetriever, OwnGenerator, PythonGenerator
 
 ROW_FIELDS = (
     "id",
@@ -33,8 +34,6 @@ ROW_FIELDS = (
     "must_pass",
     "conversation_id",
 )
-OPERATIONAL = {"max_concurrency", "timeout", "rate", "api_key_env", "profile"}
-"""Settings that change how a run goes but none of its results, so a stopped run resumes across them."""
 
 
 class Suite(Section):
@@ -47,7 +46,7 @@ class Suite(Section):
     retriever: AnyRetriever | None = None
     generator: AnyGenerator | None = None
     judge: JudgeSettings | None = None
-    embedder: Embedder = Embedder()
+    embedder: EmbedderSettings = EmbedderSettings()
     dimensions: Dimensions = Field(default_factory=dict)
     prices: dict[str, Price] = Field(default_factory=dict)
     budget: Annotated[float, Field(gt=0)] | None = None
@@ -61,7 +60,27 @@ class Suite(Section):
     @property
     def generator_retrieves(self) -> bool:
         """One call gives both the answer and its contexts."""
-        return isinstance(self.generator, OwnGenerator) and self.generator.contexts is not None
+        own = self.generator
+        # A function that is given in a Python call needs no path: its result shows whether it has contexts.
+        is_given = isinstance(own, PythonGenerator) and callable(own.function) and not self.retriever
+        return is_given or (isinstance(own, OwnGenerator) and own.contexts is not None)
+
+    @property
+    def own_metrics(self) -> list[PythonMetric]:
+        used = (self.dimensions.get(name) for name in self.metrics)
+        return [definition for definition in used if isinstance(definition, PythonMetric)]
+
+    @property
+    def own_code(self) -> list[object]:
+        """The sections that may name a function of the user's."""
+        return [self.retriever, self.generator, *self.own_metrics]
+
+    def supplies(self, need: str) -> bool:
+        """Return whether the system makes this input of a metric, so that the dataset need not hold it."""
+        retrieves = self.retriever is not None or self.generator_retrieves
+        return (
+            self.generator is not None if need == "answer" else retrieves and need in ("contexts", "sources")
+        )
 
     @property
     def retrieves_and_generates(self) -> bool:
@@ -98,7 +117,9 @@ class Suite(Section):
             "retriever": {*OPERATIONAL, "version"},
             "judge": judge,
         }
-        dimensions = {"__all__": {"judge": judge, "description": True}}
+        dimensions = {
+            "__all__": {"judge": judge, "description": True, "max_concurrency": True, "timeout": True}
+        }
         ignored = dict.fromkeys(
             ("store", "dataset", "prices", "budget", "note", "gate", "schedule", "dask"), True
         )

@@ -2,8 +2,8 @@
 
 import json
 import re
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import jmespath
 from pydantic import (
@@ -19,8 +19,9 @@ from pydantic import (
 
 from ragtide.errors import nearest
 from ragtide.language.template import check_variables, variables
+from ragtide.registry import Registry
 from ragtide.suite.literals import texts_in
-from ragtide.suite.settings import Aws, CallLimits, Count, Generator, Location, Section
+from ragtide.suite.settings import Aws, CallLimits, Count, Generator, Location, Section, UserFunction
 
 VARIABLES = ("question", "history", "messages", "contexts", "session", "top_k")
 
@@ -164,10 +165,8 @@ class Http(Service):
         return self
 
 
-class Python(Service):
-    function: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")]
-    path: Annotated[Location, Field(validate_default=True)] = Path()
-    """The folder to import from."""
+class Python(UserFunction, Service):
+    pass
 
 
 class _OwnRetriever(Retriever, Service):
@@ -203,27 +202,34 @@ class PythonGenerator(OwnGenerator, Python):
     pass
 
 
-_RETRIEVERS: dict[str, type[Retriever]] = {
-    "folder": FolderRetriever,
-    "bedrock": BedrockRetriever,
-    "http": HttpRetriever,
-    "python": PythonRetriever,
-}
-_GENERATORS: dict[str, type[CallLimits]] = {"http": HttpGenerator, "python": PythonGenerator}
+class SystemKind(NamedTuple):
+    settings: type[Section]
+    """The class of its section in a suite: a `Retriever`, or for a generator an `OwnGenerator`."""
+    open: Callable[[str, Any], object] | None
+    """It is given the section's name and the suite, and returns a `System`. A folder has none."""
+    is_free: bool = False
+    """Its calls cost nothing and always give the same result, so they are not journalled."""
 
 
-def _retriever(data: Any, info: ValidationInfo) -> Retriever:
-    kind = str(data.get("kind", "folder")).strip().lower() if isinstance(data, dict) else "folder"
-    if kind not in _RETRIEVERS:
-        raise ValueError(f'unknown kind "{kind}". {nearest(kind, _RETRIEVERS)}')
-    return _RETRIEVERS[kind].model_validate(
-        data | {"kind": kind} if isinstance(data, dict) else data, context=info.context
+RETRIEVERS = Registry[SystemKind]("ragtide.systems")
+"""The kinds of retriever, by `kind`."""
+GENERATORS = Registry[SystemKind]("ragtide.systems")
+"""The kinds of generator that are no chat model, by `model`."""
+
+
+def _retriever(data: Any, info: ValidationInfo) -> Section:
+    name = str(data.get("kind", "folder")).strip().lower() if isinstance(data, dict) else "folder"
+    if not (kind := RETRIEVERS.get(name)):
+        raise ValueError(f'unknown kind "{name}". {nearest(name, RETRIEVERS.names())}')
+    return kind.settings.model_validate(
+        data | {"kind": name} if isinstance(data, dict) else data, context=info.context
     )
 
 
-def _generator(data: Any, info: ValidationInfo) -> CallLimits:
-    model = str(data.get("model")) if isinstance(data, dict) else ""
-    return _GENERATORS.get(model, Generator).model_validate(data, context=info.context)
+def _generator(data: Any, info: ValidationInfo) -> Section:
+    model = str(data.get("model", "/")) if isinstance(data, dict) else "/"
+    kind = None if "/" in model else GENERATORS.get(model)
+    return (kind.settings if kind else Generator).model_validate(data, context=info.context)
 
 
 AnyRetriever = Annotated[SerializeAsAny[Retriever], BeforeValidator(_retriever)]

@@ -2,32 +2,25 @@
 
 from collections.abc import Iterator
 
+from ragtide.calls.server import Server
 from ragtide.errors import BadInput, nearest
-from ragtide.metrics.base import AnyMetric, ComputedMetric, JudgedMetric
-from ragtide.metrics.registry import check_dimension, find_metric
+from ragtide.metrics.base import AnyMetric, ComputedMetric, Judge, JudgedMetric
+from ragtide.metrics.registry import MetricContext, find_metric
 from ragtide.models.onnx.embedder import LocalEmbedder
-from ragtide.models.registry import chat_identity, local_judge, open_chat, open_embedder, open_system
-from ragtide.suite.dimensions import warnings
-from ragtide.suite.settings import ChatModel, Embedder, Endpoint, Generator, JudgeSettings
+from ragtide.models.registry import open_chat, open_embedder
+from ragtide.suite.dimensions import Column, warnings
+from ragtide.suite.settings import Endpoint, Generator
 from ragtide.suite.suite import Suite
 from ragtide.suite.systems import FolderRetriever
-
-
-def identify(model: Endpoint) -> str:
-    """What stands for a judge or an embedder in a signature."""
-    if isinstance(model, JudgeSettings):
-        return chat_identity(model) if model.remote else local_judge().identity
-    return model.model if model.remote else LocalEmbedder.identity
+from ragtide.systems.base import kind_of, open_system
 
 
 def check_settings(suite: Suite) -> list[AnyMetric]:
-    """The suite's metrics, if its settings fit together."""
-    metrics, problems = [], []
+    """Return the suite's metrics, if its settings fit together and every server can be addressed."""
+    metrics, problems, context = [], [], MetricContext(suite.judge, suite.embedder, suite.dimensions)
     for name in suite.metrics:
         try:
-            if name in suite.dimensions:
-                check_dimension(name, suite.dimensions[name])
-            metrics.append(find_metric(name, identify, suite.embedder, suite.judge, suite.dimensions))
+            metrics.append(find_metric(name, context))
         except BadInput as error:
             problems.append(str(error))
     for metric in metrics:
@@ -40,35 +33,32 @@ def check_settings(suite: Suite) -> list[AnyMetric]:
                 f'metrics: "{metric.name}" looks at {metric.depth} passages, but retriever.top_k is '
                 f"{suite.retriever.depth}. Raise top_k, or lower K."
             )
-        if (
-            isinstance(metric, JudgedMetric)
-            and not metric.judge.remote
-            and metric.name not in local_judge().METRICS
-        ):
-            problems.append(
-                f'metrics: the local judge cannot judge "{metric.name}". '
-                'Name a model judge, such as model = "openai/gpt-4o" in [judge], or drop the metric.'
-            )
     problems += _gate_problems(suite, metrics) if not problems else []
-    remote = [(section, model) for section, model in _endpoints(suite, metrics) if model.remote]
-    for name in dict.fromkeys(model.model for _, model in remote if suite.budget):
+    for name in dict.fromkeys(
+        model.model for model in _models(suite, metrics) if model.remote and suite.budget
+    ):
         if name not in suite.prices:
             problems.append(
                 f'budget: the price of "{name}" is unknown. Add it, per million tokens:\n'
                 f'[prices]\n"{name}" = {{ input = 2.5, output = 10 }}'
             )
     if problems:
-        raise BadInput("\n".join(problems))
-    for section in ("retriever", "generator"):
-        open_system(section, suite)
-    for section, model in {
-        (section, model.model_dump_json()): (section, model) for section, model in remote
-    }.values():
-        if isinstance(model, Embedder):
-            open_embedder(model)
-        elif isinstance(model, ChatModel) and not (section == "generator" and suite.retrieves_and_generates):
-            open_chat(section, model)
+        raise BadInput("\n".join(dict.fromkeys(problems)))
+    servers(suite, metrics)
+    if _embeds(suite, metrics) and suite.embedder.remote:
+        open_embedder(suite.embedder)
     return metrics
+
+
+def servers(suite: Suite, metrics: list[AnyMetric]) -> list[Server]:
+    """Return those of the system and the judges. Making each checks its settings, and calls nothing."""
+    retriever, generator = (open_system(section, suite) for section in ("retriever", "generator"))
+    chat = (
+        open_chat("generator", suite.generator)
+        if isinstance(suite.generator, Generator) and not generator
+        else None
+    )
+    return [called.server for called in (retriever, generator, chat, *_judges(metrics)) if called]
 
 
 def cautions(suite: Suite, metrics: list[AnyMetric]) -> Iterator[str]:
@@ -82,22 +72,27 @@ def cautions(suite: Suite, metrics: list[AnyMetric]) -> Iterator[str]:
     prompt = suite.generator.prompt if isinstance(suite.generator, Generator) else None
     if cites and suite.retrieves_and_generates and prompt and "$output_format_instructions$" not in prompt:
         yield "Without $output_format_instructions$ in its prompt, RetrieveAndGenerate cites nothing."
-    judges = {model.model for section, model in _endpoints(suite, metrics) if section == "judge"}
-    if suite.generator and suite.generator.model in judges:
+    if suite.generator and suite.generator.model in {judge.settings.model for judge in _judges(metrics)}:
         yield f"{suite.generator.model} judges its own answers, which models tend to favour."
+    for name in (
+        name for name in suite.metrics if isinstance(suite.dimensions.get(name), Column) and suite.generator
+    ):
+        yield f'"{name}" is read from the dataset, so it says nothing of the answers that this run generated.'
 
 
-def check_models(suite: Suite, metrics: list[AnyMetric]) -> None:
-    """Fetch the embedded models, before another bar can hide the download's.
+def prepare_models(suite: Suite, metrics: list[AnyMetric]) -> None:
+    """Fetch the embedded models, before another progress bar can hide the download's.
 
     A run that pays for anything loads them too, as that can fail.
     """
-    endpoints = _endpoints(suite, metrics)
-    systems = (open_system(section, suite) for section in ("retriever", "generator"))
-    pays = any(model.remote for _, model in endpoints) or any(systems)
-    for section in dict.fromkeys(section for section, model in endpoints if not model.remote):
-        if section != "generator":
-            (local_judge() if section == "judge" else LocalEmbedder()).prepare(load=pays)
+    kinds = filter(None, (kind_of(section, suite) for section in ("retriever", "generator")))
+    pays = any(model.remote for model in _models(suite, metrics)) or any(
+        k.open and not k.is_free for k in kinds
+    )
+    for judge in _judges(metrics):
+        judge.prepare(load=pays)
+    if _embeds(suite, metrics) and not suite.embedder.remote:
+        LocalEmbedder().prepare(pays)
 
 
 def _gate_problems(suite: Suite, metrics: list[AnyMetric]) -> Iterator[str]:
@@ -112,13 +107,17 @@ def _gate_problems(suite: Suite, metrics: list[AnyMetric]) -> Iterator[str]:
                 yield f'gate.{key}: this would fail "{name}" for being too good. Use the other limit.'
 
 
-def _endpoints(suite: Suite, metrics: list[AnyMetric]) -> list[tuple[str, Endpoint]]:
-    """The models that the run will call, each with its section."""
-    used: list[tuple[str, Endpoint]] = (
-        [("generator", suite.generator)] if isinstance(suite.generator, Generator) else []
-    )
-    used += [("judge", metric.judge) for metric in metrics if isinstance(metric, JudgedMetric)]
+def _judges(metrics: list[AnyMetric]) -> list[Judge]:
+    return list(dict.fromkeys(metric.judge for metric in metrics if isinstance(metric, JudgedMetric)))
+
+
+def _embeds(suite: Suite, metrics: list[AnyMetric]) -> bool:
     searches = isinstance(suite.retriever, FolderRetriever) and suite.retriever.search != "keyword"
-    if searches or any(isinstance(metric, ComputedMetric) and metric.embeds for metric in metrics):
-        used.append(("embedder", suite.embedder))
-    return used
+    return searches or any(metric.embeds for metric in metrics)
+
+
+def _models(suite: Suite, metrics: list[AnyMetric]) -> list[Endpoint]:
+    """Return the settings of every model that the run will call."""
+    generator = [suite.generator] if isinstance(suite.generator, Generator) else []
+    embedder = [suite.embedder] if _embeds(suite, metrics) else []
+    return [*generator, *(judge.settings for judge in _judges(metrics)), *embedder]

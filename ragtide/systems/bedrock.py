@@ -12,7 +12,7 @@ from ragtide.passages import bedrock_citations, bedrock_context
 from ragtide.records import Context, SystemInput, SystemOutput
 from ragtide.suite.literals import texts_in, with_environment
 from ragtide.suite.settings import Generator
-from ragtide.suite.systems import BedrockRetriever
+from ragtide.suite.systems import GENERATORS, RETRIEVERS, BedrockRetriever, SystemKind
 
 _QUERY_LIMIT = 1000
 _MOST_PAGES = 100
@@ -149,3 +149,10 @@ class RetrieveAndGenerate:
         intervened = reply.get("guardrailAction") == "INTERVENED"
         finish = ("masked" if citations or not self._cites else "blocked") if intervened else None
         return SystemOutput(reply["output"]["text"], None, citations, reply.get("sessionId"), finish)
+
+
+RETRIEVERS.add("bedrock", SystemKind(BedrockRetriever, lambda _, suite: Retrieve(suite.retriever)))
+GENERATORS.add(
+    "bedrock_retrieve_and_generate",
+    SystemKind(Generator, lambda _, suite: RetrieveAndGenerate(suite.retriever, suite.generator)),
+)

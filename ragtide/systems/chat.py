@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ragtide.errors import CallFailed, Unreadable
 from ragtide.language.template import fill
+from ragtide.models.chat import check_finished
 from ragtide.records import Message, Reply, Request, SystemInput, SystemOutput, Turn
 
 PROMPT = """\
@@ -30,25 +31,15 @@ def chat_messages(history: Sequence[Turn]) -> list[Message]:
     return [{"role": role, "content": text} for role, text in said if text is not None]
 
 
-def answer_request(template: str | None, ask: SystemInput, instructions: str | None) -> Request:
+def answer_request(template: str | None, ask: SystemInput) -> Request:
     """Without contexts or a template, the question goes to the model as it is."""
     passages = "\n\n".join(
         f"[{rank}] {context.text}" for rank, context in enumerate(ask.contexts or (), start=1)
     )
     template = template or ("${question}" if ask.contexts is None else PROMPT)
     content = fill(template, {"question": ask.question, "contexts": passages or "(none were found)"})
-    system = [{"role": "system", "content": instructions}] if instructions else []
+    system = [{"role": "system", "content": ask.instructions}] if ask.instructions else []
     return Request([*system, *chat_messages(ask.history), {"role": "user", "content": content}])
-
-
-def check_finished(reply: Reply) -> None:
-    """Raise for a reply that the server itself says is not to be used."""
-    if reply.finish_reason == "content_filter":
-        raise CallFailed("the server's content filter withheld the reply.")
-    if reply.finish_reason == "context_window":
-        raise CallFailed("the input is too long for the model's context window.")
-    if reply.finish_reason == "malformed":
-        raise Unreadable("the model's output was malformed.")
 
 
 def read_answer(reply: Reply) -> SystemOutput:

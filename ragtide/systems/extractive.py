@@ -5,17 +5,27 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from ragtide.calls.server import Server
 from ragtide.language.citations import MOST, without_marks
 from ragtide.language.declines import decline
 from ragtide.language.sentences import sentences
 from ragtide.language.words import terms
-from ragtide.records import Context, Turn
+from ragtide.records import Context, SystemInput, SystemOutput, Turn
+from ragtide.suite.settings import Generator
+from ragtide.suite.systems import GENERATORS, SystemKind
 
 _ENOUGH = 0.4
 """The share of the question's words that some passage must hold."""
 _WORTH_ADDING = 0.25
 """The share of the question's weight that a second sentence must add."""
 _HEADING = re.compile(r"^#+ .*$", re.MULTILINE)
+
+
+class Extractive:
+    server = Server("The extractive generator")
+
+    async def __call__(self, given: SystemInput) -> SystemOutput:
+        return SystemOutput(extract(given.question, given.history, given.contexts or ()))
 
 
 def extract(question: str, history: Sequence[Turn], contexts: Sequence[Context]) -> str:
@@ -51,3 +61,6 @@ def _share(asked: set[str], found: set[str]) -> float:
     # Pairs of Chinese characters often straddle two words, so they rank sentences but do not count here.
     words = {word for word in asked if word.isascii() or len(word) != 2} or asked
     return len(words & found) / len(words)
+
+
+GENERATORS.add("extractive", SystemKind(Generator, lambda *_: Extractive(), is_free=True))

@@ -3,25 +3,25 @@
 import logging
 from collections.abc import Sequence
 
-import bm25s
 import numpy as np
 from numpy.typing import NDArray
 from semantic_text_splitter import TextSplitter
 
 from ragtide.language.words import terms
 from ragtide.records import Context, Document
-from ragtide.suite.systems import FolderRetriever
+from ragtide.suite.systems import RETRIEVERS, FolderRetriever, SystemKind
 
 Floats = NDArray[np.float32]
-
-# bm25s sets its own logger to DEBUG.
-logging.getLogger("bm25s").setLevel(logging.WARNING)
 
 
 class FolderIndex:
     """For semantic or hybrid search, set `vectors` to the embeddings of `texts` first."""
 
     def __init__(self, documents: Sequence[Document], settings: FolderRetriever) -> None:
+        # It is slow to load, and sets its own logger to DEBUG.
+        import bm25s
+
+        logging.getLogger("bm25s").setLevel(logging.WARNING)
         self._settings = settings
         splitter = TextSplitter(settings.chunk_size, overlap=settings.overlap)
         self._chunks = [
@@ -56,3 +56,6 @@ class FolderIndex:
 def _scaled(scores: Floats) -> Floats:
     span = float(scores.max() - scores.min())
     return np.asarray((scores - scores.min()) / (span or 1))
+
+
+RETRIEVERS.add("folder", SystemKind(FolderRetriever, None))

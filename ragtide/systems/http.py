@@ -12,12 +12,14 @@ from ragtide.calls.http import Connection
 from ragtide.errors import BadInput, Rejected, Stopped
 from ragtide.language.template import environment, fill, variables
 from ragtide.records import SystemInput, SystemOutput
-from ragtide.suite.systems import Http
+from ragtide.suite.suite import Suite
+from ragtide.suite.systems import GENERATORS, RETRIEVERS, Http, HttpGenerator, HttpRetriever, SystemKind
 from ragtide.systems.own import arguments, read_output
 
 
 class HttpSystem:
-    def __init__(self, section: str, settings: Http) -> None:
+    def __init__(self, section: str, suite: Suite) -> None:
+        settings: Http = getattr(suite, section)
         self._settings, self._secrets = settings, environment(section, settings.templates)
         start, self._rest = settings.url_parts
         # A variable here holds a host or a whole address, so its value is not encoded.
@@ -28,8 +30,8 @@ class HttpSystem:
         secrets = (
             [*self._secrets.values(), origin.raw_host or ""] if variables(start) else self._secrets.values()
         )
-        self.server = Connection(section, settings, origin, secrets)
-        self.server.name = f"The {section} ({start if variables(start) else origin})"
+        name = f"The {section} ({start if variables(start) else origin})"
+        self.server = Connection(name, origin, section, settings, secrets)
 
     async def __call__(self, ask: SystemInput) -> SystemOutput:
         settings = self._settings
@@ -84,3 +86,7 @@ def _filled(template: Any, values: Mapping[str, Any], texts: Mapping[str, str]) 
     return next(
         (value for name, value in values.items() if template == f"${{{name}}}"), fill(template, texts)
     )
+
+
+RETRIEVERS.add("http", SystemKind(HttpRetriever, HttpSystem))
+GENERATORS.add("http", SystemKind(HttpGenerator, HttpSystem))

@@ -9,7 +9,7 @@ import jmespath
 from ragtide.errors import Rejected
 from ragtide.language.template import environment, fill
 from ragtide.passages import as_text, plain_contexts
-from ragtide.records import Context, SystemInput, SystemOutput, digest
+from ragtide.records import Context, SystemInput, SystemOutput, digest, valid_text
 from ragtide.suite.literals import request_texts
 from ragtide.suite.suite import Suite
 from ragtide.suite.systems import Http, OwnGenerator, Retriever, Service
@@ -54,7 +54,7 @@ def arguments(settings: Service, ask: SystemInput) -> dict[str, Any]:
     }
 
 
-def read_output(settings: Service, reply: Any) -> SystemOutput:
+def read_output(settings: Service, reply: Any, may_have_contexts: bool = False) -> SystemOutput:
     """A path that finds nothing is a failure: it is not an empty answer, nor an empty retrieval."""
     answers = isinstance(settings, OwnGenerator)
     answer = contexts = None
@@ -63,8 +63,9 @@ def read_output(settings: Service, reply: Any) -> SystemOutput:
             found = _find(reply, "answer", settings.answer or ("@" if isinstance(reply, str) else "answer"))
             if found != found:
                 raise ValueError("has NaN for an answer.")
-            answer = (as_text(found) or "").encode(errors="replace").decode()
-        if settings.contexts or not answers:
+            answer = valid_text(as_text(found) or "")
+        has_contexts = may_have_contexts and isinstance(reply, dict) and reply.get("contexts") is not None
+        if settings.contexts or has_contexts or not answers:
             found = _find(
                 reply, "contexts", settings.contexts or ("@" if isinstance(reply, list) else "contexts")
             )
@@ -97,6 +98,4 @@ def _contexts(settings: Service, found: Any) -> tuple[Context, ...]:
         if settings.text:
             named["text"] = _find(entry, "text", settings.text)
         entries.append(entry | named if isinstance(entry, dict) else named or entry)
-    return tuple(
-        Context(c.text.encode(errors="replace").decode(), c.source, c.score) for c in plain_contexts(entries)
-    )
+    return tuple(Context(valid_text(c.text), c.source, c.score) for c in plain_contexts(entries))

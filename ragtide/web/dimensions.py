@@ -10,9 +10,11 @@ from ragtide.history.library import read_library
 from ragtide.history.store import Store
 from ragtide.metrics import text
 from ragtide.suite import library
-from ragtide.suite.dimensions import OPERATORS, PRESETS, TYPES, VARIABLES, define, warnings
+from ragtide.suite.dimensions import OPERATORS, PRESETS, SUITE_ONLY, TYPES, VARIABLES, define, warnings
 from ragtide.suite.literals import hidden
 from ragtide.web.responses import page
+
+_TYPES = {name: model for name, model in TYPES.items() if name not in SUITE_ONLY}
 
 
 class Change(BaseModel):
@@ -33,7 +35,7 @@ def routes(store: Store) -> APIRouter:
             "dimensions.html",
             found=library.search(entries, search, [type] if type else [], sort),
             chosen={"search": search, "type": type, "sort": sort},
-            types=TYPES,
+            types=_TYPES,
             saved=saved if saved in entries else None,
             warnings=warnings(saved, define(entries[saved].definition)) if saved in entries else [],
         )
@@ -41,14 +43,14 @@ def routes(store: Store) -> APIRouter:
     @router.get("/edit")
     def form(name: str | None = None) -> HTMLResponse:
         entry = None if name is None else library.find(read_library(store), name)
-        fields = {kind: list(model.model_fields) for kind, model in TYPES.items()}
+        fields = {kind: list(model.model_fields) for kind, model in _TYPES.items()}
         return page(
             "dimension.html",
             ["dimension.js"],
             name=name,
             entry=entry,
             users=sorted(set(library.users(store, name).values())) if name else [],
-            types=TYPES,
+            types=_TYPES,
             algorithms=text.NAMES,
             operators=OPERATORS,
             variables=VARIABLES,

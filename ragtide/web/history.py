@@ -6,7 +6,7 @@ from fastapi.responses import HTMLResponse
 from ragtide.history.store import Store, rows
 from ragtide.metrics.stats.estimates import ALL
 from ragtide.report.page import report_page, trend_charts
-from ragtide.report.summary import list_runs
+from ragtide.report.summary import list_runs, summarize
 from ragtide.report.trend import trend
 from ragtide.web.responses import page
 
@@ -36,11 +36,13 @@ def routes(store: Store) -> APIRouter:
 
     @router.get("/runs/{run}")
     def report(run: str) -> HTMLResponse:
-        return HTMLResponse(report_page(store, store.find_run(run), served=True))
+        return HTMLResponse(report_page(store, summarize(store, store.find_run(run)), served=True))
 
     @router.get("/compare")
     def compare(old: str = "", new: str = "") -> HTMLResponse:
-        return HTMLResponse(report_page(store, store.find_run(new), store.find_run(old), served=True))
+        return HTMLResponse(
+            report_page(store, summarize(store, store.find_run(new)), store.find_run(old), served=True)
+        )
 
     @router.get("/trends")
     def trends(suite: str = "", slice: str = ALL) -> HTMLResponse:

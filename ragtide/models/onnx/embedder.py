@@ -2,12 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
-from threading import Lock
 
 import numpy as np
 
-from ragtide.models.onnx.runtime import Floats, OnnxModel
+from ragtide.models.onnx.runtime import Floats, OnnxModel, load
 from ragtide.models.onnx.weights import EMBEDDING, fetch
 from ragtide.records import digest
 
@@ -16,17 +14,10 @@ _WIDTH = 384
 _START, _END = 0, 2
 _WINDOW = 126  # the model was trained on 128 tokens, with the two marks
 _BATCH_TOKENS = 1024
-_LOADING = Lock()
 
 
-@cache
-def _load() -> OnnxModel:
-    return OnnxModel(EMBEDDING, "embedding", "embeddings.word_embeddings.weight")
-
-
-def _network() -> OnnxModel:
-    with _LOADING:
-        return _load()
+def model() -> OnnxModel:
+    return load(EMBEDDING, "embedding", "embeddings.word_embeddings.weight")
 
 
 class LocalEmbedder:
@@ -34,17 +25,17 @@ class LocalEmbedder:
 
     identity = f"minilm-{digest(EMBEDDING.checksums, _WINDOW, _REVISION)[:8]}"
 
-    def prepare(self, load: bool = True) -> None:
+    def prepare(self, and_load: bool = True) -> None:
         fetch(EMBEDDING)
-        if load:
-            _network()
+        if and_load:
+            model()
 
     def __call__(self, texts: Sequence[str]) -> Floats:
-        network = _network()
+        loaded = model()
         # Only windows of one length share a batch: padding would make a vector depend on its neighbours.
         by_length: dict[int, list[tuple[int, list[int]]]] = defaultdict(list)
         for row, text in enumerate(texts):
-            tokens = network.tokens(text)
+            tokens = loaded.tokens(text)
             count = max(1, -(-len(tokens) // _WINDOW))
             for part in range(count):
                 window = tokens[part * len(tokens) // count : (part + 1) * len(tokens) // count]
@@ -54,6 +45,6 @@ class LocalEmbedder:
             size = _BATCH_TOKENS // length
             for start in range(0, len(windows), size):
                 rows, batch = zip(*windows[start : start + size], strict=True)
-                np.add.at(vectors, list(rows), length * network(list(batch)))
+                np.add.at(vectors, list(rows), length * loaded(list(batch)))
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         return vectors

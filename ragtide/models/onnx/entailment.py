@@ -1,19 +1,17 @@
 """Whether one text follows from another, by a multilingual entailment model."""
 
-from functools import cache, lru_cache
-from threading import Lock
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ragtide.language.words import simplified
-from ragtide.models.onnx.runtime import OnnxModel, windows
+from ragtide.models.onnx.runtime import OnnxModel, load, windows
 from ragtide.models.onnx.weights import ENTAILMENT
 
 _START, _END = 1, 2
 _WINDOW = 512
 _EXACT = 128  # distances up to this have a position of their own; longer ones share by their logarithm
-_LOADING = Lock()
 
 
 class Inference(NamedTuple):
@@ -24,14 +22,8 @@ class Inference(NamedTuple):
     contradicted: float
 
 
-@cache
-def _load() -> OnnxModel:
-    return OnnxModel(ENTAILMENT, "entailment", "deberta.embeddings.word_embeddings.weight")
-
-
-def network() -> OnnxModel:
-    with _LOADING:
-        return _load()
+def model() -> OnnxModel:
+    return load(ENTAILMENT, "entailment", "deberta.embeddings.word_embeddings.weight")
 
 
 @lru_cache(maxsize=20_000)
@@ -41,7 +33,7 @@ def infer(premise: str, hypothesis: str) -> Inference:
     Each part of the hypothesis takes its best window of the premise, and the weakest part counts.
     """
     # The model learnt its Chinese in Simplified characters.
-    evidence, claim = (network().tokens(simplified(text)) for text in (premise, hypothesis))
+    evidence, claim = (model().tokens(simplified(text)) for text in (premise, hypothesis))
     results = []
     for part in windows(claim, _WINDOW // 2):
         stretches = windows(evidence, _WINDOW - 3 - len(part))
@@ -58,4 +50,4 @@ def _run(tokens: list[int]) -> Inference:
     order = np.arange(len(tokens))
     distance = (places - places[0])[order[:, None] - order + len(tokens) - 1]
     span = np.array([places[0], places[-1] + 1])
-    return Inference(*network()(tokens, span=span, distance=distance)[0].tolist())
+    return Inference(*model()(tokens, span=span, distance=distance)[0].tolist())

@@ -4,14 +4,18 @@ import json
 import os
 from importlib.resources import files
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ragtide.models.onnx.weights import TOKENIZER, WEIGHTS, Model, locate
+from ragtide.records import valid_text
 
 Floats = NDArray[np.float32]
+_LOADED: dict[str, "OnnxModel"] = {}
+_LOADING = Lock()
 
 
 class OnnxModel:
@@ -51,13 +55,19 @@ class OnnxModel:
 
     def tokens(self, text: str) -> list[int]:
         """Token ids, without the marks for start and end."""
-        # The tokenizer refuses the lone surrogates that JSON can hold.
-        valid = text.encode(errors="replace").decode()
-        return list(self._tokenizer.encode(valid, add_special_tokens=False).ids)
+        return list(self._tokenizer.encode(valid_text(text), add_special_tokens=False).ids)
 
     def __call__(self, tokens: list[int] | list[list[int]], **inputs: NDArray[np.int64]) -> Floats:
         words = self._words[np.array(tokens)].astype(np.float32)
         return np.asarray(self._session.run(None, {"words": words, **inputs})[0])
+
+
+def load(model: Model, graph: str, word_table: str) -> OnnxModel:
+    """Return the model, which is loaded at its first use and only once, whatever the threads."""
+    with _LOADING:
+        if graph not in _LOADED:
+            _LOADED[graph] = OnnxModel(model, graph, word_table)
+        return _LOADED[graph]
 
 
 def windows(tokens: list[int], size: int) -> list[list[int]]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 
@@ -11,11 +12,13 @@ from ragtide.files import PathLike, files_under, read_bytes
 from ragtide.metrics.base import AnyMetric, ComputedMetric
 from ragtide.metrics.judged.dimensions import rescaled
 from ragtide.metrics.judged.rubric import read_rubric
-from ragtide.metrics.registry import is_built_in
-from ragtide.records import Score, digest
-from ragtide.run.context import Run, stage
-from ragtide.run.shards import Shards
+from ragtide.metrics.registry import is_reserved
+from ragtide.records import Row, Score, Signature, digest
+from ragtide.run.context import Run
+from ragtide.run.shards import Shard
 from ragtide.tasks.judge import Judged
+from ragtide.tasks.sample import Sampled
+from ragtide.tasks.stage import stage
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,15 +29,15 @@ class Imported(ComputedMetric):
 
     def copied(self, result: Result | None) -> Score:
         if result is None:
-            return Score("failed", reason="Bedrock's output has no result for this item.")
+            return Score(status="failed", reason="Bedrock's output has no result for this item.")
         value, reason, _ = result
         # ragtide's own output has only a null, and these words, to tell of a failure.
         if value is None and re.match(r"The judge gave no verdict|\w+ failed:", reason or ""):
-            return Score("failed", reason=reason)
+            return Score(status="failed", reason=reason)
         if not isinstance(value, float):
-            return Score("not_applicable", label=value, reason=reason)
+            return Score(status="not_applicable", label=value, reason=reason)
         if not self.span or not self.span[0] <= value <= self.span[1]:
-            return Score("not_applicable", reason=reason, raw=value)
+            return Score(status="not_applicable", reason=reason, raw=value)
         low, high = self.span
         return replace(self.scored((value - low) / (high - low), reason), raw=value)
 
@@ -50,28 +53,26 @@ def imported_metrics(path: PathLike) -> list[AnyMetric]:
 
 
 @stage
-def copy_scores(run: Run, shards: Shards) -> Judged:
+def copy_scores(run: Run, sampled: Sampled) -> Judged:
     metrics = [metric for metric in run.metrics if isinstance(metric, Imported)]
     for metric in (metric for metric in metrics if not metric.span):
-        run.note(
+        run.attempt.note(
             f'The scale of "{metric.theirs}" is unknown, so its results are kept in `raw` and have no mean.'
         )
-    ids = (item["item_id"] for item in run.attempt.drafts.read("items", "item_id"))
-    results = dict(zip(ids, read_results(run.suite.dataset), strict=True))
-    for shard in shards:
-        rows = (
-            asdict(metric.copied(results[item["item_id"]].get(metric.theirs)))
-            | {"item_id": item["item_id"], "metric": metric.name, "signature": metric.signature}
-            for item in shard.read("items", "item_id")
-            for metric in metrics
-        )
-        shard.write("scores", rows)
-    return Judged(0, 0)
+    results = dict(zip(sampled.item_ids, read_results(run.suite.dataset), strict=True))
+
+    def scores(shard: Shard) -> Iterator[Row]:
+        for item_id in (item["item_id"] for item in shard.read("items", "item_id")):
+            for metric in metrics:
+                score = asdict(metric.copied(results[item_id].get(metric.theirs)))
+                yield score | {"item_id": item_id, "metric": metric.name, "signature": str(metric.signature)}
+
+    return Judged([shard.with_table("scores", scores(shard)) for shard in sampled.shards])
 
 
 def _metric(path: PathLike, theirs: str, results: list[Result]) -> Imported:
     built_in = theirs.startswith("Builtin.")
-    name = BUILT_IN.get(theirs, theirs if built_in else custom_name(theirs, is_built_in))
+    name = BUILT_IN.get(theirs, theirs if built_in else custom_name(theirs, is_reserved))
     rubric = read_rubric(name) if theirs in BUILT_IN else None
     numbers = [result.value for result in results if isinstance(result.value, float) and result.value != -1]
     span = None if built_in else _defined_span(path, theirs)
@@ -83,8 +84,7 @@ def _metric(path: PathLike, theirs: str, results: list[Result]) -> Imported:
         needs=[[]],
         threshold=rubric.threshold if rubric else 0.5,
         higher_is_better=rubric.higher_is_better if rubric else True,
-        signature=f"{name}|imported:bedrock|judge:{judges}|scale:{digest(span)[:6]}",
-        measure=lambda *_: 0,
+        signature=Signature(name, "imported:bedrock", judges, f"scale:{digest(span)[:6]}"),
         theirs=theirs,
         span=span,
     )

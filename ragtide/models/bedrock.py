@@ -1,15 +1,15 @@
-"""A chat model through Bedrock's Converse."""
+"""The vendor `bedrock`: chat models through Converse, and embedding models."""
 
 import json
 import re
-from dataclasses import replace
 from typing import Any
 
 from ragtide.calls.aws import AwsClient, drop_empty
-from ragtide.errors import Rejected, Stopped
-from ragtide.models.chat import downgrade_notice, room
-from ragtide.records import Reply, Request
-from ragtide.suite.literals import with_environment
+from ragtide.errors import CallFailed, Rejected, Stopped
+from ragtide.models.bedrock_embedder import BedrockEmbedder
+from ragtide.models.chat import AdaptiveChat
+from ragtide.models.registry import VENDORS, Vendor
+from ragtide.records import Reply, Request, valid_text
 from ragtide.suite.settings import ChatModel, Generator
 
 _FINISH = {
@@ -23,27 +23,17 @@ _MAX_TOKENS = 2048
 """Without a limit, Bedrock holds the model's maximum against the quota."""
 
 
-class BedrockChat:
-    """Learns from refusals which parts of a request the model takes."""
-
+class BedrockChat(AdaptiveChat):
     def __init__(self, section: str, settings: ChatModel) -> None:
+        super().__init__(section, settings)
         self._model = settings.model.removeprefix("bedrock/")
         self.server = AwsClient(section, settings, "bedrock-runtime", self._model)
-        self._section, self._settings = section, settings
-        self._extra_body = with_environment(section, settings.extra_body)
-        self._refused: set[str] = set()
 
-    async def __call__(self, request: Request, cutoffs: int = 0) -> Reply:
-        while True:
-            body, notice = self._body(request, cutoffs), downgrade_notice(self._section, self._refused)
-            try:
-                return replace(_reply(await self.server.call("converse", **body)), notice=notice)
-            except Rejected as error:
-                # Each pass gives up one more of four parts, so this ends.
-                self._refused.add(self._blame(error, body))
+    async def send(self, body: dict[str, Any]) -> Reply:
+        return _reply(await self.server.call("converse", **body))
 
-    def _body(self, request: Request, cutoffs: int) -> dict[str, Any]:
-        settings, refused = self._settings, self._refused
+    def body(self, request: Request, max_tokens: int | None) -> dict[str, Any]:
+        settings, refused = self.settings, self.refused
         system = [{"text": m["content"]} for m in request.messages if m["role"] == "system"]
         # Bedrock refuses a blank block, which an empty earlier answer would make.
         messages: list[dict[str, Any]] = [
@@ -56,7 +46,7 @@ class BedrockChat:
                 {"text": "\n\n".join(b["text"] for b in system + messages[0]["content"])}
             ]
         inference = {
-            "maxTokens": room(settings, request, cutoffs) or _MAX_TOKENS,
+            "maxTokens": max_tokens or _MAX_TOKENS,
             "temperature": None if "temperature" in refused else settings.temperature,
             "topP": settings.top_p,
             "stopSequences": settings.stop,
@@ -66,7 +56,7 @@ class BedrockChat:
             "messages": messages,
             "system": None if "system" in refused else system,
             "inferenceConfig": drop_empty(inference),
-            "additionalModelRequestFields": self._extra_body,
+            "additionalModelRequestFields": self.extra_body,
         }
         if request.schema and "json_schema" not in refused:
             tool = {
@@ -82,9 +72,10 @@ class BedrockChat:
             body["guardrailConfig"] = named | {"trace": "enabled"}
         return drop_empty(body)
 
-    def _blame(self, error: Rejected, body: dict[str, Any]) -> str:
-        """The part to do without. One that the user chose is never dropped."""
-        said, chosen = str(error).lower(), self._settings.model_fields_set
+    def rejected_parameter(self, error: CallFailed, body: dict[str, Any]) -> str:
+        if not isinstance(error, Rejected):
+            raise error
+        said, chosen = str(error).lower(), self.settings.model_fields_set
         if "temperature" in body["inferenceConfig"] and "temperature" in said and "temperature" not in chosen:
             return "temperature"
         for name, pattern in (
@@ -93,7 +84,7 @@ class BedrockChat:
             ("guardrail", "guardrail"),
         ):
             if name in chosen and re.search(pattern, said):
-                advice = f"Change or remove it in [{self._section}]."
+                advice = f"Change or remove it in [{self.section}]."
                 raise Stopped(f'{self.server.name} refuses "{name}". {advice} {error}')
         if "system" in body and "system" in said:
             return "system"
@@ -114,5 +105,9 @@ def _reply(body: dict[str, Any]) -> Reply:
     if stop == "guardrail_intervened":
         trace = json.dumps(body.get("trace", {}), default=str)
         stop = "masked" if '"ANONYMIZED"' in trace and '"action": "BLOCKED"' not in trace else "blocked"
-    text = text.encode(errors="replace").decode()
-    return Reply(text, _FINISH.get(stop, stop), usage.get("inputTokens"), usage.get("outputTokens"))
+    return Reply(
+        valid_text(text), _FINISH.get(stop, stop), usage.get("inputTokens"), usage.get("outputTokens")
+    )
+
+
+VENDORS.add("bedrock", Vendor(BedrockChat, BedrockEmbedder))

@@ -1,0 +1,60 @@
+"""Any chat model as a judge."""
+
+from functools import cached_property, partial
+
+from ragtide.calls.server import Server
+from ragtide.calls.session import CallRequest
+from ragtide.calls.tokens import request_tokens
+from ragtide.errors import CallFailed, CutOff
+from ragtide.metrics.base import JudgedMetric
+from ragtide.metrics.registry import JUDGES
+from ragtide.models.chat import check_finished, check_read_whole
+from ragtide.models.registry import Chat, chat_identity, chat_key, find_vendor, open_chat
+from ragtide.records import Case, Judgment, Reply
+from ragtide.suite.settings import JudgeSettings
+
+
+class ChatJudge:
+    follows_prompts = True
+
+    def __init__(self, section: str, settings: JudgeSettings) -> None:
+        find_vendor(section, settings)
+        self._section, self.settings = section, settings
+        self.max_concurrency = settings.max_concurrency
+
+    @property
+    def identity(self) -> str:
+        return chat_identity(self.settings)
+
+    @property
+    def server(self) -> Server:
+        return self._chat.server
+
+    def can_judge(self, metric: str) -> bool:
+        return True
+
+    def prepare(self, load: bool) -> None:
+        pass
+
+    def request(self, metric: JudgedMetric, case: Case) -> CallRequest[Judgment]:
+        request = metric.request(case)
+
+        def read(reply: Reply) -> Judgment:
+            if reply.finish_reason == "length":
+                raise CutOff("the reply was cut off at the token limit. Raise judge.max_tokens.")
+            if reply.finish_reason in ("blocked", "masked"):
+                raise CallFailed("a guardrail changed the reply.")
+            check_finished(reply)
+            check_read_whole(request, reply)
+            return metric.read(case, reply.text)
+
+        # A reply is kept as text and read anew, so a changed threshold or name costs no call.
+        key = chat_key(self._chat, self.settings, request)
+        return CallRequest(key, partial(self._chat, request), read, request_tokens(request))
+
+    @cached_property
+    def _chat(self) -> Chat:
+        return open_chat(self._section, self.settings)
+
+
+JUDGES.add("chat", ChatJudge)

@@ -1,0 +1,49 @@
+"""The shape of a run's summary, which `run --json` prints."""
+
+from typing import Literal, TypedDict
+
+from ragtide.records import Row
+
+
+class Calls(TypedDict):
+    made: int
+    reused: int
+
+
+class Summary(TypedDict):
+    run_id: str
+    suite: str
+    verdict: Literal["pass", "fail", "inconclusive"]
+    explanation: list[str]
+    """The verdict in sentences, beginning with one for each finding."""
+    findings: list[Row]
+    population: int
+    """The dataset's conversations. `conversations` of them were drawn, and they have `items` turns."""
+    conversations: int
+    items: int
+    metrics: dict[str, Row]
+    slices: list[Row]
+    comparisons: list[Row]
+    newly_failing: list[Row]
+    causes: dict[str, float]
+    trigger: str
+    trial: bool
+    became_baseline: bool
+    continues: str | None
+    """The run that was resumed or retried."""
+    kb_version: str | None
+    kb_changed: bool
+    note: str | None
+    started_at: str
+    finished_at: str
+    answers_since: str
+    calls: Calls
+    cost: float | None
+    stages: dict[str, Row]
+    failed_answers: int
+    failures: list[Row]
+    guardrail: Row | None
+    notices: list[str]
+    settings: Row
+    store: str
+    report: str | None

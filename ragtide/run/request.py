@@ -1,0 +1,47 @@
+"""What a command, a schedule or a Python call asks for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from ragtide.suite.suite import Suite
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """Why a run takes place."""
+
+    name: str = "manual"
+    run_id: str | None = None
+    """A sync or a cron time fixes the id, so that it is run only once."""
+    kb_version: str | None = None
+    """The version that was announced. Without one, it is what can be seen of the knowledge base."""
+    ended_at: datetime | None = None
+    """An imported run finished long before it is published."""
+    is_superseded: Callable[[], bool] = bool
+    """It says whether another sync has been announced since."""
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    suite: Suite
+    file: Path | None = None
+    """The suite's file, if it has one."""
+    trigger: Trigger = Trigger()
+    limit: int | None = None
+    fresh: bool = False
+    trial: bool = False
+    """The run never becomes one that others are compared with by itself."""
+    baseline: str | None = None
+    """The name of the one run to compare with, in place of the suite's baseline and last pass."""
+    resume: bool = False
+    """An earlier run is continued even where the system may have changed."""
+    dry: bool = False
+    """The calls are only counted, and the store is left as it is."""
+    in_memory: bool = False
+    """The dataset is a temporary copy of rows that a Python call gave."""
+
+    @property
+    def dataset_name(self) -> str:
+        return "rows" if self.in_memory else str(self.suite.dataset)

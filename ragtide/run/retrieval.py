@@ -1,0 +1,110 @@
+"""Finding each item's passages, in a folder or through a service."""
+
+from dataclasses import asdict
+from time import perf_counter
+
+import numpy as np
+
+from ragtide.errors import CallFailed, Stopped, some
+from ragtide.progress import bar
+from ragtide.records import Document, Row, SystemInput, Turn, digest
+from ragtide.run.context import RunContext
+from ragtide.run.embedding import embed
+from ragtide.run.shards import Shard, Shards, Worked, failed, overlapping, size
+from ragtide.run.system_calls import SystemCaller
+from ragtide.suite.systems import FolderRetriever
+from ragtide.systems.folder import FolderIndex
+
+
+def search_folder(
+    context: RunContext, settings: FolderRetriever, documents: list[Document], shards: Shards
+) -> Shards:
+    semantic = settings.search != "keyword"
+    # A dry run has no vectors. Keyword search needs none, and finds passages of the same size.
+    index = FolderIndex(
+        documents,
+        settings.model_copy(update={"search": "keyword"}) if context.session.only_counts else settings,
+    )
+    vectors, errors = embed(context, index.texts) if semantic else ({}, {})
+    # An index with holes would pass for a worse retriever.
+    if errors:
+        raise Stopped(f"{len(errors)} chunks of the documents could not be embedded: {min(errors.values())}")
+    if vectors:
+        index.vectors = np.stack([vectors[text] for text in index.texts])
+
+    def search(shard: Shard) -> Shard:
+        found: list[Row] = [
+            {"item_id": key, "query": given.question} for key, given in _queries(context, shard).items()
+        ]
+        vectors, errors = (
+            embed(context, [row["query"] for row in found], queries=True) if semantic else ({}, {})
+        )
+        for row in found:
+            if (query := row["query"]) in errors:
+                row |= failed(errors[query])
+                continue
+            start = perf_counter()
+            contexts = [asdict(passage) for passage in index.search(query, vectors.get(query))]
+            row |= {"status": "ok", "latency": perf_counter() - start, "contexts": contexts}
+        return shard.with_retrievals(found)
+
+    return list(map(search, shards))
+
+
+async def ask_retriever(context: RunContext, shards: Shards) -> list[Worked]:
+    retriever = SystemCaller(context, "retriever")
+
+    async def search(shard: Shard) -> Worked:
+        queries = _queries(context, shard)
+        found: dict[str, Row] = {
+            key: {"item_id": key, "query": given.question} for key, given in queries.items()
+        }
+
+        async def work(item_id: str) -> None:
+            try:
+                output, call = await retriever(item_id, queries[item_id])
+            except CallFailed as error:
+                found[item_id] |= failed(str(error))
+            else:
+                contexts = [asdict(passage) for passage in output.contexts or ()]
+                found[item_id] |= {"status": "ok", "latency": call.latency, "contexts": contexts}
+            advance(1)
+
+        await retriever.pool.each(sorted(queries, key=digest), work)
+        return Worked(shard.with_retrievals(list(found.values())))
+
+    with bar("Retrieving", size(shards)) as advance:
+        async with retriever.server:
+            return await overlapping(shards, search)
+
+
+def gold_ids(context: RunContext, shards: Shards) -> set[str]:
+    """Return the gold ids that a metric will look for."""
+    if not any(metric.reads("gold_ids") for metric in context.metrics):
+        return set()
+    return {gold for shard in shards for row in shard.read("items", "gold_ids") for gold in row["gold_ids"]}
+
+
+def check_sources(context: RunContext, shards: Shards) -> None:
+    if gold := gold_ids(context, shards):
+        sources = {row["source"] for shard in shards for row in shard.read("contexts", "source")} - {None}
+        if sources and not gold & sources:
+            context.attempt.note(
+                f"No context's source is among the gold_ids ({some(sorted(gold))}). Check both."
+            )
+
+
+def _queries(context: RunContext, shard: Shard) -> dict[str, SystemInput]:
+    """Return what to search for, by item."""
+    uses_history = bool(context.suite.retriever and context.suite.retriever.use_history)
+    found = {}
+    for conversation in shard.conversations():
+        earlier, session = (
+            conversation[0].case.history,
+            context.session.conversation(conversation[0].conversation_id),
+        )
+        for item in conversation:
+            questions = [turn.question for turn in earlier if uses_history] + [item.case.question]
+            found[item.id] = SystemInput("\n".join(questions), session, earlier)
+            earlier += (Turn(item.case.question, None),)
+    return found

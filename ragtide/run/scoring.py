@@ -1,0 +1,172 @@
+"""Scoring shards: computed metrics here, and judged ones by asking each distinct request once."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from typing import NamedTuple
+
+from ragtide.calls.retries import Pool, run_async
+from ragtide.calls.session import CallRequest, CallSession, FindEarlier
+from ragtide.errors import CallFailed
+from ragtide.metrics.base import AnyMetric, ComputedMetric, Judge, JudgedMetric, Metric, Vectors
+from ragtide.metrics.cases import Item, answer_hash
+from ragtide.progress import bar
+from ragtide.records import Case, Judgment, Row, Score, digest
+from ragtide.run.context import RunContext
+from ragtide.run.embedding import embed
+from ragtide.run.shards import Shard, Shards, Worked, overlapping, size
+
+Scores = dict[tuple[str, str], Score]
+"""Scores by item and metric."""
+
+
+class ScoreRequest(NamedTuple):
+    item: Item
+    metric: JudgedMetric
+
+
+class JudgeRunner:
+    """One judge, with the metrics that it scores."""
+
+    def __init__(
+        self, session: CallSession, judge: Judge, metrics: list[JudgedMetric], earlier: FindEarlier
+    ) -> None:
+        self.judge, self.metrics, self._earlier = judge, metrics, earlier
+        pool = Pool(judge.server.name, judge.max_concurrency)
+        self._caller, self._preparing = session.caller("judge", judge.settings.model, pool), asyncio.Lock()
+
+    async def run(self, wanted: list[ScoreRequest], advance: Callable[[int], None]) -> Scores:
+        distinct: dict[str, tuple[CallRequest[Judgment], list[ScoreRequest]]] = {}
+        # One shard at a time, so that the first can begin before the others are ready.
+        async with self._preparing:
+            # Shuffled by hash, so that a block of bad rows does not look like a server that is down.
+            for count, (item, metric) in enumerate(sorted(wanted, key=lambda one: digest(one.item.id))):
+                request = replace(self.judge.request(metric, item.case), item_id=item.id, metric=metric.name)
+                distinct.setdefault(request.key, (request, []))[1].append(ScoreRequest(item, metric))
+                if count % 4 == 0:
+                    # Replies to the last shard's calls are waiting.
+                    await asyncio.sleep(0)
+            earlier = await asyncio.to_thread(self._earlier, distinct) if distinct else {}
+        scores: Scores = {}
+
+        async def work(key: str) -> None:
+            request, duplicates = distinct[key]
+            try:
+                first, call = await self._caller.get(request, earlier.get(key))
+                # Two metrics can ask the same thing and value the reply differently.
+                others = (
+                    self.judge.request(metric, item.case).read(call.as_reply())
+                    for item, metric in duplicates[1:]
+                )
+                found = [
+                    one.metric.score(one.item.case, j)
+                    for one, j in zip(duplicates, [first, *others], strict=True)
+                ]
+            except CallFailed as error:
+                found = [Score(status="failed", reason=f"The judge gave no verdict: {error}")] * len(
+                    duplicates
+                )
+            for (item, metric), score in zip(duplicates, found, strict=True):
+                scores[item.id, metric.name] = score
+            advance(len(duplicates))
+
+        await self._caller.pool.each(list(distinct), work)
+        return scores
+
+
+async def score_shards(context: RunContext, shards: Shards) -> list[Worked]:
+    """Add the scores of every metric that needs no embedding."""
+    metrics = [metric for metric in context.metrics if not metric.embeds]
+    computed = [metric for metric in metrics if isinstance(metric, ComputedMetric)]
+    computing = asyncio.Lock()
+
+    async def score(shard: Shard) -> Worked:
+        items, scores, judged = items_of(context, shard), Scores(), Scores()
+        for runner in runners:
+            wanted = []
+            for metric in runner.metrics:
+                for item in items:
+                    if known := _upstream_failure(metric, item) or metric.score_without_judge(item.case):
+                        scores[item.id, metric.name] = known
+                    else:
+                        wanted.append(ScoreRequest(item, metric))
+            advance(len(runner.metrics) * len(items) - len(wanted))
+            judged |= await runner.run(wanted, advance)
+        if not context.session.only_counts:
+            # One shard at a time, so that a user's function is held to its own limit.
+            async with computing:
+                scores |= await compute(computed, items, {})
+            advance(len(computed) * len(items))
+            shard = shard.with_table("scores", _rows(context, items, metrics, scores, judged))
+        return Worked(shard, len(judged), sum(score.status != "failed" for score in judged.values()))
+
+    async with AsyncExitStack() as stack:
+        advance = stack.enter_context(bar("Scoring", size(shards) * len(metrics)))
+        earlier, by_judge = stack.enter_context(context.session.earlier()), dict[Judge, list[JudgedMetric]]()
+        for metric in (metric for metric in metrics if isinstance(metric, JudgedMetric)):
+            by_judge.setdefault(metric.judge, []).append(metric)
+        runners = [JudgeRunner(context.session, judge, own, earlier) for judge, own in by_judge.items()]
+        for judge in by_judge:
+            await stack.enter_async_context(judge.server)
+        # Two judges may be on one server, which should not get both of their calls at once.
+        return await overlapping(shards, score, at_once=3 if len(runners) == 1 else 1)
+
+
+def score_by_embedding(context: RunContext, metrics: list[ComputedMetric], shard: Shard) -> Shard:
+    items = items_of(context, shard)
+    vectors, errors = embed(context, (text for item in items for text in _texts_to_embed(item.case)))
+    if context.session.only_counts:
+        return shard
+    lacking = {
+        item.id: errors[text] for item in items for text in _texts_to_embed(item.case) if text in errors
+    }
+    scores = run_async(compute(metrics, [item for item in items if item.id not in lacking], vectors))
+    for item_id, error in lacking.items():
+        scores |= {
+            (item_id, m.name): Score(status="failed", reason=f"Embedding failed: {error}") for m in metrics
+        }
+    return shard.with_table("scores", _rows(context, items, metrics, scores, {}), part="embedded")
+
+
+async def compute(metrics: Sequence[ComputedMetric], items: list[Item], vectors: Vectors) -> Scores:
+    scores: Scores = {}
+    for metric in metrics:
+        failures = {item.id: score for item in items if (score := _upstream_failure(metric, item))}
+        sound = [item for item in items if item.id not in failures]
+        found = zip(sound, await metric.score_all([item.case for item in sound], vectors), strict=True)
+        scores |= {(item.id, metric.name): score for item, score in found}
+        scores |= {(item_id, metric.name): score for item_id, score in failures.items()}
+    return scores
+
+
+def items_of(context: RunContext, shard: Shard) -> list[Item]:
+    return [item for turns in shard.conversations(context.suite.retrieves_and_generates) for item in turns]
+
+
+def _texts_to_embed(case: Case) -> tuple[str, ...]:
+    return (case.answer, *case.references) if case.references and case.answer and case.answer.strip() else ()
+
+
+def _rows(
+    context: RunContext, items: list[Item], metrics: Sequence[AnyMetric], scores: Scores, judged: Scores
+) -> Iterator[Row]:
+    signatures = {metric.name: str(metric.signature) for metric in metrics}
+    for item in items:
+        answer = None
+        for metric in metrics:
+            key = item.id, metric.name
+            score = judged.get(key) or scores[key]
+            row = {name: getattr(score, name) for name in Score.__slots__}
+            if score.status == ("scored" if key in judged else "pending"):
+                answer = answer or answer_hash(item)
+                # A person's label is about this. It outlasts a change of judge, and no other change.
+                # The letter keeps a spreadsheet from reading it as a number.
+                row["subject"] = "s" + digest(context.suite.name, metric.signature.without_judge, answer)[:19]
+            yield row | {"item_id": item.id, "metric": metric.name, "signature": signatures[metric.name]}
+
+
+def _upstream_failure(metric: Metric, item: Item) -> Score | None:
+    """A failed retrieval or generation fails the scores that read it. It is not an empty result."""
+    reason = next((reason for need, reason in item.failures.items() if metric.reads(need)), None)
+    return None if reason is None else metric.inapplicable(item.case) or Score(status="failed", reason=reason)

@@ -1,0 +1,38 @@
+"""A dry run's last stage: the calls, tokens and cost that its session has counted."""
+
+from collections import defaultdict
+from typing import Any
+
+from ragtide.calls.journal import Call
+from ragtide.calls.tokens import total
+from ragtide.run.context import Run
+from ragtide.tasks.judge import Judged
+from ragtide.tasks.sample import Sampled
+from ragtide.tasks.stage import stage
+
+
+@stage
+def estimate_cost(run: Run, sampled: Sampled, judged: Judged) -> dict[str, Any]:
+    planned: dict[str, list[Call]] = defaultdict(list)
+    for call in (run.session.planned or {}).values():
+        planned[call.stage].append(call)
+    stages = {
+        name: {
+            "calls": len(calls),
+            "input_tokens": sum(call.expected_tokens[0] for call in calls),
+            "output_tokens": sum(call.expected_tokens[1] for call in calls),
+            "cost": total(run.session.budget.price(call.model, *call.expected_tokens) for call in calls),
+        }
+        for name, calls in planned.items()
+    }
+    return {
+        "dry_run": True,
+        "suite": run.suite.name,
+        **sampled.scope,
+        "calls": {"planned": len(planned["judge"]), "reused": judged.requested - len(planned["judge"])},
+        "stages": stages,
+        "cost": total(row["cost"] for row in stages.values()),
+        "spent": run.session.budget.spent,
+        "notices": [*run.attempt.state.notices, *filter(None, [run.attempt.passed_over])],
+        "settings": run.public_settings(),
+    }

@@ -1,0 +1,49 @@
+"""The decorator that makes a function a stage."""
+
+import sqlite3
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from time import perf_counter
+from typing import Concatenate, ParamSpec, TypeVar
+
+from ragtide.errors import Stopped
+from ragtide.run.context import Run
+from ragtide.run.prefect_tasks import as_task, in_flow
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def stage(function: Callable[Concatenate[Run, P], T]) -> Callable[Concatenate[Run, P], T]:
+    """Time the function, and run it as a Prefect task.
+
+    Outside a flow, as with `--direct`, it is just called.
+    """
+
+    @wraps(function)
+    def call(run: Run, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        attempt, name, results = run.attempt, function.__name__, []
+
+        # It takes and returns nothing, or Prefect would walk through every row on each call.
+        def timed() -> None:
+            attempt.state.stage = name
+            attempt.save()
+            start = perf_counter()
+            try:
+                results.append(function(run, *args, **kwargs))
+            except (OSError, sqlite3.OperationalError) as error:
+                what = getattr(error, "strerror", None) or error
+                raise Stopped(
+                    f"{attempt.folder}: {what}. Check the free space and the permissions."
+                ) from error
+            finally:
+                attempt.state.seconds[name] = attempt.state.seconds.get(name, 0) + perf_counter() - start
+                # A full disk must not hide the error that it caused, or undo a run that is committed.
+                with suppress(OSError):
+                    attempt.save()
+
+        (as_task(timed, name) if in_flow() else timed)()
+        return results[0]
+
+    return call
