@@ -3,6 +3,7 @@ import re
 from pathlib import Path
 
 from playwright.sync_api import expect
+from support.paths import DOCS
 from support.samples import answered
 
 from ragtide.metrics.local.judge import LocalJudge
