@@ -14,7 +14,7 @@ from ragtide.suite.settings import JudgeSettings
 
 Need = Literal["answer", "reference", "contexts", "sources", "gold_ids", "citations", "reference_contexts"]
 Vectors = Mapping[str, Any]
-"""The embedding of each answer and reference, by its text."""
+"""Maps the text of each answer and reference to its embedding."""
 
 HAS: dict[Need, Callable[[Case], bool]] = {
     "answer": lambda case: case.answer is not None,
@@ -32,26 +32,26 @@ HAS: dict[Need, Callable[[Case], bool]] = {
 class LabellingTask(NamedTuple):
     ask: str
     labels: Mapping[str, str]
-    """Each with its meaning."""
+    """Maps each label to its meaning."""
     parts: Sequence[str] = ()
-    """Where each passage gets a label, their names in a reply."""
+    """Where each passage gets its own label, these are the passages' names in a reply."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Metric:
     name: str
     needs: Sequence[Sequence[Need]]
-    """Sets of inputs, any one of which is enough."""
+    """Any one of these sets of inputs is enough to score an item."""
     threshold: float
     signature: Signature
     higher_is_better: bool = True
     definition: Mapping[str, Any] | None = None
-    """The rubric, kept with each run."""
+    """This is the rubric, which is stored with each run."""
     embeds: bool = False
-    """It needs the vectors of the answer and the references."""
+    """Whether the metric needs embeddings of the answer and the references."""
 
     def lacks(self, has: Callable[[Need], bool]) -> list[Need]:
-        """The fewest further inputs with which the metric could be scored."""
+        """Return the fewest further inputs with which the metric could be scored."""
         return min(([need for need in needs if not has(need)] for needs in self.needs), key=len)
 
     def reads(self, need: Need) -> bool:
@@ -66,7 +66,7 @@ class Metric:
         return Score(status="not_applicable", reason=reason)
 
     def thresholded_value(self, value: float, parts: Sequence[float]) -> float:
-        """The number that is held against the threshold."""
+        """Return the number that is compared with the threshold."""
         return value
 
     def passes(self, value: float) -> bool:
@@ -83,9 +83,9 @@ class ComputedMetric(Metric):
 
     measure: Callable[[Case, Vectors], float] = lambda *_: 0
     depth: int | None = None
-    """The K of a ranking metric."""
+    """This is the K of a ranking metric."""
     overlap: Literal["exact", "graded"] | None = None
-    """It measures likeness to the reference, which a right answer in other words can lack."""
+    """Set if the metric measures likeness to the reference, which a right answer in other words can lack."""
 
     def score(self, case: Case, vectors: Vectors) -> Score:
         # Rounded, because BLEU of identical texts comes to 1.0000000000000004.
@@ -96,43 +96,43 @@ class ComputedMetric(Metric):
         for count, case in enumerate(cases):
             scores.append(self.score(case, vectors))
             if count % 4 == 0:
-                # A judge's replies may be waiting.
+                # Let the event loop run, because a judge's replies may be waiting.
                 await asyncio.sleep(0)
         return scores
 
 
 @dataclass(frozen=True, kw_only=True)
 class JudgedMetric(Metric, ABC):
-    """A metric that a judge gives verdicts on."""
+    """A metric that a judge scores."""
 
     judge: "Judge"
 
     @abstractmethod
     def score_without_judge(self, case: Case) -> Score | None:
-        """The score, where no judge is needed to know it."""
+        """Return the score if no judge is needed to know it, else None."""
 
     @abstractmethod
     def request(self, case: Case) -> Request:
-        """What a model judge is asked."""
+        """Return the request to send to a model judge."""
 
     @abstractmethod
     def read(self, case: Case, reply: str) -> Judgment:
-        """The verdict in a model judge's reply. Raises Unreadable where there is none."""
+        """Return the judgment in a model judge's reply. Raise Unreadable if there is none."""
 
     @abstractmethod
     def score(self, case: Case, judgment: Judgment) -> Score: ...
 
     @abstractmethod
     def task(self, case: Case) -> LabellingTask:
-        """The same question, for a person."""
+        """Return the judge's question as a task for a person."""
 
     def judge_inputs(self, case: Case) -> Case:
-        """What the local judge, or a person who audits, is given."""
+        """Return the part of the case that the local judge, or a person who audits, is given."""
         return case
 
 
 class Judge(Protocol):
-    """Whatever gives judgments: a chat model, or the embedded models."""
+    """Anything that gives judgments: a chat model, or the embedded models."""
 
     settings: JudgeSettings
     max_concurrency: int
@@ -140,11 +140,11 @@ class Judge(Protocol):
 
     @property
     def identity(self) -> str:
-        """It stands for the judge in a signature, and changes with anything that can change a judgment."""
+        """Return the judge's part of a signature. It changes with anything that can change a judgment."""
 
     @property
     def server(self) -> Server:
-        """Reading it checks the key and the address."""
+        """Return the judge's server, after checking the key and the address."""
 
     def can_judge(self, metric: str) -> bool: ...
 

@@ -16,9 +16,9 @@ class Item:
     conversation_id: str
     case: Case
     failures: dict[Need, str]
-    """Why an input that the run should have made is missing."""
+    """Says why each input that the run should have made is missing."""
     instructions: str | None
-    """The dataset's system message."""
+    """This is the dataset's system message."""
 
 
 def conversations(items: Iterable[Row], cited_were_seen: bool = False) -> list[list[Item]]:
@@ -58,7 +58,7 @@ def conversations(items: Iterable[Row], cited_were_seen: bool = False) -> list[l
 
 
 def answer_hash(item: Item) -> str:
-    """Covers an answer and all its inputs, but not the retriever's own scores, which can jitter."""
+    """Hash an answer and all its inputs, except the retriever's own scores, which can jitter."""
     case = item.case
     return digest(
         [item.id, item.instructions, case.question, case.output, case.references, case.answerable],
@@ -70,7 +70,7 @@ def answer_hash(item: Item) -> str:
 
 
 def given_history(item: dict[str, Any]) -> tuple[str | None, tuple[Turn, ...]]:
-    """The system message and the earlier turns that a ChatML row brings with it."""
+    """Return the system message and the earlier turns of a ChatML row."""
     instructions = None
     turns: list[Turn] = []
     for message in _listed(item, "history"):

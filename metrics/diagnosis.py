@@ -11,18 +11,18 @@ from ragtide.metrics.base import ComputedMetric, Metric
 from ragtide.metrics.text import words
 
 CAUSES = ("retriever", "generator", "refusal", "unknown")
-"""What a bad item is put down to. The others are `ok` and `right_without_evidence`."""
+"""A bad item has one of these causes. Other items are diagnosed as `ok` or `right_without_evidence`."""
 _NAMED = 200
 _DECISIVE = ("correctness", "completeness", "faithfulness")
 
 Item = Mapping[str, Any]
-"""An item with its `contexts`, `answer`, `scores` and `holds_reference`; or its outline, without texts."""
+"""An item has `contexts`, `answer`, `scores` and `holds_reference`. In a run digest it has no texts."""
 
 
 def diagnose(item: Item, of_answer: Sequence[Metric], before: Item | None = None) -> str | None:
-    """`of_answer` holds the metrics that read the answer, and `before` outlines the item in an earlier run.
+    """Return the item's diagnosis, or None if nothing about the item is known.
 
-    None where nothing about the item is known.
+    `of_answer` holds the metrics that read the answer. `before` is the item in an earlier run's digest.
     """
     scores, answer, found = item["scores"], item["answer"], evidence_found(item, before)
     if item["retrieval_error"] is not None:
@@ -51,7 +51,7 @@ def diagnose(item: Item, of_answer: Sequence[Metric], before: Item | None = None
 
 def _is_good(item: Item, of_answer: Sequence[Metric]) -> bool | None:
     """Return whether the answer is good, or None where no metric can say."""
-    # A rule that counts words is poor evidence where a judge has spoken.
+    # A computed metric that counts words is poor evidence beside a judge's score.
     metrics = [metric for metric in of_answer if metric.name in _DECISIVE] or of_answer
     said: list[bool | None] = []
     for metric in metrics:
@@ -66,13 +66,13 @@ def _is_good(item: Item, of_answer: Sequence[Metric]) -> bool | None:
 
 
 def _holds(answer: str, references: Sequence[str]) -> bool:
-    """Whole words are compared, so that "15" does not hold "5"."""
+    """Return whether the answer contains a reference as whole words, so that "15" does not contain "5"."""
     text = f" {' '.join(words(answer))} "
     return any(f" {' '.join(words(reference))} " in text for reference in references)
 
 
 def evidence_found(item: Item, before: Item | None) -> bool | None:
-    """From the best witness that the run has."""
+    """Return whether retrieval found the evidence, by the run's best signal. Return None if unknown."""
     if not item["retrieved"]:
         return None
     passed = {name: score["passed"] for name, score in item["scores"].items()}
@@ -94,7 +94,7 @@ def evidence_found(item: Item, before: Item | None) -> bool | None:
 
 
 def _hashes(item: Item) -> set[str]:
-    """As an outline has them."""
+    """Return the hashes of the item's passages, in the form that a run digest stores."""
     texts = (context["text"].encode() for context in item["contexts"])
     return {hashlib.md5(text, usedforsecurity=False).hexdigest()[:12] for text in texts}
 
@@ -110,7 +110,7 @@ def holds_reference(item: Item) -> bool:
 
 
 def shares(items: Iterable[tuple[str | None, float]]) -> dict[str, float]:
-    """From each item's cause and weight: each cause's share of the items that have a diagnosis."""
+    """Return each cause's share of the diagnosed items, given each item's cause and weight."""
     weights: dict[str, float] = defaultdict(float)
     for cause, weight in items:
         if cause:
@@ -121,9 +121,9 @@ def shares(items: Iterable[tuple[str | None, float]]) -> dict[str, float]:
 def blame(
     worse: Iterable[tuple[Item, Item, float]], before: Mapping[str, str], after: Mapping[str, str]
 ) -> list[dict[str, Any]]:
-    """The documents behind the items that got worse, most loss first.
+    """Return the documents behind the items that got worse, largest loss first.
 
-    `worse` holds an item's old and new outline and its loss. `before` and `after` give each document's hash,
+    `worse` holds an item's old and new digest rows and its loss. `before` and `after` give document hashes,
     and are empty for a retriever whose documents cannot be listed.
     """
     found: dict[tuple[str, str], list[tuple[float, set[str], str]]] = defaultdict(list)

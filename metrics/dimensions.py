@@ -22,7 +22,7 @@ _NEEDS: dict[str, Need] = {
     "contexts": "contexts",
     "reference_contexts": "reference_contexts",
 }
-_PATIENCE = 1.0
+_REGEX_TIMEOUT = 1.0
 _COMPARE: dict[str, Callable[[str, str], bool]] = {
     "equals": operator.eq,
     "not_equals": operator.eq,
@@ -38,7 +38,7 @@ def needs_of(*templates: str) -> list[Need]:
 
 
 def values_of(case: Case) -> dict[str, str]:
-    """What each variable but `${completion}` stands for."""
+    """Return the value of each template variable except `${completion}`."""
     return {
         "prompt": case.question,
         "output": case.output or "",
@@ -61,7 +61,7 @@ class PassOrFail(ComputedMetric):
             score = super().score(case, vectors)
         except TimeoutError:
             return Score(
-                status="failed", reason=f"The regular expression took over {_PATIENCE:g} s. Simplify it."
+                status="failed", reason=f"The regular expression took over {_REGEX_TIMEOUT:g} s. Simplify it."
             )
         return score if score.passed is None else replace(score, label="Pass" if score.passed else "Fail")
 
@@ -73,7 +73,10 @@ class HumanMetric(ComputedMetric):
 
 
 def reference_is_pattern(definition: Definition) -> bool:
-    """Only a right side of `${completion}` alone makes the reference a pattern. Elsewhere it stays text."""
+    """Return whether the reference is used as a regular expression.
+
+    It is only when the right side is `${completion}` alone. Elsewhere it stays plain text.
+    """
     return isinstance(definition, StringMatch) and (definition.operator, definition.right) == (
         "regex",
         "${completion}",
@@ -97,7 +100,7 @@ def _string_match(name: str, definition: StringMatch, context: MetricContext) ->
                 else {k: regex.escape(v) for k, v in values.items()}
             )
             flags = regex.IGNORECASE if ignore_case else 0
-            return bool(regex.search(fill(definition.right, literal), left, flags, timeout=_PATIENCE))
+            return bool(regex.search(fill(definition.right, literal), left, flags, timeout=_REGEX_TIMEOUT))
         return _COMPARE[kind](*(side.casefold() if ignore_case else side for side in (left, right)))
 
     def measure(case: Case, _: Vectors) -> float:

@@ -29,7 +29,7 @@ _PARAMETERS: dict[str, tuple[Need | None, Callable[[Case], Any]]] = {
     "contexts": ("contexts", lambda case: case.passages),
     "tags": (None, lambda case: dict(case.tags)),
 }
-"""What a parameter of each name needs of an item, and its value."""
+"""Maps a parameter's name to the input that it needs and to a function that gets its value."""
 _ADVICE = f"Its parameters are chosen by name from: {', '.join(_PARAMETERS)}."
 
 
@@ -95,7 +95,10 @@ class FunctionMetric(ComputedMetric):
     timeout: float
 
     def reads(self, need: Need) -> bool:
-        """An optional parameter counts too: a failed answer must not reach the function as a missing one."""
+        """Return whether the function takes this input.
+
+        An optional parameter counts too: a failed answer must not reach the function as a missing one.
+        """
         return any(_PARAMETERS[name][0] == need for name in self.parameters)
 
     async def score_all(self, cases: Sequence[Case], vectors: Vectors) -> list[Score]:

@@ -9,7 +9,7 @@ from ragtide.records import Case, Signature
 
 
 def hits(sources: Sequence[str | None], gold: Collection[str]) -> list[int]:
-    """The ranks, from 1, at which a gold source first appears."""
+    """Return the ranks, from 1, at which a gold source first appears."""
     return sorted(sources.index(source) + 1 for source in set(gold) if source in sources)
 
 
@@ -18,12 +18,12 @@ def recall(sources: Sequence[str | None], gold: Collection[str], k: int) -> floa
 
 
 def precision(sources: Sequence[str | None], gold: Collection[str], k: int) -> float:
-    """Divided by K even where fewer passages came back, as in trec_eval."""
+    """Return the hits divided by K, even where fewer passages came back, as in trec_eval."""
     return len(hits(sources[:k], gold)) / k
 
 
 def ndcg(sources: Sequence[str | None], gold: Collection[str], k: int) -> float:
-    """Binary gains with a log2 discount, over the best that K ranks can hold."""
+    """Return the binary gains with a log2 discount, divided by the best that K ranks can hold."""
     ideal = sum(1 / math.log2(rank + 1) for rank in range(1, min(k, len(set(gold))) + 1))
     return sum(1 / math.log2(rank + 1) for rank in hits(sources[:k], gold)) / ideal
 

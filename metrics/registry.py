@@ -55,7 +55,10 @@ class MetricContext:
 
 
 def judge_settings(own: JudgeSettings | None, suites: JudgeSettings | None) -> JudgeSettings | None:
-    """A dimension's judge that names no server is on the suite's. A key never goes to another server."""
+    """Return a dimension's judge settings, or the suite's if it has none.
+
+    A judge that names no server uses the suite's connection. A key never goes to another server.
+    """
     if own is None or suites is None or own.base_url:
         return own or suites
     return own.model_copy(update={k: getattr(suites, k) for k in CONNECTION if k not in own.model_fields_set})

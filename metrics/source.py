@@ -55,7 +55,7 @@ def _source(function: FunctionType) -> str:
 def _variables(function: FunctionType) -> list[tuple[str, Any]]:
     """Return the globals and enclosed variables that it reads.
 
-    One that it assigns is state, not a setting.
+    A variable that the function assigns is state, not a setting, and is left out.
     """
     steps = [step for code in _codes(function.__code__) for step in dis.get_instructions(code)]
     assigned = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}

@@ -39,7 +39,7 @@ def rouge_tokens(text: str) -> list[str]:
 
 
 def words(text: str, without: str | None = None) -> list[str]:
-    """Words without letter case, character width or punctuation, nor what the pattern `without` matches."""
+    """Split text into words, ignoring case, character width, punctuation and matches of `without`."""
     folded = unicodedata.normalize("NFC", text.translate(_FULL_WIDTH)).casefold().replace("−", "-").strip()
     plain = _JOINER.sub("", _BOLD.sub(r"\1", folded))
     found = _WORD.findall(regex.sub(without, "", plain) if without else plain)
@@ -54,19 +54,22 @@ def exact_match(answer: str, reference: str) -> float:
 
 
 def token_f1(answer: str, reference: str) -> float:
-    """F1 over bags of words without articles, as in SQuAD."""
+    """Return the F1 over bags of words without articles, as in SQuAD."""
     first, second = Counter(words(answer, _ARTICLE)), Counter(words(reference, _ARTICLE))
     return 2 * (first & second).total() / (first.total() + second.total())
 
 
 def fuzzy(answer: str, reference: str) -> float:
-    """One minus the edit distance over the longer length, in characters."""
+    """Return one minus the edit distance over the longer length, in characters."""
     first, second = (" ".join(t.translate(_FULL_WIDTH).casefold().split()) for t in (answer, reference))
     return Levenshtein.normalized_similarity(first, second)
 
 
 def tfidf_cosine(answer: str, reference: str) -> float:
-    """Smoothed IDF from the two texts alone, so that a score does not depend on the other items."""
+    """Return the cosine of the TF-IDF vectors.
+
+    The smoothed IDF comes from the two texts alone, so that a score does not depend on the other items.
+    """
     first, second = Counter(words(answer)), Counter(words(reference))
     shared, rare = first.keys() & second.keys(), 1 + math.log(3 / 2)
     norms = [math.hypot(*(n if w in shared else n * rare for w, n in bag.items())) for bag in (first, second)]
@@ -85,7 +88,10 @@ def rouge_n(kind: str, answer: str, reference: str) -> float:
 
 
 def rouge_l(answer: str, reference: str) -> float:
-    """F1 of the longest common subsequence; rapidfuzz finds it a hundred times faster than rouge-score."""
+    """Return the F1 of the longest common subsequence.
+
+    rapidfuzz finds it a hundred times faster than rouge-score.
+    """
     ids: dict[str, int] = {}
     first, second = (
         [ids.setdefault(t, len(ids)) for t in rouge_tokens(text)] for text in (answer, reference)
@@ -101,7 +107,7 @@ def _bleu_scorer(tokenizer: str) -> Any:
 
 
 def bleu(answer: str, reference: str) -> float:
-    """Sentence BLEU-4, with sacrebleu's `zh` tokenizer where either text has an unspaced script."""
+    """Return sentence BLEU-4, with sacrebleu's `zh` tokenizer where either text has an unspaced script."""
     first, second = (_UNSPACED.sub(r" \1 ", text) for text in (answer, reference))
     tokenizer = "13a" if (first, second) == (answer, reference) else "zh"
     return float(_bleu_scorer(tokenizer).sentence_score(first, [second]).score) / 100

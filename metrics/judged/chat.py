@@ -48,7 +48,7 @@ class ChatJudge:
             check_read_whole(request, reply)
             return metric.read(case, reply.text)
 
-        # A reply is kept as text and read anew, so a changed threshold or name costs no call.
+        # A reply is cached as text and parsed again, so a changed threshold or name costs no call.
         key = chat_key(self._chat, self.settings, request)
         return CallRequest(key, partial(self._chat, request), read, request_tokens(request))
 

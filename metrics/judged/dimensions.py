@@ -25,9 +25,9 @@ _NOT_APPLICABLE = re.compile(
 class PromptedMetric(JudgedMetric):
     prompt: str
     values: dict[str, float]
-    """Each label's value. One that has none is not applicable."""
+    """Maps each label to its value. A label without one means "not applicable"."""
     raw: dict[str, float | None]
-    """Every label, with its number on the dimension's own scale."""
+    """Maps every label to its number on the dimension's own scale."""
     numeric: bool
 
     def score_without_judge(self, case: Case) -> Score | None:
@@ -44,7 +44,7 @@ class PromptedMetric(JudgedMetric):
             allowed = f"one of {json.dumps(labels, ensure_ascii=False)}"
         text += f'\n\nPut the result that is asked for above in "label", as {allowed}. '
         text += prompts.reply_shape(case)
-        return prompts.verdict_request(text, list(map(int, labels)) if self.numeric else labels)
+        return prompts.judgment_request(text, list(map(int, labels)) if self.numeric else labels)
 
     def judge_inputs(self, case: Case) -> Case:
         named = variables(self.prompt)
@@ -74,7 +74,7 @@ class PromptedMetric(JudgedMetric):
 
 
 def rescaled(raw: Mapping[str, float | None]) -> dict[str, float]:
-    """Each level's place from the lowest to the highest, less a -1 whose label means "not applicable"."""
+    """Rescale the levels to 0..1, leaving out a -1 whose label means "not applicable"."""
     levels = {
         label: number
         for label, number in raw.items()

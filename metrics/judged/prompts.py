@@ -35,7 +35,7 @@ def transcript(case: Case) -> str:
 
 
 def reply_shape(case: Case, parts: Sequence[str] = ()) -> str:
-    """The closing instruction. A server that takes no schema has only this to go by."""
+    """Return the closing instruction, which is all that guides a server that takes no schema."""
     shape = '{"reason": "...", "label": ...}'
     if parts:
         shape = f'{{"{parts[0]}": {shape}, ...}}, with an entry for each of the {len(parts)} passages'
@@ -44,7 +44,7 @@ def reply_shape(case: Case, parts: Sequence[str] = ()) -> str:
 
 
 def graded(case: Case) -> list[str]:
-    """The texts that could hold a verdict planted for the judge to quote."""
+    """Return the texts that could hold a judgment planted for the judge to quote."""
     return [
         case.question,
         case.output or "",
@@ -55,8 +55,8 @@ def graded(case: Case) -> list[str]:
     ]
 
 
-def verdict_request(text: str, labels: Sequence[str] | Sequence[int], parts: Sequence[str] = ()) -> Request:
-    """A request whose schema states the whole reply: one verdict, or one under each name in `parts`."""
+def judgment_request(text: str, labels: Sequence[str] | Sequence[int], parts: Sequence[str] = ()) -> Request:
+    """Build a request whose schema states the whole reply: one judgment, or one per name in `parts`."""
     kind = "integer" if isinstance(labels[0], int) else "string"
     schema = _object({"reason": {"type": "string"}, "label": {"type": kind, "enum": list(labels)}})
     if parts:

@@ -1,4 +1,4 @@
-"""The verdict in a judge's reply. Anything in doubt is unreadable, never a guess."""
+"""Reading the judgment in a judge's reply. Anything in doubt is unreadable, never a guess."""
 
 import ast
 import json
@@ -31,7 +31,7 @@ Reading = list[tuple[str, str | None]]
 def read_labels(
     reply: str, labels: Sequence[str], parts: Sequence[str] = (), graded: Sequence[str] = ()
 ) -> Reading:
-    """The label and reason of each part, or of the one verdict where there are no parts.
+    """Return the label and reason of each part, or of the one judgment where there are no parts.
 
     What the reply merely quotes from one of the `graded` texts does not count.
     """
@@ -78,13 +78,13 @@ def _squeezed(text: str) -> str:
 
 
 def _stated(line: str, labels: Sequence[str]) -> str | None:
-    """The label that is all that a line says. 4/5 and 4分 are 4; 4/10 on a scale to 5 is not."""
+    """Return the label if the line says nothing else. 4/5 and 4分 are 4; 4/10 on a scale to 5 is not."""
     around = rf"^{_PREFIX}|(?<=\d) ?(?:分|/ ?{regex.escape(labels[-1])})$"
     return _match(line, labels) or _match(regex.sub(around, "", plain_label(line)), labels)
 
 
 def _takes_back(rest: str, label: str, labels: Sequence[str]) -> bool:
-    """Whether what follows a verdict states another one, and does not merely use its word."""
+    """Return whether the text after a judgment states another label, and does not merely use its word."""
     for line in rest.splitlines():
         clauses = [line, *regex.split(r"[,，;；。]|\. ", line)[-1:], *regex.findall(f"(?i){_PREFIX}.*", line)]
         if any(_stated(clause, labels) not in (None, label) for clause in clauses if clause.strip()):
@@ -114,19 +114,19 @@ def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _reading(found: dict[str, Any], labels: Sequence[str], parts: Sequence[str]) -> Reading | None:
-    """None for an object that is no attempt at a verdict."""
+    """Return the labels and reasons in a JSON object, or None if it is no attempt at a judgment."""
     if not parts:
-        return [_verdict(found, labels)] if _given(found, labels) else None
-    return [_verdict(found.get(part), labels) for part in parts] if found.keys() & set(parts) else None
+        return [_judgment(found, labels)] if _given(found, labels) else None
+    return [_judgment(found.get(part), labels) for part in parts] if found.keys() & set(parts) else None
 
 
 def _given(found: dict[str, Any], labels: Sequence[str]) -> list[object]:
-    """What stands in the verdict fields or, without one, the labels that are set to true."""
+    """Return the values of the label fields or, if there are none, the labels that are set to true."""
     stated = [found[key] for key in _LABEL_KEYS if key in found]
     return stated or [key for key, value in found.items() if value is True and _match(key, labels)]
 
 
-def _verdict(found: object, labels: Sequence[str]) -> tuple[str, str | None]:
+def _judgment(found: object, labels: Sequence[str]) -> tuple[str, str | None]:
     if not isinstance(found, dict) or not (given := _given(found, labels)):
         raise Unreadable("the reply lacks a verdict on some passage")
     if len({_match(str(one), labels) for one in given} - {None}) > 1:

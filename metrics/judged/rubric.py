@@ -45,7 +45,7 @@ class Form(_Data):
 
 class RubricFile(_Data):
     forms: list[Form]
-    """The first whose inputs the item has is used."""
+    """The first form whose inputs the item has is used."""
     labels: dict[str, Label]
     threshold: float
     higher_is_better: bool = True
@@ -86,7 +86,7 @@ class Rubric(JudgedMetric):
         return None
 
     def judge_inputs(self, case: Case) -> Case:
-        """The case without what its verdict must not depend on, such as the reference for faithfulness."""
+        """Return the case without what must not sway the judgment, such as the reference for faithfulness."""
         needs = self._form(case).needs
         return Case(
             question=case.question,
@@ -115,7 +115,7 @@ class Rubric(JudgedMetric):
             *(f"- {label}: {means}" for label, means in meanings.items()),
             prompts.reply_shape(case, parts),
         ]
-        return prompts.verdict_request("\n".join([*blocks, "", *instructions]), list(meanings), parts)
+        return prompts.judgment_request("\n".join([*blocks, "", *instructions]), list(meanings), parts)
 
     def task(self, case: Case) -> LabellingTask:
         return LabellingTask(self._form(case).ask.strip(), self._meanings(), self._parts(case))
@@ -133,7 +133,7 @@ class Rubric(JudgedMetric):
         return Judgment(self.file.labels[label].value, reason or "", label)
 
     def score(self, case: Case, judgment: Judgment) -> Score:
-        """The score for a verdict of either kind of judge."""
+        """Return the score for a judgment from either kind of judge."""
         if self.file.declining == "measured":
             value = 1.0 if judgment.value is None else judgment.value
             answered = self.passes(value)
@@ -184,7 +184,7 @@ class Rubric(JudgedMetric):
         return next(usable, self.file.forms[-1])
 
     def _passages(self, case: Case) -> list[str]:
-        """The passages that the judge is shown: the cited ones, the retrieved ones, or none."""
+        """Return the passages that the judge is shown: the cited ones, the retrieved ones, or none."""
         needs = self._form(case).needs
         if "citations" in needs:
             return list(dict.fromkeys(cited.text for cited in case.citations if cited.text.strip()))
@@ -193,7 +193,7 @@ class Rubric(JudgedMetric):
         return [*case.passages, *case.also_seen] if "answer" in needs else case.passages
 
     def _only_images(self, case: Case) -> bool:
-        """Results without text were found, so a score of 0 for finding nothing would be wrong."""
+        """Return whether the retrieved results all lack text. A 0 for finding nothing would then be wrong."""
         form = self._form(case)
         rests_on_them = "contexts" in form.needs and (form.grounded or "answer" not in form.needs)
         return rests_on_them and not self._passages(case) and any(c.source for c in case.contexts or ())

@@ -16,19 +16,19 @@ def agreement(
     labels: Sequence[float],
     values: Sequence[float],
     groups: Sequence[str],
-    lines: tuple[float, float],
+    thresholds: tuple[float, float],
     seed: int,
 ) -> dict[str, Any]:
-    """Each measure with its 95% interval, and the best threshold. None where a measure is undefined.
+    """Return each measure with its 95% interval, and the best threshold. An undefined measure is None.
 
-    A label and a value each count as a yes from its entry in `lines` up. Intervals come from a
+    A label and a value each count as a yes from its entry in `thresholds` up. Intervals come from a
     Bayesian bootstrap (Rubin 1981) over `groups`. Half an item in each cell of the confusion table joins
     every draw, so that perfect agreement on a few rows does not get an interval of no width.
     """
     y, x = np.round(np.array([labels, values], float), 9)
     group = np.unique(np.array(groups, str), return_inverse=True)[1]
-    point = _Pairs(y, x, lines).measures(np.ones(len(y)))
-    padded = _Pairs(np.append(y, [0, 0, 1, 1]), np.append(x, [0, 1, 0, 1]), lines)
+    point = _Pairs(y, x, thresholds).measures(np.ones(len(y)))
+    padded = _Pairs(np.append(y, [0, 0, 1, 1]), np.append(x, [0, 1, 0, 1]), thresholds)
     rng = np.random.default_rng(seed)
     draws = [
         padded.measures(np.append(rng.exponential(size=len(y))[group], rng.gamma(0.5, size=4)))
@@ -41,7 +41,7 @@ def agreement(
         else dict.fromkeys(("value", "low", "high"))
         for name, value, low, high in zip(MEASURES, point, lows, highs, strict=True)
     }
-    truth, said = y >= lines[0], x >= lines[1]
+    truth, said = y >= thresholds[0], x >= thresholds[1]
     cells = {
         "both_yes": truth & said,
         "judge_only": ~truth & said,
@@ -54,9 +54,9 @@ def agreement(
 
 
 def among_raters(votes: Sequence[Sequence[bool]]) -> dict[str, Any] | None:
-    """From each item's passes and fails: how often two raters agree, and Krippendorff's nominal alpha.
+    """Return how often two raters agree, and Krippendorff's nominal alpha, from each item's votes.
 
-    None where no item has two raters. Alpha is None where everyone always said the same.
+    Return None where no item has two raters. Alpha is None where everyone always said the same.
     """
     if not (shared := [(sum(item), len(item)) for item in votes if len(item) > 1]):
         return None
@@ -71,8 +71,8 @@ def among_raters(votes: Sequence[Sequence[bool]]) -> dict[str, Any] | None:
 
 
 class _Pairs:
-    def __init__(self, labels: Floats, values: Floats, lines: tuple[float, float]) -> None:
-        self._truth, self._said = labels >= lines[0], values >= lines[1]
+    def __init__(self, labels: Floats, values: Floats, thresholds: tuple[float, float]) -> None:
+        self._truth, self._said = labels >= thresholds[0], values >= thresholds[1]
         self._level = np.unique(values, return_inverse=True)[1]
         self._series = ((labels, values), (_ranks(labels), _ranks(values)))
 
@@ -94,7 +94,7 @@ class _Pairs:
 
 
 def _ranks(values: Floats) -> Floats:
-    """Ties share their mean rank."""
+    """Return the rank of each value. Ties share their mean rank."""
     return pl.Series(values).rank().to_numpy()
 
 
@@ -108,7 +108,10 @@ def _correlation(first: Floats, second: Floats, w: Floats) -> float:
 def _best_threshold(
     truth: NDArray[np.bool_], values: Floats, fold: NDArray[np.int64]
 ) -> dict[str, Any] | None:
-    """`cross_validated` picks each fold's threshold on the other folds, and so does not flatter."""
+    """Return the threshold with the best balanced accuracy, or None if all labels are the same.
+
+    `cross_validated` picks each fold's threshold on the other folds, so it does not overstate the accuracy.
+    """
     if truth.all() or not truth.any():
         return None
     best = _cut(truth, values)

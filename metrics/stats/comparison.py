@@ -14,9 +14,9 @@ from scipy.special import ndtr, stdtrit
 from ragtide.metrics.stats.estimates import ALL, deciding_slice, moments
 
 VALUE, NOT_APPLICABLE, FAILED = "value", "not_applicable", "failed"
-"""What a comparison's row measures: the scores, or the share of items that have one of these statuses."""
+"""A comparison's row measures either the scores or the share of items that have one of these statuses."""
 SYSTEM = "(system)"
-"""The `metric` of the row that compares how often the system's own call failed."""
+"""This is the `metric` of the row that compares how often the system's own call failed."""
 ALPHA = 0.05
 _FLIPS, _MOST_FLIPPED = 10_000, 400
 _KEYS = ["metric", "slice"]
@@ -102,9 +102,9 @@ def _interval(row: dict[str, Any], padding_towards_zero: float) -> dict[str, flo
 
 
 def sign_flip(sums: Sequence[float], seed: int) -> float:
-    """Two-sided p from flipping the sign of each conversation's weighted change; McNemar's test, generalised.
+    """Return the two-sided p from flipping the sign of each conversation's weighted change.
 
-    Past 400 changed conversations, the flips' normal limit stands in for them.
+    This generalises McNemar's test. Past 400 changed conversations, the flips' normal limit is used.
     """
     changed = np.sort([value for value in sums if abs(value) > 1e-12])
     if not len(changed):
@@ -121,14 +121,20 @@ def _signs(seed: int) -> NDArray[np.float64]:
 
 
 def holm(ps: Sequence[float]) -> list[float]:
-    """Keeps the chance of any false alarm under 5%, however the tests depend on each other."""
+    """Return Holm-adjusted p-values.
+
+    They keep the chance of any false alarm under 5%, however the tests depend on each other.
+    """
     order = np.argsort(ps, kind="stable")
     adjusted = np.maximum.accumulate(np.minimum(1, np.array(ps)[order] * np.arange(len(ps), 0, -1)))
     return list(map(float, adjusted[np.argsort(order)]))
 
 
 def benjamini_hochberg(ps: Sequence[float]) -> list[float]:
-    """Keeps the share of false alarms among the findings under 5%. For exploring slices."""
+    """Return adjusted p-values for exploring slices.
+
+    They keep the share of false alarms among the findings under 5%.
+    """
     order = np.argsort(ps, kind="stable")[::-1]
     adjusted = np.minimum.accumulate(np.minimum(1, np.array(ps)[order] * len(ps) / np.arange(len(ps), 0, -1)))
     return list(map(float, adjusted[np.argsort(order)]))
@@ -140,7 +146,7 @@ def compare_scores(pairs: pl.DataFrame, gated: Mapping[str, str], seed: int) -> 
     The pairs of the metric `SYSTEM` hold the status of the system's own calls.
     """
     scores, calls = (pairs.filter(pl.col("metric").eq(SYSTEM) == own) for own in (False, True))
-    # Declining an unanswerable question sidesteps nothing.
+    # Declining an unanswerable question is right, so it does not add to the not-applicable share.
     shares = scores.with_columns(
         pl.when("answerable").then(column).otherwise(pl.col(column).replace(NOT_APPLICABLE, "scored"))
         for column in ("status", "old_status")

@@ -13,11 +13,13 @@ FEWEST_LABELS = 50
 def corrected(
     values: Floats, people: Floats, judged: NDArray[np.bool_], weights: Floats, cluster: NDArray[np.int64]
 ) -> dict[str, float | None]:
-    """PPI++ (Angelopoulos et al. 2023) with weights, and a variance that is clustered by conversation.
+    """Return the corrected mean and its 95% interval, by PPI++ (Angelopoulos et al. 2023).
 
+    The mean is weighted, and its variance is clustered by conversation.
     Each array has an entry for every scored item. `people` is NaN outside the random sample, which is drawn
-    from the `judged` items; a rule scored the others, and they count as they are. One pseudo-disagreement
-    in each direction widens the interval, which otherwise fails where the sample shows few.
+    from the `judged` items. The others were scored without a judge, and count as they are.
+    One pseudo-disagreement in each direction widens the interval, which otherwise fails where the sample
+    shows few.
     """
     sample = ~np.isnan(people)
     rest, n = judged & ~sample, int(sample.sum())
@@ -40,7 +42,7 @@ def corrected(
     influence[rest] += share * trust * weights[rest] * (values[rest] - others) / weights[rest].sum()
     mean = float(np.average(whole(np.average(gaps[:n], weights=w[:n])), weights=weights))
     result: dict[str, float | None] = {"mean": min(1.0, max(0.0, mean)), "low": None, "high": None}
-    # Kish's effective number of conversations.
+    # This is Kish's effective number of conversations.
     totals = np.bincount(cluster[sample], weights[sample])
     if (groups := totals.sum() ** 2 / (totals**2).sum()) > 1.5:
         squares = (np.bincount(cluster, influence) ** 2).sum() + (residuals[n:] ** 2).sum()

@@ -61,13 +61,13 @@ order by metric, slice
 
 
 def slices_of() -> pl.Expr:
-    """The slices that a score is in, from its `metric` and its item's `slice` and `answerable`."""
+    """Return the slices that a score is in, from its `metric` and its item's `slice` and `answerable`."""
     answerable = pl.when(pl.col("answerable") & (pl.col("metric") == "refusal")).then(pl.lit(ANSWERABLE))
     return pl.concat_list(pl.lit(ALL), "stratum=" + pl.col("slice"), answerable).list.drop_nulls()
 
 
 def deciding_slice(metric: str) -> str:
-    """Declining is a fault only where there was an answer to give."""
+    """Return the slice that the gate reads. Declining is a fault only where there was an answer to give."""
     return ANSWERABLE if metric == "refusal" else ALL
 
 
@@ -78,7 +78,7 @@ def _database() -> duckdb.DuckDBPyConnection:
 
 
 def moments(scores: pl.DataFrame) -> list[dict[str, Any]]:
-    """Per metric and slice: the mean, counts, the scores' `spread`, `df`, and the effective sample `size`.
+    """Return the mean, counts, `spread`, `df` and effective sample `size` per metric and slice.
 
     `scores` has `metric`, `status`, `value` and `passed`, and its item's `conversation_id`, `stratum`,
     `weight` and `slices`. The variance of the mean is clustered by conversation within strata. It has no
@@ -100,7 +100,7 @@ def moments(scores: pl.DataFrame) -> list[dict[str, Any]]:
 
 
 def estimate(scores: pl.DataFrame) -> list[dict[str, Any]]:
-    """One estimate per metric and slice, with Agresti and Coull's padded interval on the effective size.
+    """Return an estimate per metric and slice, with Agresti and Coull's interval on the effective size.
 
     Where `scores` has a `label`, each estimate counts them too.
     """

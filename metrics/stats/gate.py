@@ -16,22 +16,22 @@ ROLES = {"baseline": "the baseline", "last_pass": "the last run that passed", "c
 
 @dataclass(frozen=True)
 class Evidence:
-    """All that the rules read of a run."""
+    """Everything that the rules read about a run."""
 
     gate: Gate | None
     estimates: Sequence[Row]
     gated: Mapping[str, str]
-    """The metrics whose change is tested, each with the slice that decides."""
+    """Maps each metric whose change is tested to the slice that decides."""
     comparisons: Sequence[Row] = ()
     no_baseline: str = ""
-    """The sentence that says why there is no baseline, where there is none."""
+    """This sentence says why there is no baseline, if there is none."""
     changed_items: Mapping[str, int] = field(default_factory=dict)
-    """By role, how many of that run's items have been removed from the dataset or edited."""
+    """Counts, by role, how many of that run's items have been removed from the dataset or edited."""
     must_pass_failed: Mapping[str, Sequence[str]] = field(default_factory=dict)
     must_pass_unscored: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Both hold item ids by metric."""
     unchecked: Sequence[str] = ()
-    """The metrics whose drop could not be checked, because the calls that asked again failed."""
+    """A drop in these metrics could not be checked, because the repeated calls failed."""
 
     @property
     def baseline(self) -> Row | None:
@@ -46,9 +46,9 @@ class Problem(NamedTuple):
     text: str
     metric: str | None = None
     against: str | None = None
-    """The id of the earlier run, where the problem shows in a comparison."""
+    """This is the id of the earlier run, if the problem shows in a comparison."""
     measure: str | None = None
-    """The measure of the comparison's row that shows it."""
+    """This is the measure of the comparison's row that shows the problem."""
 
 
 def drops(comparison: Row, gate: Gate, *measures: str) -> Iterator[Row]:
@@ -109,7 +109,10 @@ def _proven_drops(run: Evidence, gate: Gate, measure: str) -> Iterator[Problem]:
 
 
 def _large_drops(run: Evidence, gate: Gate) -> Iterator[Problem]:
-    """The sign flip needs 6 to 9 changed conversations, however large the drop. This covers the gap."""
+    """Yield the large drops for which chance is not ruled out.
+
+    The sign flip needs 6 to 9 changed conversations, however large the drop, so it would miss these.
+    """
     if not (baseline := run.baseline):
         return
     for row in drops(baseline, gate, VALUE, NOT_APPLICABLE):
@@ -179,9 +182,9 @@ class Rule(NamedTuple):
     verdict: str
     kind: str
     when: str
-    """The rule as the manual states it."""
+    """The manual states the rule in these words."""
     headline: str
-    """A report's words for it. `{}` stands for the metrics."""
+    """A report states the finding in these words. `{}` stands for the metrics."""
     check: Callable[[Evidence, Gate], Iterator[Problem]]
 
 
@@ -287,7 +290,7 @@ RULES = (
     ),
 )
 THROUGH_FAILED_CALLS = {"failures", "limit_in_doubt", "must_pass_unscored", "unchecked"}
-"""The kinds of finding that making the failed calls again can clear."""
+"""Making the failed calls again can clear these kinds of finding."""
 
 
 def find(run: Evidence) -> list[dict[str, Any]]:
@@ -301,5 +304,5 @@ def find(run: Evidence) -> list[dict[str, Any]]:
 
 
 def verdict(findings: Sequence[Row]) -> str:
-    """The first rule that applies decides."""
+    """Return the run's verdict. The first rule that applies decides."""
     return str(findings[0]["verdict"]) if findings else "pass"

@@ -1,4 +1,4 @@
-"""The items that a dataset marks as `must_pass`, held against the gated metrics."""
+"""Checking the items that a dataset marks as `must_pass` against the gated metrics."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

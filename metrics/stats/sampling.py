@@ -9,7 +9,10 @@ POOLED, ALWAYS = "(small strata)", "(must pass)"
 
 
 def allocate(sizes: Mapping[str, int], total: int) -> dict[str, int]:
-    """Places in proportion to size, by largest remainder, with at least min(2, size) for each stratum."""
+    """Share out the places in proportion to size, by largest remainder.
+
+    Each stratum gets at least min(2, size).
+    """
     places: dict[str, int] = {}
     free = dict(sizes)
     while free:
@@ -27,7 +30,7 @@ def allocate(sizes: Mapping[str, int], total: int) -> dict[str, int]:
 
 
 def pool(sizes: Mapping[str, int], total: int) -> set[str]:
-    """The strata to merge, where their minimums do not fit or would take half of the large strata's places.
+    """Return the strata to merge if their minimums do not fit or would take half the large ones' places.
 
     All those whose fair share is under two places go together. Merging just enough of them would leave
     the large strata two places each, and huge weights.
@@ -44,7 +47,7 @@ def pool(sizes: Mapping[str, int], total: int) -> set[str]:
 
 
 def draw(conversations: pl.DataFrame, size: int, seed: int) -> pl.DataFrame:
-    """From `conversation_id` and `stratum`, the chosen ones with a `weight` of N_h / n_h.
+    """Draw conversations, given their `conversation_id` and `stratum`, and add a `weight` of N_h / n_h.
 
     Each stratum gives its lowest hashes of seed and id, so the choice ignores the file's order and mostly
     survives its growth.

@@ -21,7 +21,7 @@ _THEIRS = {ours: theirs for theirs, ours in BUILT_IN.items()}
 
 
 def custom_name(name: str, is_built_in: Callable[[str], bool]) -> str:
-    """A custom metric may be called like one of ours, and is not the same."""
+    """Return our name for a custom metric, with a prefix if a built-in metric has the same name."""
     return f"custom.{name}" if is_built_in(name) else name
 
 
@@ -32,7 +32,7 @@ class Result(NamedTuple):
 
 
 def read_results(path: PathLike) -> Iterator[dict[str, Result]]:
-    """Each turn's results by Bedrock's metric name, in the order of the file."""
+    """Yield each turn's results by Bedrock's metric name, in the order of the file."""
     problems = Problems(path)
     for line, record in read_objects(path, problems):
         try:
@@ -62,14 +62,16 @@ def _result(entry: Any) -> tuple[str, Result]:
 
 
 def output_lines(items: list[dict[str, Any]], settings: Mapping[str, Any], flat: bool = False) -> bytes:
-    """`items` are a run's turns, each with its `contexts`, `answer` and `scores`."""
+    """Return a run in Bedrock's output format. Each item has its `contexts`, `answer` and `scores`."""
     first: dict[str, int] = {}
     ordered = sorted(items, key=lambda item: first.setdefault(item["conversation_id"], len(first)))
     if flat:
         records = [_model_record(item, settings) for item in ordered]
     else:
-        talks = groupby(ordered, key=lambda item: item["conversation_id"])
-        records = [{"conversationTurns": [_turn(item, settings) for item in turns]} for _, turns in talks]
+        conversations = groupby(ordered, key=lambda item: item["conversation_id"])
+        records = [
+            {"conversationTurns": [_turn(item, settings) for item in turns]} for _, turns in conversations
+        ]
     return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records).encode()
 
 
@@ -117,7 +119,10 @@ def _model_record(item: dict[str, Any], settings: Mapping[str, Any]) -> dict[str
 
 
 def _results(item: dict[str, Any], settings: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """A score without a value has a null result, and its explanation says why."""
+    """Return an item's scores as Bedrock's results.
+
+    One without a value is null, and its explanation says why.
+    """
     results = []
     for name, score in item["scores"].items():
         scale = settings["dimensions"].get(name, {}).get("scale", {})

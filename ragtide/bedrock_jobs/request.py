@@ -1,4 +1,4 @@
-"""The request of Bedrock's `create_evaluation_job`, as the equal suite."""
+"""Translating a request of Bedrock's `create_evaluation_job` into the equivalent suite."""
 
 import json
 import re
@@ -24,15 +24,15 @@ _VARIABLES = {
 class BedrockJob:
     suite: dict[str, Any]
     output: str
-    """The folder under which Bedrock keeps this job's runs."""
+    """Bedrock keeps this job's runs under this folder."""
     results: str
-    """Where, within a run's folder, its results go."""
+    """Results go to this path within a run's folder."""
     flat: bool
-    """A model evaluation, whose records have no turns."""
+    """Whether the job is a model evaluation, whose records have no turns."""
     custom_metrics: dict[str, Any]
     unused: list[str]
     source: str
-    """What the job calls the system that it evaluates."""
+    """This is the job's name for the system that it evaluates."""
 
 
 class _Node:
@@ -153,7 +153,7 @@ def _evaluator(parent: _Node) -> dict[str, str] | None:
 
 
 def _custom_metrics(config: _Node) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Each as a dimension, and as Bedrock defines it."""
+    """Return the custom metrics twice: as dimensions, and as Bedrock defines them."""
     judge, dimensions, definitions = _evaluator(config), {}, {}
     for entry in config.each("customMetrics") if "customMetrics" in config else []:
         metric = entry.part("customMetricDefinition")
@@ -219,7 +219,7 @@ def _inference(config: _Node) -> dict[str, Any]:
 
 
 def _rag(entry: _Node, name: str) -> tuple[dict[str, Any], str]:
-    """The suite's sections, and what the job calls the system."""
+    """Return the suite's sections, and what the job calls the system."""
     if "precomputedRagSourceConfig" in entry:
         own = entry.part("precomputedRagSourceConfig")
         source = own.part(
@@ -273,7 +273,7 @@ def _retriever(config: _Node, key: str) -> dict[str, Any]:
 
 
 def _segment(name: object) -> str:
-    """A name as one step of a path."""
+    """Make a name safe to use as one segment of a path."""
     return re.sub(r"^\.+|[/\\]", "_", str(name))
 
 

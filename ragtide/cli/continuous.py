@@ -53,5 +53,8 @@ def synced(
         raise RagtideError("No `ragtide serve` is running on this store. Start one, or set PREFECT_API_URL.")
     # The store's password goes to the store's server alone.
     password = password if url.rstrip("/").replace("//localhost:", "//127.0.0.1:") == own_url else None
-    heard = post_sync(url, kb, {"version": version} if version else {}, password)
-    notice(f"Delivered the sync of {kb}." + ("" if heard else f' But no served suite has on_sync = "{kb}".'))
+    has_listener = post_sync(url, kb, {"version": version} if version else {}, password)
+    notice(
+        f"Delivered the sync of {kb}."
+        + ("" if has_listener else f' But no served suite has on_sync = "{kb}".')
+    )

@@ -61,7 +61,7 @@ app.add_typer(bedrock.app, name="bedrock")
 def main() -> None:
     # A run makes millions of small objects and few cycles. The default, 700, collects far too often.
     gc.set_threshold(50_000)
-    # Spares the interpreter half a second of tidying as it exits.
+    # This spares the interpreter half a second of tidying as it exits.
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

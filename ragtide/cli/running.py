@@ -88,11 +88,14 @@ def execute(
     dry: bool,
     direct: bool,
 ) -> "Summary | None":
-    """Return the run's summary. A dry run prints its forecast, and has none. `options` go to `evaluate`."""
+    """Run the suite and return its summary, passing `options` to `evaluate`.
+
+    A dry run prints its cost estimate and returns None.
+    """
     from ragtide.files import as_typed
     from ragtide.suite.loading import load_suite
 
-    # Loaded here too, so that a mistake is reported at once and never reaches a Prefect server.
+    # The suite is also loaded here, so that a mistake is reported at once and never reaches Prefect.
     loaded = load_suite(as_typed(suite), settings, store)
     # Prefect would log each failure with a traceback; the command reports it in plain words.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")

@@ -13,7 +13,7 @@ from ragtide.metrics.stats.correction import FEWEST_LABELS, corrected
 from ragtide.records import Row
 
 RANDOM_ORDER = "md5(metric || ':' || item_id)"
-"""The same in every run, so that the labels of unchanged answers stay at the head of the queue."""
+"""Every run has this order, so that the labels of unchanged answers stay at the head of the queue."""
 
 _METRICS = """
 select metric, bool_or(status = 'pending') as human, count(subject) as items from scores
@@ -27,7 +27,7 @@ _LABELS = "from labels semi join (from scores where metric = $1) using (subject)
 
 
 def audits(store: Store, run_id: str) -> dict[str, Row]:
-    """By metric, for each that people can label."""
+    """Return an audit of each metric that people can label, by the metric's name."""
     found = {}
     with store.connect(["scores", "items", "labels"], runs=[run_id]) as connection:
         for metric in rows(connection, _METRICS):
@@ -57,7 +57,7 @@ def _of_judge(scores: list[Row], labels: dict[str, list[Row]]) -> dict[str, Any]
     ]
     people, judge, groups = zip(*pairs, strict=True)
     measures = agreement(people, judge, groups, (0.5, 0.5), seed=0)
-    # Past the first item without a label, which ones have one may be no accident.
+    # The sample ends at the first unlabelled item, because later ones may not have been picked at random.
     drawn = takewhile(labels.__contains__, filter(None, (score["subject"] for score in scores)))
     sample = {key: fmean(label["value"] for label in labels[key]) for key in drawn if labels[key]}
     result = {
@@ -78,7 +78,7 @@ def _of_judge(scores: list[Row], labels: dict[str, list[Row]]) -> dict[str, Any]
 
 
 def audit_lines(audit: Row) -> list[str]:
-    """An audit in words, for the terminal and the pages alike."""
+    """Return an audit as sentences, for both the terminal and the pages."""
     lines = [f"{audit['labelled']:,} of {audit['items']:,} items are labelled"]
     lines[0] += f", by {', '.join(audit['raters'])}." if audit["raters"] else "."
     if audit["undecided"]:

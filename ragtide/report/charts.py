@@ -19,7 +19,7 @@ _QUARTERS = [0, 0.25, 0.5, 0.75, 1]
 
 
 def histogram(metric: str, runs: dict[str, Row]) -> Markup:
-    """`runs` has `new` and perhaps `old`, each with its `counts` by bin and its `mean`.
+    """Draw a histogram. `runs` has `new` and perhaps `old`, each with its `counts` by bin and its `mean`.
 
     Heights are shares of a run's scores, so that runs of two sizes can be laid over each other.
     """
@@ -43,7 +43,10 @@ def histogram(metric: str, runs: dict[str, Row]) -> Markup:
 
 
 def _target(metric: str, runs: dict[str, Row], number: int, top: float) -> Row:
-    """As tall as the chart, so that a bar of two items in a thousand is as easy to hit as any."""
+    """Return a bin's click target.
+
+    It is as tall as the chart, so that a tiny bar is as easy to hit as any.
+    """
     low, high = number / BINS, (number + 1) / BINS
     counts = [
         f"{run['counts'][number]:,}" + f" in the {side} run" * (len(runs) > 1) for side, run in runs.items()
@@ -74,7 +77,7 @@ def radar(names: Sequence[str], runs: dict[str, list[float]]) -> Markup:
 
 
 def trend(points: Sequence[Row], link: bool = False) -> Markup:
-    """One metric's runs, evenly spaced. The line breaks where scores stop being comparable."""
+    """Draw one metric's runs, evenly spaced. The line breaks where scores stop being comparable."""
     lowest = min(point["mean"] if point["low"] is None else point["low"] for point in points)
     highest = max(point["mean"] if point["high"] is None else point["high"] for point in points)
     low, high = lowest * 10 // 1 / 10, min(1, highest * 10 // 1 / 10 + 0.1)
@@ -123,7 +126,7 @@ def _node(value: object, kind: str, tip: str = "", **attributes: str) -> Row:
 
 
 def _drawn(chart: Any, kinds: Sequence[str] = ()) -> Any:
-    """Without pygal's own styles, script and tips. `kinds` gives each series its class."""
+    """Render a chart without pygal's own styles, script and tips. `kinds` gives each series its class."""
     root = chart.render_tree()
     for parent in list(root.iter()):
         for child in list(parent):

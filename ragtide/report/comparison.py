@@ -17,7 +17,10 @@ _MOVERS, _DOCUMENTS, _FAILING = 5, 20, 200
 
 
 def compare_runs(old: RunDigest, new: RunDigest, gated: Mapping[str, str], seed: int) -> dict[str, Any]:
-    """`gated` gives the slice that decides for each metric; the other rows are for exploring."""
+    """Compare two runs item by item.
+
+    `gated` gives the slice that decides for each metric; the other rows are for exploring.
+    """
     pairs = paired(old, new)
     # Only unchanged answers bring their labels along, so those pairs alone could never show a change.
     labelled_in_one_run = pairs.filter((pl.col("status") == "pending") != (pl.col("old_status") == "pending"))

@@ -45,7 +45,10 @@ def failing_metrics(item: Row) -> str:
 def comparison_blocks(
     comparison: Row, title: str, details: bool, findings: Sequence[Row] = ()
 ) -> Iterator[Block]:
-    """Without `details`, causes and documents are shown only where something got worse."""
+    """Yield a comparison's tables.
+
+    Without `details`, causes and documents are shown only where something got worse.
+    """
     items = comparison["items"]
 
     def found(row: dict[str, Any]) -> str:

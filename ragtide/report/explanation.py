@@ -10,7 +10,7 @@ from ragtide.records import Row
 from ragtide.report.types import Summary
 
 _ACCEPTABLE = {"drop", "sidestepped", "system_failed", "large_drop", "incomparable", "dataset_changed"}
-"""The kinds of finding that a new baseline clears."""
+"""A new baseline clears these kinds of finding."""
 
 
 def explain(summary: Summary) -> list[str]:

@@ -11,7 +11,7 @@ from ragtide.report.types import Summary
 
 class Headline(NamedTuple):
     tone: str
-    """`pass`, `fail`, `inconclusive` or `neutral`."""
+    """The tone is `pass`, `fail`, `inconclusive` or `neutral`."""
     text: str
 
 

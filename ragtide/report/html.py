@@ -16,7 +16,7 @@ from ragtide.report.audit import audit_lines
 
 
 def render(template: str, scripts: Sequence[str] = (), **context: Any) -> str:
-    """The page's policy lets only its own script run, and lets nothing load from elsewhere."""
+    """Render a page whose security policy lets only its own script run, and nothing load from elsewhere."""
     script = "\n".join(['"use strict";', *map(_source, ("page.js", *scripts))])
     allowed = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     own = {"script": Markup(script), "script_hash": allowed, "style": Markup(_source("page.css"))}
@@ -24,7 +24,7 @@ def render(template: str, scripts: Sequence[str] = (), **context: Any) -> str:
 
 
 def script_data(data: object) -> Markup:
-    """JSON that cannot close the element that holds it."""
+    """Return JSON that cannot close the element that holds it."""
     return Markup(json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c"))
 
 

@@ -7,7 +7,7 @@ from ragtide.history.store import Store, rows
 from ragtide.records import Row, Signature
 
 PUBLISHED = tomllib.loads((files("ragtide.report") / "agreement.toml").read_text("utf-8"))
-"""By judge and metric: the figures of docs/agreement.md."""
+"""Holds the figures of docs/agreement.md, by judge and metric."""
 _CALIBRATED = """
 select * from calibrations where balanced_accuracy is not null
 qualify row_number() over (partition by signature, dataset order by scored desc, run_id) = 1 order by dataset
@@ -15,7 +15,7 @@ qualify row_number() over (partition by signature, dataset order by scored desc,
 
 
 def judges(store: Store, run_id: str, metrics: dict[str, Row], audits: dict[str, Row]) -> list[Row]:
-    """Each judged metric's `judge`, and each `measured` balanced accuracy with where it comes from."""
+    """Return each judged metric's `judge`, and each `measured` balanced accuracy with where it comes from."""
     with store.connect(["calibrations"], runs=[run_id]) as connection:
         calibrated = rows(connection, _CALIBRATED)
     found = []

@@ -45,11 +45,11 @@ class Listing(NamedTuple):
     data: Markup
     items: int
     cut_at: int | None
-    """The length that passages were cut to, if they were."""
+    """Passages were cut to this length. It is None if none was cut."""
 
 
 def listing(store: Store, run_id: str, old_id: str | None, metrics: dict[str, Row]) -> Listing:
-    """The worst, the most changed and the failed items of each metric, in turn, with their conversations."""
+    """Return each metric's worst, most changed and failed items, in turn, with their conversations."""
     runs = {run_id, old_id or run_id}
     with connect(store, ["scores", "items", "estimates"], runs=runs) as connection:
         paired = {row["item_id"] for row in rows(connection, _PAIRED, len(runs))} if old_id else set()
@@ -59,13 +59,13 @@ def listing(store: Store, run_id: str, old_id: str | None, metrics: dict[str, Ro
     texts: dict[str | None, int] = {None: 0}
 
     def text(content: str | None) -> int:
-        """A passage that many items share is kept once."""
+        """Return the text's index, so that a passage that many items share is kept once."""
         return texts.setdefault(content, len(texts))
 
     items = [_item(item, old.get(item_id), text) for item_id, item in new.items()]
     better = [[name, metric["higher_is_better"]] for name, metric in metrics.items()]
     passages = {context["text"] for item in (*new.values(), *old.values()) for context in item["contexts"]}
-    # So that a search finds Chinese in either script.
+    # `simplified` lets a search find Chinese in either script.
     rest = {
         "metrics": better,
         "items": items,

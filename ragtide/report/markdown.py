@@ -40,5 +40,5 @@ def markdown(blocks: Iterable[Block]) -> str:
 
 
 def _inert(text: str) -> str:
-    """Users' text must not become markup, a link or a table's cell."""
+    """Escape users' text, so that it cannot become markup, a link or a table's cell."""
     return re.sub(r"[\\`*\[\]<>|&#~]|(?<!\w)_|_(?!\w)|:(?=//)", r"\\\g<0>", " ".join(printable(text).split()))

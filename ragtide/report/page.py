@@ -35,7 +35,10 @@ _TREND = 60
 
 
 def report_page(store: Store, run: Summary, old_id: str | None = None, served: bool = False) -> str:
-    """Without `old_id`, the run is shown against the earlier runs that its verdict rests on."""
+    """Return the report as HTML.
+
+    Without `old_id`, the run is shown against the earlier runs that its verdict rests on.
+    """
     # The comparisons get marks for the page, which the caller's summary should not have.
     run_id, run = run["run_id"], copy.deepcopy(run)
     metrics, labelled = run["metrics"], audits(store, run_id)
@@ -118,7 +121,7 @@ def _as_gated(store: Store, run: Summary, labelled: dict[str, Row]) -> list[Row]
 
 
 def _radar(metrics: dict[str, Row], before: dict[str, Row]) -> Row | None:
-    """Outwards is better on every axis."""
+    """Return a radar chart on which outwards is always better, or None for fewer than three metrics."""
     names = [name for name, metric in metrics.items() if metric["mean"] is not None]
     shared = [name for name in names if before.get(name, {}).get("mean") is not None]
     sides = {"new": metrics, "old": before} if len(shared) >= 3 else {"new": metrics}

@@ -73,7 +73,7 @@ def print_blocks(blocks: Iterable[Block]) -> None:
 
 
 def print_calls(summary: Mapping[str, Any]) -> None:
-    """The judge's calls and the cost, then any notices and failures."""
+    """Print the judge's calls and the cost, then any notices and failures."""
     calls = summary["calls"]
     if calls["made"] or calls["reused"]:
         say(f"Judge calls: {calls['made']:,} made, {calls['reused']:,} reused.")

@@ -115,25 +115,25 @@ def _fill_in_newer_keys(details: dict[str, Any]) -> None:
 
 
 def weakest_slices(summary: Summary) -> list[dict[str, Any]]:
-    """For each metric, up to three slices that do worse than the whole."""
+    """Return, for each metric, up to three slices that do worse than the whole."""
     weakest = []
     for name, metric in summary["metrics"].items():
         sign = 1 if metric["higher_is_better"] else -1
         own = [row for row in summary["slices"] if row["metric"] == name and row["low"] is not None]
         below = [row for row in own if sign * (metric["mean"] - row["mean"]) > 1e-9]
-        # By the best that each could be, or slices of two unlucky items would head the list.
+        # Sort by the best that each could be, or slices of two unlucky items would head the list.
         weakest += sorted(below, key=lambda row: max(sign * row["low"], sign * row["high"]))[:3]
     return weakest
 
 
 def worst_items(store: Store, run_id: str, each: int) -> list[dict[str, Any]]:
-    """For each metric, the items that missed its threshold by most."""
+    """Return, for each metric, the items that missed its threshold by most."""
     with connect(store, ["scores", "items", "answers", "estimates"], runs=[run_id]) as connection:
         return rows(connection, _WORST, each)
 
 
 def list_runs(store: Store) -> list[dict[str, Any]]:
-    """Finished, running and stopped runs, newest first."""
+    """Return the finished, running and stopped runs, newest first."""
     unfinished = attempts(store)
     with store.connect(["runs"]) as connection:
         runs = rows(

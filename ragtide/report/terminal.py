@@ -18,7 +18,10 @@ def say(text: str = "", style: str | None = None) -> None:
 def print_table(
     headers: Sequence[str], rows: Iterable[Sequence[object]], left: int = 1, fit: bool = True
 ) -> None:
-    """The first `left` columns hold text, and the others numbers. `fit` wraps cells to the terminal."""
+    """Print a table whose first `left` columns hold text, and the others numbers.
+
+    `fit` wraps cells to the terminal's width.
+    """
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for position, header in enumerate(headers):
         table.add_column(printable(header), justify="left" if position < left else "right", overflow="fold")

@@ -15,10 +15,10 @@ class Summary(TypedDict):
     suite: str
     verdict: Literal["pass", "fail", "inconclusive"]
     explanation: list[str]
-    """The verdict in sentences, beginning with one for each finding."""
+    """These sentences explain the verdict, beginning with one for each finding."""
     findings: list[Row]
     population: int
-    """The dataset's conversations. `conversations` of them were drawn, and they have `items` turns."""
+    """Counts the dataset's conversations. `conversations` of them were drawn, and they have `items` turns."""
     conversations: int
     items: int
     metrics: dict[str, Row]
@@ -30,7 +30,7 @@ class Summary(TypedDict):
     trial: bool
     became_baseline: bool
     continues: str | None
-    """The run that was resumed or retried."""
+    """This is the id of the run that was resumed or retried."""
     kb_version: str | None
     kb_changed: bool
     note: str | None
