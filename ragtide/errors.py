@@ -1,4 +1,4 @@
-"""Failures that a user is told about, and the classes of failure of one call to a provider."""
+"""Failures that a user is told about, and the kinds of failure of one call to a model or system."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -8,7 +8,7 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 class RagtideError(Exception):
-    """Shown as a plain message, without a traceback."""
+    """An error that is shown as a plain message, without a traceback."""
 
     exit_status = 3
 
@@ -17,7 +17,7 @@ class RagtideError(Exception):
 
 
 class BadInput(RagtideError):
-    """The user's files or settings are wrong. Raised before the first paid call."""
+    """The user's files or settings are wrong. This is raised before the first paid call."""
 
     exit_status = 2
 
@@ -75,7 +75,7 @@ class CutOff(Unreadable):
 
 
 def nearest(name: str, known: Iterable[str], otherwise: str | None = None) -> str:
-    """The advice that follows an unknown name: the closest known one, else all of them."""
+    """Return the advice for an unknown name: the closest known one, or else all of them."""
     choices = sorted(known)
     if close := get_close_matches(name.lower(), choices, n=1):
         return f'Did you mean "{close[0]}"?'

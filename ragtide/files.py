@@ -26,7 +26,7 @@ def resolve_path(text: str | PathLike, beside: Path = Path()) -> PathLike:
 
 
 def as_typed(text: str | PathLike) -> PathLike:
-    """Return the same, except that a local path stays as it was typed, for messages."""
+    """Return the path as `resolve_path` does, but keep a local one as it was typed, for messages."""
     return resolve_path(text) if "://" in str(text) else Path(str(text))
 
 
@@ -84,7 +84,7 @@ def file_hash(path: PathLike) -> str:
 
 
 def files_under(root: PathLike) -> dict[str, tuple[PathLike, str | None]]:
-    """Each file by its relative path, with its ETag on S3. A root that is a file gives itself."""
+    """Return each file by its relative path, with its ETag on S3. A root that is a file gives itself."""
     with io_errors(root):
         if isinstance(root, Path):
             base = root if root.is_dir() else root.parent

@@ -12,7 +12,10 @@ _SOURCE_KEYS = ("source", "doc_id", "id")
 
 
 def plain_contexts(value: object) -> list[Context]:
-    """From a text, or a list of texts or of objects with a text. Blank ones without a source are dropped."""
+    """Read contexts from a text, or from a list of texts or of objects with a text.
+
+    Blank ones without a source are dropped.
+    """
     found = map(_plain_context, value if isinstance(value, list) else [value])
     return [context for context in found if context.text.strip() or context.source]
 
@@ -26,14 +29,14 @@ def _plain_context(entry: object) -> Context:
     body = next((keys[key] for key in _TEXT_KEYS if key in keys), None)
     if body is None:
         raise ValueError('must hold texts, or objects with "text" and, for ranking metrics, "source".')
-    # Beside a source in its metadata, a passage's id is that of the chunk.
+    # If the metadata has a source, that is preferred, because the passage's id then names the chunk.
     keys = (keys["metadata"] if isinstance(keys.get("metadata"), dict) else {}) | keys
     source = next((keys[key] for key in _SOURCE_KEYS if keys.get(key) is not None), None)
     return Context(as_text(body) or "", (as_text(source) or "").strip() or None, _score(keys.get("score")))
 
 
 def bedrock_context(result: Any) -> Context:
-    """From a retrieval result or a cited reference. An image has a source and no text."""
+    """Read a context from a retrieval result or a cited reference. An image has a source and no text."""
     places = [place for place in (at(result, dict, "location") or {}).values() if isinstance(place, dict)]
     sources = [
         *(place.get(key) for place in places for key in ("uri", "url", "id", "query")),
@@ -57,7 +60,7 @@ def bedrock_context(result: Any) -> Context:
 
 
 def bedrock_citations(citations: list[Any], contexts: Sequence[Context]) -> list[Citation]:
-    """Spans are ignored, as they often miss their text."""
+    """Read Bedrock's citations. Their spans are ignored, as they often do not match their text."""
     ranks = {context.text: rank for rank, context in reversed(list(enumerate(contexts, start=1)))}
     return [
         Citation(claim, cited.text, ranks.get(cited.text), cited.source)
@@ -76,7 +79,7 @@ def as_text(value: object) -> str | None:
 
 
 def at(value: Any, kind: type, *path: str) -> Any:
-    """The value under a path of keys, or None if one of them is absent."""
+    """Return the value under a path of keys, or None if one of them is absent."""
     for key in path:
         if not isinstance(value, dict):
             raise ValueError(f'expected an object that holds "{key}". Check it against Bedrock\'s format.')

@@ -1,4 +1,4 @@
-"""The plain values that pass between formats, providers and metrics."""
+"""The plain values that pass between datasets, models, systems and metrics."""
 
 import hashlib
 import json
@@ -10,12 +10,12 @@ Status = Literal["scored", "not_applicable", "failed", "pending"]
 Message = dict[str, str]
 Row = dict[str, Any]
 Tables = Callable[[str], Iterable[Row]]
-"""Gives the rows of a run's table, by its name."""
+"""Such a function takes the name of a run's table and returns its rows."""
 _CANONICAL = json.JSONEncoder(sort_keys=True)
 
 
 def digest(*parts: object) -> str:
-    """A hash of JSON values that is the same on every machine."""
+    """Return a hash of JSON values that is the same on every machine."""
     return hashlib.sha256(_CANONICAL.encode(parts).encode()).hexdigest()
 
 
@@ -34,7 +34,7 @@ class Signature:
     metric: str
     method: str = ""
     judge: str = ""
-    """The judge's model and settings, where the metric has one."""
+    """This holds the judge's model and settings, if the metric has a judge."""
     revision: str = "rev:1"
 
     @classmethod
@@ -93,7 +93,7 @@ class Citation:
 
 @dataclass(frozen=True, slots=True)
 class Turn:
-    """An earlier exchange of a conversation, with the system's own answer if it gave one."""
+    """An earlier turn of a conversation, with the system's own answer if it gave one."""
 
     question: str
     answer: str | None
@@ -105,7 +105,7 @@ class Case:
 
     question: str
     answer: str | None = None
-    """The answer without its citation marks."""
+    """This is the answer without its citation marks."""
     references: tuple[str, ...] = ()
     contexts: tuple[Context, ...] | None = None
     citations: tuple[Citation, ...] = ()
@@ -113,18 +113,18 @@ class Case:
     history: tuple[Turn, ...] = ()
     answerable: bool = True
     output: str | None = None
-    """The answer as it was written, marks included."""
+    """This is the answer as it was written, marks included."""
     blocked: bool = False
     """A guardrail replaced the answer."""
     also_seen: tuple[str, ...] = ()
-    """Passages that the generator is known to have had beside the contexts."""
+    """The generator is known to have had these passages as well as the contexts."""
     reference_contexts: tuple[str, ...] = ()
     tags: Mapping[str, str] = field(default_factory=dict)
-    """The dataset's other columns, and its category."""
+    """The tags hold the dataset's other columns, and its category."""
 
     @property
     def passages(self) -> list[str]:
-        """The contexts that hold text."""
+        """Return the text of each context that is not blank."""
         return [context.text for context in self.contexts or () if context.text.strip()]
 
 
@@ -137,7 +137,7 @@ class Judgment:
     label: str | None = None
     declined: bool = False
     parts: tuple[float, ...] = ()
-    """For a metric judged per passage, each passage's value; `value` is their mean."""
+    """A metric judged per passage has each passage's value here, and their mean in `value`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,7 +155,7 @@ class Score:
     label: str | None = None
     parts: tuple[float, ...] = ()
     raw: float | None = None
-    """The score on a dimension's own range."""
+    """This is the score on the dimension's own range."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,7 +167,7 @@ class Request:
 
     @property
     def judgments(self) -> int:
-        """The number of judgments that the reply is to hold."""
+        """Return the number of judgments that the reply must hold."""
         properties = (self.schema or {}).get("properties", {})
         return 1 if "label" in properties else len(properties)
 
@@ -181,7 +181,7 @@ class Reply:
     input_tokens: int | None = None
     output_tokens: int | None = None
     notice: str | None = None
-    """What the request had to do without."""
+    """The notice says which parts of the request had to be dropped."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -190,17 +190,20 @@ class SystemInput:
 
     question: str
     session: str
-    """Names this conversation in this run, for a service that keeps its own memory."""
+    """This names the conversation in this run, for a service that keeps its own memory."""
     history: tuple[Turn, ...] = ()
     contexts: tuple[Context, ...] | None = None
     service_session: str | None = None
     instructions: str | None = None
-    """The dataset's system message."""
+    """This is the dataset's system message."""
 
 
 @dataclass(frozen=True, slots=True)
 class SystemOutput:
-    """What it gave back. None is what it does not give: without citations, they are read from the answer."""
+    """What the system under test returned for one turn.
+
+    A field is None if the system does not give it. Missing citations are read from the answer.
+    """
 
     answer: str | None = None
     contexts: tuple[Context, ...] | None = None

@@ -1,4 +1,4 @@
-"""A Bedrock client on the standard credential chain, with each failure classed once."""
+"""A Bedrock client that uses the standard credential chain and classifies each failure once."""
 
 import asyncio
 import os
@@ -113,5 +113,5 @@ class AwsClient(Server):
 
 
 def drop_empty(values: dict[str, Any]) -> dict[str, Any]:
-    """Without the keys that have no value, which botocore would refuse."""
+    """Return the dict without its empty values, which botocore would refuse."""
     return {key: value for key, value in values.items() if value is not None and value not in ({}, [])}

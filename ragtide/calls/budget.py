@@ -10,17 +10,20 @@ from ragtide.suite.settings import Price
 
 
 class Budget:
-    """It holds back each call's likely cost while it is open, so that calls in bulk do not overshoot."""
+    """A spending limit.
+
+    It reserves each open call's likely cost, so that concurrent calls do not overshoot.
+    """
 
     def __init__(self, limit: float | None, prices: Mapping[str, Price]) -> None:
         self._limit, self._prices = limit, prices
         self.spent = self._held = 0.0
         self._open = 0
         self._overrun: dict[str, float] = {}
-        """By model, the most that a call has cost as a multiple of its estimate."""
+        """This holds, by model, the most that a call has cost as a multiple of its estimate."""
 
     def price(self, model: str, input_tokens: int | None, output_tokens: int | None) -> float | None:
-        """Return None where the price or the usage is unknown. Only hosted models have a price."""
+        """Return the cost, or None if the price or the usage is unknown. Only hosted models have a price."""
         if "/" not in model:
             return 0.0
         if model not in self._prices or input_tokens is None or output_tokens is None:
@@ -28,11 +31,11 @@ class Budget:
         return self._prices[model].of(input_tokens, output_tokens)
 
     def cost(self, call: Call) -> float | None:
-        """A call that got no reply is free."""
+        """Return what the call cost. A call that got no reply is free."""
         return 0.0 if call.reply is None else self.price(call.model, call.input_tokens, call.output_tokens)
 
     def recount(self, calls: Iterable[Call]) -> None:
-        """Start again from these calls, as after resuming or when workers have made some."""
+        """Recompute the amount spent from these calls, as after resuming or after workers have made some."""
         self.spent = 0.0
         for call in calls if self._limit else ():
             self.charge(call)

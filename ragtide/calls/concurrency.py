@@ -9,30 +9,31 @@ from typing import NamedTuple
 class Sent(NamedTuple):
     at: float
     gap: float
-    """How long it holds back the next paced call."""
+    """The next paced call waits this many seconds after this one."""
     paced: bool
-    """It went on the ground of the rate alone."""
+    """The call was allowed only by the rate, not by the limit on open calls."""
 
 
 class AdaptiveConcurrency:
-    """A refusal does not say whether the server limits the calls at once or the calls a second.
+    """Learns from a server's refusals how many calls to send.
 
-    So a call may go on either ground: fewer are open than the server held at its last refusal, or calls are
-    going only a little faster than it has lately admitted them.
+    A refusal does not say whether the server limits open calls or calls per second. So a call may go if
+    either holds: fewer are open than the server held at its last refusal, or calls are going only a little
+    faster than it has lately admitted them.
     """
 
     def __init__(self, most: int) -> None:
         self.open = 0
         self._most, self._limit = most, float(most)
         self._admitted: deque[float] = deque()
-        """When each call of the last second went, if it has not been refused."""
+        """These are the send times of the last second's calls that were not refused."""
         self._rate = 0
-        """How many those were at the last refusal."""
+        """This many calls were admitted in the second before the last refusal."""
         self._pacing = False
         self._too_fast_at = self._next = self._paused_until = -math.inf
 
     def delay(self) -> float:
-        """Seconds until a call may go, unless one returns sooner."""
+        """Return the seconds until the next call may go, unless an open call returns sooner."""
         now = monotonic()
         if now < self._paused_until:
             return self._paused_until - now
@@ -61,12 +62,12 @@ class AdaptiveConcurrency:
             self._too_fast_at = now
         else:
             self._next -= sent.gap
-        # A wait of one second may be a rounded-up moment, and holds back only the call that was told so.
+        # A wait of one second may be a shorter one rounded up, so it delays only the refused call.
         if self._limit < 1 and wait and wait > 1:
             self._paused_until = now + wait
 
     def timed_out(self) -> None:
-        """A server that queues calls, such as Ollama, shows its limit in no other way."""
+        """Lower the limit. A server that queues calls, such as Ollama, shows its limit only by timeouts."""
         self._limit, self._pacing = max(1.0, self._limit * 0.95), False
 
     def _count(self, now: float) -> int:

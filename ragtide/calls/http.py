@@ -1,4 +1,4 @@
-"""HTTP to one server, with failures of the connection classed and secrets kept out of messages."""
+"""HTTP to one server, with connection failures classified and secrets kept out of messages."""
 
 import time
 import urllib.request
@@ -28,7 +28,7 @@ class Connection(Server):
     def __init__(
         self, name: str, url: URL, section: str, settings: CallLimits, secrets: Iterable[str] = ()
     ) -> None:
-        """No message will hold one of `secrets`, or a value that the section writes into a request."""
+        """Set up the connection. Its messages hide `secrets` and the values that the section sends."""
         super().__init__(name, url)
         self.section = section
         self.quoted = Scrubber(section, settings, secrets)

@@ -32,9 +32,9 @@ class Call:
     expected_tokens: tuple[int, int] = (0, 0)
     id: str = ""
     cost: float | None = None
-    """At the prices of the suite when it was made."""
+    """The cost uses the suite's prices at the time of the call."""
     restored: bool = False
-    """It was taken from a journal or an earlier run, and not made just now."""
+    """The call was taken from a journal or an earlier run, not made just now."""
 
     @property
     def status(self) -> str:
@@ -49,12 +49,12 @@ class Call:
 
 
 class Journal:
-    """Only where each call lies is kept in memory, as the replies of a large run would not fit."""
+    """A file of calls. Only their offsets are kept in memory, as a large run's replies would not fit."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.appended: Counter[tuple[str, str]] = Counter()
-        """By stage and status, the calls that were made since it was opened."""
+        """This counts, by stage and status, the calls made since the journal was opened."""
         self._held: BinaryIO | None = None
 
     @contextmanager
@@ -75,7 +75,7 @@ class Journal:
         self.appended[call.stage, call.status] += not call.restored
 
     def find(self, stage: str, key: str) -> Call | None:
-        """The latest call that gave a result, else the latest that failed."""
+        """Return the latest call with this key that gave a result, or else the latest that failed."""
         if (place := self._places[stage].get(key)) is None:
             return None
         with self._reading() as file:
@@ -99,7 +99,7 @@ class Journal:
 
     @cached_property
     def _places(self) -> dict[str, dict[str, int]]:
-        """By stage and key. A failure's place is negative."""
+        """Return each call's offset in the file, by stage and key. A failed call's offset is negative."""
         places: dict[str, dict[str, int]] = defaultdict(dict)
         for call, place in self._entries():
             _index(places, call, place)

@@ -1,4 +1,4 @@
-"""Requests at an even pace, and a clock that leaves the waiting out."""
+"""A rate limiter, and a clock that leaves out the time spent waiting for it."""
 
 import asyncio
 from contextvars import ContextVar
@@ -8,7 +8,7 @@ _waited = ContextVar("waited", default=0.0)
 
 
 def working_time() -> float:
-    """A clock that stands still while this task waits its turn, so that latency is the service's own."""
+    """Return a clock reading that leaves out this task's rate-limit waits, which are not latency."""
     return perf_counter() - _waited.get()
 
 

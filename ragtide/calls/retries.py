@@ -1,4 +1,4 @@
-"""Calls in bulk: how many at once, when to try again, and when to give the run up."""
+"""Calls in bulk: how many go at once, when to retry, and when to stop the run."""
 
 import asyncio
 import math
@@ -26,21 +26,21 @@ from ragtide.errors import (
 T = TypeVar("T")
 
 TRIES: dict[type[CallFailed], int] = {Transient: 5, Unreadable: 5, CutOff: 4, TimedOut: 3, Unreachable: 3}
-"""Tries per call, for each kind of failure. Any other kind is final."""
+"""A call is tried this many times for each kind of failure. Any other kind is final."""
 MAX_THROTTLED_SECONDS = 90.0
-"""Seconds of nothing but throttling before the run stops: longer than a per-minute quota takes to refill."""
+"""The run stops after this long with only throttling. A per-minute quota refills sooner."""
 _STREAK: dict[type[CallFailed], int] = {
     Transient: 20,
     Rejected: 20,
     Unreadable: 100,
     CutOff: 100,
 }
-"""Calls in a row that must fail this way before the fault is put down to the endpoint, not the items."""
+"""After this many calls in a row fail in one way, the endpoint is taken to be at fault, not the items."""
 _GRACE = 5.0
 
 
 class Pool:
-    """The one place where calls are retried."""
+    """Runs the calls to one server. This is the only place where calls are retried."""
 
     def __init__(self, name: str, max_concurrency: int) -> None:
         self._name = name
@@ -55,9 +55,10 @@ class Pool:
         self._freed = asyncio.Event()
 
     async def each(self, jobs: Iterable[T], work: Callable[[T], Awaitable[None]]) -> None:
-        """Do all jobs. On a stop or Ctrl-C, calls already sent get a moment to arrive: they are paid for.
+        """Run `work` on every job.
 
-        A second batch begins as the last jobs of the first are handed out, so no slot stands idle.
+        On a stop or Ctrl-C, calls already sent get a moment to return, because they are paid for. A second
+        batch begins as the last jobs of the first are handed out, so no slot stands idle.
         """
         await self._turn.acquire()
         queue, handing_out = iter(jobs), True
@@ -70,7 +71,7 @@ class Pool:
                 handing_out = False
                 self._turn.release()
 
-        # More workers than slots, so that those who wait to try again leave none idle.
+        # There are more workers than slots, so that workers waiting to retry leave no slot idle.
         workers = [asyncio.create_task(worker()) for _ in range(max(64, 4 * self._most))]
         try:
             done, _ = await asyncio.wait(workers, return_when=asyncio.FIRST_EXCEPTION)
@@ -89,9 +90,9 @@ class Pool:
             await asyncio.gather(*workers, return_exceptions=True)
 
     async def call(self, once: Callable[[int], Awaitable[T]], failed_before: bool = False) -> T:
-        """Try `once`, which is told how often its reply was cut off, until it gives a result.
+        """Call `once` until it gives a result, passing it the number of replies cut off so far.
 
-        A call that failed in an earlier run says nothing about the endpoint's health.
+        A call that failed in an earlier run (`failed_before`) does not count against the endpoint's health.
         """
         failures: Counter[type[CallFailed]] = Counter()
         successes = self._successes
@@ -114,7 +115,7 @@ class Pool:
 
     async def _in_slot(self, once: Callable[[int], Awaitable[T]], failures: Counter[type[CallFailed]]) -> T:
         throttle = self._throttle
-        # Calls queue at the door, so that a freed slot wakes one of them and not all.
+        # Calls queue for this lock, so that a freed slot wakes only one of them.
         async with self._queue:
             while delay := math.inf if self._stopped else throttle.delay():
                 self._freed.clear()
@@ -154,7 +155,10 @@ class Pool:
             self._down = f"{self._name} does not answer: {error} A lower max_concurrency may help too."
 
     def _give_up(self, error: CallFailed, alone: bool) -> None:
-        """Decide what a lost call says about the endpoint. `alone`: other calls succeeded meanwhile."""
+        """Decide whether a call's final failure means that the endpoint is down.
+
+        `alone` means that other calls succeeded in the meantime.
+        """
         if isinstance(error, Unreachable) and not alone:
             raise Stopped(
                 f"{self._name} cannot be reached: {error} Start the server, or correct its address."
@@ -165,7 +169,7 @@ class Pool:
 
 
 def run_async(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Run to the end, also where the caller is inside an event loop, as in a notebook."""
+    """Run the coroutine and return its result, even from inside an event loop, as in a notebook."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:

@@ -1,4 +1,4 @@
-"""Keeping what a request held out of messages, since servers echo the values that they refuse."""
+"""Removal of a request's secrets from messages, since servers echo the values that they refuse."""
 
 import json
 import re
@@ -11,12 +11,12 @@ from ragtide.suite.settings import Section
 
 
 class Scrubber:
-    """It knows a section's literal values, the variables that it reads, and any further `secrets`."""
+    """Hides a section's literal values, the variables that it reads, and any further `secrets`."""
 
     def __init__(self, section: str, settings: Section, secrets: Iterable[str] = ()) -> None:
         given = settings.model_dump(mode="json")
         variables = [*secrets, *environment(section, request_texts(given)).values()]
-        # Of "Bearer TOKEN" or of a whole URL, a server may echo one part alone.
+        # A server may echo just one part of "Bearer TOKEN" or of a URL.
         composed = [*variables, *literal_texts({"headers": given.get("headers")})]
         parts = [part for text in composed for part in re.split(r"\s+|[?&](?:[^&=]*=)?", text)]
         values = [*variables, *literal_texts(given), *parts]

@@ -1,4 +1,4 @@
-"""Whatever a paid call goes to."""
+"""The base class of everything that a paid call goes to."""
 
 import re
 from typing import Self
@@ -8,7 +8,7 @@ TOO_LONG = re.compile(
     r"|too long|(prompt|input) is too large|string_above_max_length|length less than|maxLength",
     re.I,
 )
-"""The ways in which servers say that a request does not fit the model."""
+"""This matches the ways in which servers say that a request is too long for the model."""
 
 
 class Server:
@@ -16,9 +16,9 @@ class Server:
 
     def __init__(self, name: str, url: object = "") -> None:
         self.name = name
-        """The words that begin a message about it, such as "The judge (openai/gpt-4o at ...)"."""
+        """Messages about the server begin with this, such as "The judge (openai/gpt-4o at ...)"."""
         self.url = url
-        """It is part of a call's key, so a reply is reused only from the same server."""
+        """The URL is part of a call's key, so a reply is reused only from the same server."""
 
     async def __aenter__(self) -> Self:
         return self

@@ -1,4 +1,4 @@
-"""The one way to make a paid call: it is reused where it can be, else limited, budgeted and journalled."""
+"""The one way to make a paid call: reuse it if possible, or else limit, budget and journal it."""
 
 import asyncio
 import secrets
@@ -18,7 +18,7 @@ from ragtide.records import Reply, digest
 
 T = TypeVar("T")
 FindEarlier = Callable[[Collection[str]], dict[str, Call]]
-"""Given keys, it returns the earlier calls that have them."""
+"""Such a function takes keys and returns the earlier calls that have them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,22 +26,22 @@ class CallRequest(Generic[T]):
     """One thing to ask of a model or a system."""
 
     key: str
-    """A hash of all that can change the reply. Requests with equal keys are paid for once."""
+    """The key is a hash of all that can change the reply. Requests with equal keys are paid for once."""
     send: Callable[[int], Awaitable[Reply]]
-    """It is given the number of earlier replies that were cut off."""
+    """This makes the call. It is given the number of earlier replies that were cut off."""
     read: Callable[[Reply], T]
-    """It raises `CallFailed` for a reply that holds no result."""
+    """This turns a reply into a result, and raises `CallFailed` if the reply holds none."""
     tokens: tuple[int, int] = (0, 0)
-    """The estimated input and output tokens."""
+    """These are the estimated input and output tokens."""
     item_id: str | None = None
     metric: str | None = None
     likely: Callable[[], Reply] | None = None
-    """It gives a reply of the usual size, from which a dry run can measure the calls that depend on it."""
+    """This makes a reply of the usual size, from which a dry run measures the calls that depend on it."""
 
 
 @dataclass(frozen=True)
 class CallSession:
-    """A journal and a budget are all that it needs.
+    """The shared state of a set of paid calls. It needs only a journal, an id and a budget.
 
     session = CallSession(Journal(path), "my-id", Budget(None, {}))
     caller = session.caller("judge", "openai/gpt-4o", Pool("The judge", 8))
@@ -50,17 +50,17 @@ class CallSession:
 
     journal: Journal
     id: str
-    """Each call is journalled under it."""
+    """Each call is journalled under this id."""
     budget: Budget
     seed: str = ""
-    """It names conversations, and stays the same for as long as the journal does."""
+    """Conversation ids are derived from the seed, which stays the same for the life of the journal."""
     earlier: Callable[[], AbstractContextManager[FindEarlier]] = lambda: nullcontext(lambda _: {})
-    """It opens the calls of other sessions, for reuse."""
+    """This opens the calls of other sessions, for reuse."""
     on_notice: Callable[[str | None], None] = lambda _: None
     planned: dict[tuple[str, str], Call] | None = None
-    """Where this is given, the session only counts: each call is put here by stage and key, and not made."""
+    """If this is given, the session only counts: each call is put here by stage and key, and not made."""
     repeat: int = 0
-    """Above 0, the calls repeat those already made, and share no result or conversation with them."""
+    """Above 0, the calls repeat earlier ones, and share no result or conversation with them."""
 
     @property
     def only_counts(self) -> bool:
@@ -85,7 +85,7 @@ class Caller:
         self._under_way: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def get(self, request: CallRequest[T], earlier: Call | None = None) -> tuple[T, Call]:
-        """Return what the request reads in the reply. `earlier` is another session's call of the same key.
+        """Return the request's result and its call. `earlier` is another session's call with the same key.
 
         A reply that cannot be read is kept, counted and asked for again.
         """
@@ -115,7 +115,7 @@ class Caller:
         result, restored = request.read(known.as_reply()), replace(known, restored=True)
         self._session.on_notice(known.notice)
         if known.id and not is_own:
-            # It comes from an unfinished run's journal, which will not last.
+            # The call comes from an unfinished run's journal, which will not last, so it is copied.
             self._session.journal.append(replace(restored, run_id=self._session.id, item_id=request.item_id))
         return result, restored
 

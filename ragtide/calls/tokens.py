@@ -1,27 +1,27 @@
-"""Tokens and money."""
+"""Estimates of token counts, and sums of costs."""
 
 from collections.abc import Iterable
 
 from ragtide.records import Request
 
 VERDICT_TOKENS, ANSWER_TOKENS, PASSAGE_TOKENS = 60, 150, 300
-"""The lengths that are assumed before a call is made."""
+"""These lengths are assumed before a call is made."""
 
 
 def text_tokens(text: str) -> int:
-    """An estimate: four ASCII characters to a token, and one Chinese character."""
+    """Estimate the tokens in a text, at four ASCII characters or one Chinese character each."""
     wide = (len(text.encode()) - len(text)) // 2
     return wide + (len(text) - wide + 3) // 4
 
 
 def request_tokens(request: Request) -> tuple[int, int]:
-    """The estimated input and output tokens of a chat call."""
+    """Estimate the input and output tokens of a chat call."""
     given = sum(4 + text_tokens(message["content"]) for message in request.messages)
     return given, VERDICT_TOKENS * request.judgments or ANSWER_TOKENS
 
 
 def total(costs: Iterable[float | None]) -> float | None:
-    """A sum with an unknown part is unknown."""
+    """Return the sum of the costs, or None if any of them is unknown."""
     found = list(costs)
     return None if None in found else round(sum(filter(None, found)), 12)
 

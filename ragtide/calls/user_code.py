@@ -22,7 +22,7 @@ from ragtide.records import valid_text
 from ragtide.suite.settings import UserFunction
 
 _FOLDERS: set[str] = set()
-"""The folders that this process has imported from. Two of them may hold modules of one name."""
+"""This process has imported from these folders. Two of them may hold modules of the same name."""
 
 
 def load_function(section: str, settings: UserFunction, advice: str) -> Callable[..., Any]:
@@ -46,7 +46,7 @@ def cannot_use(section: str, settings: UserFunction, error: BaseException, advic
 
 
 def forget_modules(sections: Iterable[object]) -> None:
-    """Have the user's modules imported anew. A process that outlives a run would otherwise score old code."""
+    """Unload the user's modules, so that a process that outlives a run does not score old code."""
     named = [own for own in sections if isinstance(own, UserFunction) and isinstance(own.function, str)]
     if not named:
         return
@@ -61,7 +61,7 @@ def forget_modules(sections: Iterable[object]) -> None:
         is_installed = "site-packages" in file or file.startswith(stdlib)
         if is_users and not is_installed and top not in ("ragtide", "__main__"):
             del sys.modules[name]
-            # Python takes its compiled copy for current if an edit kept the file's size and second.
+            # Python would reuse its compiled copy if an edit kept the file's size and mtime second.
             if file.endswith(".py"):
                 with suppress(OSError):
                     Path(cache_from_source(file)).unlink()
@@ -84,7 +84,7 @@ async def call_function(section: str, call: Callable[[], Any], timeout: float) -
 
 
 async def _in_thread(call: Callable[[], Any]) -> Any:
-    """Use a daemon thread, so that a function that never returns cannot keep the process alive."""
+    """Run the call in a daemon thread, so that one that never returns cannot keep the process alive."""
     future: Future[Any] = Future()
     future.set_running_or_notify_cancel()
 
@@ -92,7 +92,7 @@ async def _in_thread(call: Callable[[], Any]) -> Any:
         try:
             future.set_result(call())
         except BaseException as error:
-            # asyncio would take SystemExit for its own, and cannot carry StopIteration.
+            # asyncio would treat SystemExit as its own exit, and cannot pass on StopIteration.
             is_special = isinstance(error, SystemExit | StopIteration)
             future.set_exception(RuntimeError(_describe(error)) if is_special else error)
 
@@ -101,7 +101,10 @@ async def _in_thread(call: Callable[[], Any]) -> Any:
 
 
 def _describe(error: BaseException) -> str:
-    """The text goes into the store for good, and an HTTP library's errors quote their URL with its key."""
+    """Return the error's text without secrets.
+
+    The text is stored for good, and an HTTP library's errors quote the URL with its key.
+    """
     text = re.sub(r"(?i)((?:key|token|secret|password|sig\w*)=|bearer )[^\s&'\"]+", r"\1[key]", str(error))
     for name, value in os.environ.items():
         if len(value) > 6 and re.search("KEY|TOKEN|SECRET|PASSW", name):

@@ -7,14 +7,14 @@ from ragtide.language.sentences import sentences
 from ragtide.records import Citation, Context
 
 MOST = 100
-"""The most passages that an answer can cite."""
+"""An answer can cite at most this many passages."""
 
 _NUMBER = r"(?:100|[1-9]\d?)"
 _MARK = rf"[\[【［]\^?{_NUMBER}(?:\s*[,，、;–-]\s*{_NUMBER})*[\]】］]"
 # Code is matched first and passed over, so that `rows[1]` is not read as a citation.
 _MARKS = re.compile(rf"(?P<code>```.*?```|`[^`\n]*`)|[ \t]?{_MARK}(?:[ \t,]{{0,2}}{_MARK})*", re.DOTALL)
 _OPENS = re.compile(r"[\[【［]")
-"""Looked for first, as it is much quicker than the whole pattern."""
+"""This is searched for first, as it is much quicker than the whole pattern."""
 _RANGE = re.compile(r"(\d+)(?:\s*[–-]\s*(\d+))?")
 _BEFORE_VALUE = re.compile(r"(?:\b(?:is|are|was|were|be|equals|returns|range|interval)|[=是為为]|等[於于])$")
 _SENTENCE_END = re.compile(r"[ \t]*(?:[.。!！?？\n]|$)")
@@ -33,7 +33,7 @@ def without_marks(answer: str, passages: int) -> str:
 
 
 def read_citations(answer: str, contexts: Sequence[Context]) -> list[Citation]:
-    """One citation per mark and passage, for the sentence that the mark follows."""
+    """Return one citation per mark and passage, for the sentence that the mark follows."""
     citations, start = [], 0
     for match, ranks in _marks(answer, len(contexts)):
         claim = (sentences(answer[start : match.start()]) or [""])[-1]
@@ -45,7 +45,7 @@ def read_citations(answer: str, contexts: Sequence[Context]) -> list[Citation]:
 
 
 def _marks(answer: str, passages: int) -> list[tuple[re.Match[str], list[int]]]:
-    """The brackets that cite, and not those that are data, as in "The range is [1, 5]"."""
+    """Return the brackets that cite, with their ranks. Data, as in "The range is [1, 5]", is skipped."""
     if not _OPENS.search(answer):
         return []
     found = []

@@ -20,14 +20,14 @@ _PUNCTUATION = regex.compile(r"[\s,.!。]+")
 
 
 def plainly_declines(answer: str) -> bool:
-    """Whether the whole answer is a stock refusal. Any other wording is for a judge to read."""
+    """Return whether the whole answer is a stock refusal. Any other wording is for a judge to read."""
     if len(answer) > 120:
         return False
     return bool(_STOCK.fullmatch(_PUNCTUATION.sub(" ", fold(answer).replace("’", "'")).strip()))
 
 
 def decline(question: str) -> str:
-    """A refusal in the question's language."""
+    """Return a refusal in the question's language."""
     return in_language_of(
         question, "I could not find the answer in the documents.", "抱歉，我在資料中沒有找到答案。"
     )

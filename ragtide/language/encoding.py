@@ -16,12 +16,12 @@ from ragtide.files import PathLike, io_errors
 
 _LOOK_LIKE_ASCII = ("hz", "utf-7")
 _HEAD, _SAMPLE = 2**16, 2**25
-# Not splitlines, which also breaks at U+2028 and form feeds inside a text.
+# str.splitlines would also break at U+2028 and at form feeds inside a text.
 _LINE_END = re.compile(r"\r{0,2}\n|\r")
 
 
 class TextFile:
-    """Can be gone through any number of times, without being held in memory."""
+    """A text file that can be read any number of times without being held in memory."""
 
     def __init__(self, path: PathLike) -> None:
         self._path = path
@@ -34,7 +34,7 @@ class TextFile:
             return file.read()
 
     def lines(self) -> Iterator[str]:
-        """Without their ends."""
+        """Yield the lines without their line endings."""
         with self._opened() as file:
             for line in file:
                 if "\r" in line:
@@ -69,7 +69,7 @@ def _encoding(path: Path) -> str:
         # UTF-16 has zero bytes, and cannot be cut at a line feed.
         if b"\0" not in sample and not sample.startswith((b"\xff\xfe", b"\xfe\xff")):
             sample += file.readline()
-            # The first Chinese character may be on the last line, and must not drown in English.
+            # The first Chinese character may be on the last line, and English must not outweigh it.
             telling = (line for line in file if not line.isascii())
             if sample.isascii():
                 sample = bytearray(next(telling, sample))

@@ -10,7 +10,7 @@ _DECORATION = " \t\r\n.。!！*`\"'“”「」"
 
 @lru_cache(maxsize=1024)
 def plain_label(label: str) -> str:
-    """A label without letter case, character width or decoration."""
+    """Return the label without differences of letter case, character width or decoration."""
     folded = unicodedata.normalize("NFKC", label).casefold()
     return regex.sub(
         r"[\s_]+|(?<=\p{L})-(?=\p{L})",

@@ -19,6 +19,6 @@ _CONTENT = regex.compile(r"[\p{L}\p{N}]")
 
 
 def sentences(text: str) -> list[str]:
-    """Each sentence or list entry, without its bullet. Text with no closing mark is a sentence too."""
+    """Return each sentence or list entry, without its bullet. Text with no closing mark counts too."""
     pieces = (_BULLET.sub("", " ".join(piece.split())) for piece in _BREAK.split(text))
     return [piece for piece in pieces if _CONTENT.search(piece)]

@@ -21,7 +21,7 @@ def check_variables(template: str, known: Collection[str]) -> None:
 
 
 def fill(template: str, values: Mapping[str, str]) -> str:
-    """Fill in one pass, so that a `${...}` inside a value stays text."""
+    """Fill in the template in one pass, so that a `${...}` inside a value stays text."""
     return _VARIABLE.sub(lambda match: match[2] or values[match[1].strip()], template)
 
 

@@ -8,7 +8,7 @@ import regex
 import Stemmer
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-"""Scripts written without spaces, for a character class. Each of their characters counts as a word."""
+"""These scripts have no spaces, so each character counts as a word. Use this in a character class."""
 
 _RUN = regex.compile(rf"(?V1)([{UNSPACED}]+)|(\d+(?:[.,]\d+)*|[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+)")
 _HAN = regex.compile(r"\p{Han}")
@@ -39,26 +39,26 @@ def _stem(word: str) -> str:
 
 
 def simplified(text: str) -> str:
-    """The text with Traditional Chinese characters turned into Simplified ones."""
+    """Return the text with Traditional Chinese characters turned into Simplified ones."""
     # OpenCC reads C strings, and would drop all that follows a NUL.
     return str(_converter().convert(text.replace("\0", " "))) if _HAN.search(text) else text
 
 
 @cache
 def simplifications() -> dict[str, str]:
-    """Each common Traditional character that has another, Simplified form."""
+    """Return the Simplified form of each common Traditional character that has a different one."""
     characters = list(map(chr, range(0x4E00, 0xA000)))
     pairs = zip(characters, simplified(" ".join(characters)).split(), strict=True)
     return {character: simple for character, simple in pairs if simple != character}
 
 
 def fold(text: str) -> str:
-    """One spelling for each letter case, character width and Chinese script."""
+    """Return the text in one letter case, character width and Chinese script."""
     return simplified(unicodedata.normalize("NFKC", text).casefold())
 
 
 def terms(text: str) -> list[str]:
-    """Content words: stems in spaced scripts; characters and their pairs in unspaced ones."""
+    """Return the content words: stems in spaced scripts, characters and their pairs in unspaced ones."""
     found: list[str] = []
     for run, word in _RUN.findall(_STOP_HAN.sub(" ", fold(text))):
         if run:
@@ -70,24 +70,24 @@ def terms(text: str) -> list[str]:
 
 
 def length(text: str) -> int:
-    """The length in words, where two Chinese characters are about one word."""
+    """Return the length in words, counting two Chinese characters as one word."""
     return len(_WORD.findall(text)) - len(_HAN.findall(text)) // 2
 
 
 def is_chinese(text: str) -> bool:
-    """Whether Chinese characters are at least a third of the words."""
+    """Return whether Chinese characters are at least a third of the words."""
     return 3 * len(_HAN.findall(text)) >= max(1, len(_WORD.findall(text)))
 
 
 def language_tag(text: str) -> str:
-    """For a page's `lang`, by which a browser picks the right shapes for Chinese characters."""
+    """Return a page's `lang` value, by which a browser picks the right shapes for Chinese characters."""
     if _KANA.search(text):
         return "ja"
     return "" if not _HAN.search(text) else "zh-Hans" if simplified(text) == text else "zh-Hant"
 
 
 def in_language_of(text: str, english: str, traditional: str) -> str:
-    """The wording that suits a reader of `text`: English, Traditional or Simplified Chinese."""
+    """Return the wording that suits a reader of `text`: English, Traditional or Simplified Chinese."""
     # One Chinese term does not make an English question Chinese, and kana make it Japanese.
     if 2 * len(_HAN.findall(text)) < max(1, len(_WORD.findall(text))) or _KANA.search(text):
         return english

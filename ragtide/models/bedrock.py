@@ -20,7 +20,7 @@ _FINISH = {
     "malformed_tool_use": "malformed",
 }
 _MAX_TOKENS = 2048
-"""Without a limit, Bedrock holds the model's maximum against the quota."""
+"""Without a limit, Bedrock counts the model's maximum output against the quota."""
 
 
 class BedrockChat(AdaptiveChat):

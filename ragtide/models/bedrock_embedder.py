@@ -19,7 +19,7 @@ class BedrockEmbedder:
     async def __call__(self, texts: Sequence[str], queries: bool) -> tuple[Any, int | None]:
         cohere = self._cohere
         kind = "search_query" if queries else "search_document"
-        # Cohere would otherwise cut a long text short, in silence.
+        # Cohere would otherwise truncate a long text silently.
         body = (
             {"texts": list(texts), "input_type": kind, "truncate": "NONE"}
             if cohere
@@ -30,7 +30,7 @@ class BedrockEmbedder:
                 "invoke_model", modelId=self._model, body=json.dumps(body), contentType="application/json"
             )
         except Rejected as error:
-            # The ARN of a provisioned model does not say whose it is.
+            # The ARN of a provisioned model does not name its maker, so Cohere's format is tried next.
             if cohere or not any(word in str(error) for word in ("inputText", "texts", "input_type")):
                 raise
             self._cohere = True

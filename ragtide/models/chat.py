@@ -45,10 +45,10 @@ class AdaptiveChat(ABC):
 
     @abstractmethod
     def rejected_parameter(self, error: CallFailed, body: dict[str, Any]) -> str:
-        """Return the part to do without, or raise. A part that the user chose is never dropped."""
+        """Return the part of the request to drop, or raise. A part that the user chose is never dropped."""
 
     def _max_tokens(self, request: Request, cutoffs: int) -> int | None:
-        """The default grows with the judgments asked for, and each cut-off doubles it."""
+        """Return the token limit. The default grows with the judgments wanted; each cut-off doubles it."""
         tokens = self.settings.max_tokens
         if tokens and "max_tokens" not in self.settings.model_fields_set:
             tokens = max(tokens, 150 * request.judgments)
@@ -56,7 +56,7 @@ class AdaptiveChat(ABC):
 
 
 def check_finished(reply: Reply) -> None:
-    """Raise for a reply that the server itself says is not to be used."""
+    """Raise if the server itself marks the reply as unusable."""
     if reply.finish_reason == "content_filter":
         raise CallFailed("the server's content filter withheld the reply.")
     if reply.finish_reason == "context_window":
@@ -66,7 +66,10 @@ def check_finished(reply: Reply) -> None:
 
 
 def check_read_whole(request: Request, reply: Reply) -> None:
-    """Ollama cuts a long prompt down to its context size, a power of two, and says so only in its log."""
+    """Raise if the server seems to have read only part of the prompt.
+
+    Ollama cuts a long prompt down to its context size, a power of two, and says so only in its log.
+    """
     tokens = reply.input_tokens or 0
     filled = any(abs(tokens - 2**power) <= 4 for power in range(11, 18))
     if filled and sum(length(message["content"]) for message in request.messages) > tokens:

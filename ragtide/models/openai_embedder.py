@@ -10,7 +10,7 @@ from ragtide.suite.settings import EmbedderSettings
 
 class OpenAIEmbedder:
     batch = 10
-    """The most texts that DashScope takes in one call."""
+    """DashScope takes at most this many texts in one call."""
 
     def __init__(self, section: str, settings: EmbedderSettings) -> None:
         self.server = OpenAIServer(section, settings)

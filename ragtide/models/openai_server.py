@@ -1,4 +1,4 @@
-"""HTTP to an OpenAI-compatible server, with each failure classed once."""
+"""HTTP to an OpenAI-compatible server, with each failure classified once."""
 
 import json
 import os

@@ -24,12 +24,12 @@ class Chat(Protocol):
     def server(self) -> Server: ...
 
     async def __call__(self, request: Request, cutoffs: int = 0) -> Reply:
-        """`cutoffs` counts the earlier replies to this request that ended at the token limit."""
+        """Return the model's reply. `cutoffs` counts earlier replies that ended at the token limit."""
 
 
 class Embedder(Protocol):
     batch: int
-    """The most texts that one call takes."""
+    """One call takes at most this many texts."""
 
     @property
     def server(self) -> Server: ...
@@ -40,7 +40,7 @@ class Embedder(Protocol):
 
 @dataclass(frozen=True)
 class Vendor:
-    """Each factory is given the suite section's name and settings. It checks them, and calls nothing."""
+    """A vendor's factories. Each takes a section's name and settings, checks them, and makes no call."""
 
     chat: Callable[[str, ChatModel], Chat] | None = None
     embedder: Callable[[str, EmbedderSettings], Embedder] | None = None
@@ -87,6 +87,6 @@ def embedder_identity(settings: EmbedderSettings) -> str:
 
 def chat_key(chat: Chat, settings: ChatModel, request: Request) -> str:
     """Return a hash of all that can change the reply, and of nothing else."""
-    # Hashed apart, as writing long texts as JSON is slow.
+    # Each message is hashed separately, because writing long texts as JSON is slow.
     said = [(m["role"], hashlib.sha256(m["content"].encode()).hexdigest()) for m in request.messages]
     return digest(str(chat.server.url), chat_identity(settings), said, request.schema)

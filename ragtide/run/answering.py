@@ -26,7 +26,7 @@ async def ask_generator(context: RunContext, shards: Shards) -> list[Worked]:
             by_item.update(await _answer_turns(context, generator, conversation))
             advance(len(conversation))
 
-        # Shuffled by hash, so that a block of bad rows does not look like a server that is down.
+        # The order is by hash, so that a block of bad rows does not look like a server that is down.
         await generator.pool.each(sorted(conversations, key=lambda turns: digest(turns[0].id)), converse)
         rows = [by_item[item.id] for conversation in conversations for item in conversation]
         if context.suite.generator_retrieves:
@@ -58,7 +58,7 @@ async def _answer_turns(
                 raise CallFailed(item.failures["contexts"])
             output, call = await generator(item.id, given)
         except CallFailed as error:
-            # The service forgot the conversation while the run was stopped. It cannot be told of it again.
+            # The service forgot the conversation while the run was stopped, so it must start over.
             if isinstance(error, SessionLost) and was_restored and restarts < _RESTARTS:
                 return await _answer_turns(context, generator, conversation, restarts + 1)
             rows[item.id], is_broken = {"item_id": item.id, **failed(str(error))}, True

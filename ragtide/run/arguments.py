@@ -26,7 +26,10 @@ def requested(
     given: Mapping[str, Any],
     **options: Any,
 ) -> Iterator[RunRequest]:
-    """`given` holds the arguments that stand for settings, and `options` the fields of the request."""
+    """Yield the request for a run.
+
+    `given` holds the arguments that stand for settings, and `options` the fields of the request.
+    """
     settings = {**settings, **_as_settings(**given)}
     if isinstance(source, str | os.PathLike | UPath):
         path = as_typed(str(source))
@@ -56,7 +59,10 @@ def _request(
 
 
 def _departs(path: PathLike, settings: Mapping[str, Any]) -> bool:
-    """Without a suite file, the metrics, the judge and the system are the suite, and no departure from it."""
+    """Return whether the settings depart from the suite, which makes the run a trial.
+
+    Without a suite file, the metrics, the judge and the system define the suite, so they do not count.
+    """
     if is_suite_file(path):
         return bool(settings.keys() - {"note"})
     return any(

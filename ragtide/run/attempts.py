@@ -33,7 +33,7 @@ def begin(store: Store, wanted: Wanted) -> Iterator[Attempt]:
         keep = any(attempt.journal)
         raise
     except Exception as error:
-        # A crash that would come again after the commit must not hold the suite to this run.
+        # A crash that would recur after the commit must not make every later command resume this run.
         keep = (
             isinstance(error, Stopped)
             or attempt.state.failed_calls
@@ -51,7 +51,7 @@ def begin(store: Store, wanted: Wanted) -> Iterator[Attempt]:
 
 @contextmanager
 def dry_run_attempt(store: Store, wanted: Wanted) -> Iterator[Attempt]:
-    """An attempt outside the store, for a dry run, with a copy of the journal that it would take over."""
+    """Yield a dry run's attempt, outside the store, with a copy of the journal that it would take over."""
     with tempfile.TemporaryDirectory(prefix="ragtide-") as folder:
         attempt = Attempt(store, Path(folder), wanted.state)
         attempt.scratch.mkdir()
@@ -110,7 +110,7 @@ def _continued(earlier: Attempt, new: State) -> State:
 
 
 def _retire_older(finished: Attempt) -> None:
-    """Resumed later, an older attempt at the same run would publish its stale answers as the latest."""
+    """Discard older attempts at the same run, which would publish stale answers as latest if resumed."""
     new = finished.state
     for attempt in attempts(finished.store):
         same = (attempt.state.fingerprint, attempt.state.judge) == (new.fingerprint, new.judge)

@@ -18,8 +18,8 @@ from ragtide.run.shards import Shards, Worked
 from ragtide.run.worker_job import Work, WorkerJob
 from ragtide.suite.suite import Suite
 
-_PATIENCE = 60
-"""Seconds without any worker before the run stops."""
+_WORKER_WAIT_SECONDS = 60
+"""The run stops after this many seconds without any worker."""
 
 
 def check_cluster(suite: Suite) -> None:
@@ -30,11 +30,11 @@ def check_cluster(suite: Suite) -> None:
 
 
 def map_shards(run: RunContext, shards: Shards, work: Work, callers: Sequence[object]) -> list[Worked]:
-    """Do the work on every shard. `callers` are the sections whose limits the work is under."""
+    """Do the work on every shard. `callers` are the suite sections whose limits apply to the work."""
     if run.suite.dask and in_flow() and not run.session.only_counts:
         most = [limit for caller in callers if (limit := getattr(caller, "max_concurrency", None))]
-        # Where one worker's share of the budget is spent, what the others have left may be enough to finish
-        # here.
+        # If one worker spends its share of the budget, what the others have left may be enough to finish in
+        # this process.
         with suppress(OutOfBudget):
             return _on_cluster(run, run.suite.dask.address, shards, work, min([len(shards), *most]))
     return run_async(work(run, shards))
@@ -88,18 +88,21 @@ def _connected(address: str) -> Iterator[Any]:
 
 def _workers(runner: Any, address: str) -> int:
     try:
-        runner.client.wait_for_workers(1, _PATIENCE)
+        runner.client.wait_for_workers(1, _WORKER_WAIT_SECONDS)
         return len(runner.client.nthreads())
     except (OSError, RuntimeError):
         raise Stopped(f"The Dask cluster at {address} has no worker, or is gone. Start one.") from None
 
 
 def _results(runner: Any, address: str, futures: list[Any], files: WorkerFiles) -> list[Any]:
-    """Dask gives a lost worker's job to another. After any other failure, the jobs are told to stop."""
+    """Wait for the jobs and return their results.
+
+    Dask gives a lost worker's job to another. After any other failure, the jobs are told to stop.
+    """
     waiting, start = futures, time.monotonic()
     try:
         while waiting:
-            # Less and less often, as each look lists all the pieces so far.
+            # Polling slows down over time, because each poll lists all the journal pieces so far.
             time.sleep(min(10, 0.2 + (time.monotonic() - start) / 20))
             _workers(runner, address)
             files.receive_calls()
@@ -110,7 +113,7 @@ def _results(runner: Any, address: str, futures: list[Any], files: WorkerFiles) 
                 with suppress(OutOfBudget):
                     _result(future, address)
     except BaseException:
-        # Their calls under way are paid for, and get a moment to reach the store.
+        # The jobs' open calls are paid for, so they get a moment to reach the store.
         files.stop()
         deadline = time.monotonic() + 10
         while time.monotonic() < deadline and not all(future.wrapped_future.done() for future in waiting):

@@ -35,7 +35,7 @@ class RunContext:
     """All that work on a shard needs. A cluster's worker has this much too."""
 
     suite: Suite
-    """It includes the dimensions that come from the library."""
+    """The suite includes the dimensions that come from the library."""
     metrics: list[AnyMetric]
     attempt: Attempt
     session: CallSession

@@ -17,11 +17,11 @@ from ragtide.run.context import Run
 @dataclass(frozen=True)
 class Earlier:
     runs: dict[str, RunDigest] = field(default_factory=dict)
-    """By role: `baseline` and `last_pass`, or the `chosen` run alone."""
+    """The runs are keyed by role: `baseline` and `last_pass`, or `chosen` alone."""
     baseline: str | None = None
-    """The id of the suite's baseline, even where that run is lost."""
+    """This is the id of the suite's baseline, even if that run is lost."""
     changed_items: dict[str, int] = field(default_factory=dict)
-    """By role, how many of that run's items have since been edited or, except for a last pass, removed."""
+    """This counts, by role, that run's items that were since edited or (except for a last pass) removed."""
 
 
 def read_earlier(run: Run, dataset: DatasetIndex) -> Earlier:
@@ -58,7 +58,10 @@ def read_earlier(run: Run, dataset: DatasetIndex) -> Earlier:
 
 
 def _count_changed(run: Run, dataset: DatasetIndex, old: RunDigest, role: str) -> int:
-    """Look in the whole dataset, since an item that was merely not drawn this time has not changed."""
+    """Count the earlier run's items that have changed.
+
+    The whole dataset is searched, since an item that was merely not sampled this time has not changed.
+    """
     wanted = dataset.index.filter(pl.col("item_id").is_in(old.items["item_id"].implode()))
     present = StagedTables(run.attempt.scratch / "present", "").with_table("items", dataset.rows(wanted))
     with present.connect("items") as connection:

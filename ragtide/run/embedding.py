@@ -74,7 +74,7 @@ async def _embed_remotely(
     errors: dict[str, str] = {}
 
     async def work(batch: list[str]) -> None:
-        async def ask(_: int) -> Reply:
+        async def send(_: int) -> Reply:
             matrix, tokens = await embedder(batch, queries)
             keep(batch, matrix)
             return Reply("", input_tokens=tokens, output_tokens=0)
@@ -83,7 +83,7 @@ async def _embed_remotely(
             # The vectors are kept in the cache; the journal only counts the call, under a key of its own.
             tokens = sum(map(text_tokens, batch)), 0
             await caller.get(
-                CallRequest(secrets.token_hex(8), ask, lambda _: None, tokens, likely=lambda: Reply(""))
+                CallRequest(secrets.token_hex(8), send, lambda _: None, tokens, likely=lambda: Reply(""))
             )
         except CallFailed as error:
             if len(batch) == 1 or type(error) is not CallFailed:

@@ -23,7 +23,7 @@ _MISSING: dict[Need, tuple[str, str]] = {
 
 
 class Inputs:
-    """Is shown each row, and keeps only which inputs come together."""
+    """Checks a dataset's inputs. It sees each row, and keeps only which inputs occur together."""
 
     def __init__(self, suite: Suite, metrics: list[AnyMetric]) -> None:
         self._suite, self._metrics = suite, metrics
@@ -37,7 +37,7 @@ class Inputs:
 
     def add(self, line: int, row: DatasetRow) -> None:
         contexts = self._retrieves or row.contexts is not None
-        # In the order of _MISSING.
+        # These are in the order of _MISSING.
         kind = (
             self._generates or bool(row.answer and row.answer.strip()),
             bool(row.references),

@@ -80,7 +80,7 @@ def repeats(
 
 def _ask_again(run: Run, number: int, shard: Shard, answers: bool) -> list[Item]:
     again = replace(run, session=replace(run.session, repeat=number))
-    # A folder's search has no chance in it, so its passages stand.
+    # A folder's search is deterministic, so its passages are kept.
     if isinstance(run.suite.retriever, CallLimits):
         shard = run_async(ask_retriever(again, [shard]))[0].shard
     if answers or run.suite.generator_retrieves:
@@ -100,7 +100,7 @@ def _copy(run: Run, tables: StagedTables, name: str, conversations: Sequence[str
 
 
 def _scores_alike(tables: StagedTables, metric: ComputedMetric, items: list[Item]) -> bool:
-    """A user's function may have chance in it, as where it asks a model."""
+    """Return whether the items score the same again. A user's function may vary if it asks a model."""
     again = run_async(compute([metric], items, {}))
     with tables.connect("scores") as connection:
         query = "select item_id, value from scores where metric = $1 and list_contains($2, item_id)"
@@ -109,7 +109,7 @@ def _scores_alike(tables: StagedTables, metric: ComputedMetric, items: list[Item
 
 
 def _read(metric: ComputedMetric, item: Item) -> list[object] | None:
-    """Return what the rule reads of the system's results, or None where a call for them failed."""
+    """Return what the metric reads of the system's results, or None if a call for them failed."""
     if any(metric.reads(need) for need in item.failures):
         return None
     case, read = item.case, list[object]()

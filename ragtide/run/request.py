@@ -16,25 +16,25 @@ class Trigger:
     run_id: str | None = None
     """A sync or a cron time fixes the id, so that it is run only once."""
     kb_version: str | None = None
-    """The version that was announced. Without one, it is what can be seen of the knowledge base."""
+    """This is the announced version. Without one, the knowledge base's observed version is used."""
     ended_at: datetime | None = None
-    """An imported run finished long before it is published."""
+    """This is set for an imported run, which finished long before it is published."""
     is_superseded: Callable[[], bool] = bool
-    """It says whether another sync has been announced since."""
+    """This says whether another sync has been announced since."""
 
 
 @dataclass(frozen=True)
 class RunRequest:
     suite: Suite
     file: Path | None = None
-    """The suite's file, if it has one."""
+    """This is the suite's file, if it has one."""
     trigger: Trigger = Trigger()
     limit: int | None = None
     fresh: bool = False
     trial: bool = False
-    """The run never becomes one that others are compared with by itself."""
+    """A trial never becomes a baseline or a last pass automatically."""
     baseline: str | None = None
-    """The name of the one run to compare with, in place of the suite's baseline and last pass."""
+    """This names the one run to compare with, in place of the suite's baseline and last pass."""
     resume: bool = False
     """An earlier run is continued even where the system may have changed."""
     dry: bool = False

@@ -15,7 +15,7 @@ class Wanted:
     state: State
     resume: bool = False
     unchanged_since: Callable[[datetime], bool] = lambda _: True
-    """Asks a remote knowledge base whether it has stood still since then."""
+    """This asks a remote knowledge base whether it has been unchanged since the given time."""
 
 
 class Candidate(NamedTuple):
@@ -27,17 +27,20 @@ class Candidate(NamedTuple):
 
     @property
     def needs_retry(self) -> bool:
-        """Such a run is continued under a new id, since a committed run never changes."""
+        """Return whether the run was committed with failed calls.
+
+        Such a run is continued under a new id, since a committed run never changes.
+        """
         return self.committed and self.state.failed_calls
 
 
 class Rule(NamedTuple):
     when: str
-    """The rule as the manual states it."""
+    """This is the rule as the manual states it."""
     continues: bool
     applies: Callable[[Wanted, Candidate], bool]
     reason: str = ""
-    """What the user is told, where `--resume` would have continued the run."""
+    """The user is told this where `--resume` would have continued the run."""
 
 
 def _is_another_job(new: Wanted, old: Candidate) -> bool:
@@ -93,5 +96,5 @@ RULES = (
 
 
 def decide(request: Wanted, candidate: Candidate) -> Rule:
-    """The first rule that applies decides."""
+    """Return the first rule that applies."""
     return next(rule for rule in RULES if rule.applies(request, candidate))

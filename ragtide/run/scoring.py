@@ -18,7 +18,7 @@ from ragtide.run.embedding import embed
 from ragtide.run.shards import Shard, Shards, Worked, overlapping, size
 
 Scores = dict[tuple[str, str], Score]
-"""Scores by item and metric."""
+"""The scores are keyed by item id and metric name."""
 
 
 class ScoreRequest(NamedTuple):
@@ -38,14 +38,14 @@ class JudgeRunner:
 
     async def run(self, wanted: list[ScoreRequest], advance: Callable[[int], None]) -> Scores:
         distinct: dict[str, tuple[CallRequest[Judgment], list[ScoreRequest]]] = {}
-        # One shard at a time, so that the first can begin before the others are ready.
+        # Shards are prepared one at a time, so that the first can begin before the others are ready.
         async with self._preparing:
-            # Shuffled by hash, so that a block of bad rows does not look like a server that is down.
+            # The order is by hash, so that a block of bad rows does not look like a server that is down.
             for count, (item, metric) in enumerate(sorted(wanted, key=lambda one: digest(one.item.id))):
                 request = replace(self.judge.request(metric, item.case), item_id=item.id, metric=metric.name)
                 distinct.setdefault(request.key, (request, []))[1].append(ScoreRequest(item, metric))
                 if count % 4 == 0:
-                    # Replies to the last shard's calls are waiting.
+                    # Let the event loop handle the replies to the previous shard's calls.
                     await asyncio.sleep(0)
             earlier = await asyncio.to_thread(self._earlier, distinct) if distinct else {}
         scores: Scores = {}
@@ -94,7 +94,7 @@ async def score_shards(context: RunContext, shards: Shards) -> list[Worked]:
             advance(len(runner.metrics) * len(items) - len(wanted))
             judged |= await runner.run(wanted, advance)
         if not context.session.only_counts:
-            # One shard at a time, so that a user's function is held to its own limit.
+            # Shards are computed one at a time, so that a user's function stays within its limit.
             async with computing:
                 scores |= await compute(computed, items, {})
             advance(len(computed) * len(items))
@@ -160,13 +160,16 @@ def _rows(
             row = {name: getattr(score, name) for name in Score.__slots__}
             if score.status == ("scored" if key in judged else "pending"):
                 answer = answer or answer_hash(item)
-                # A person's label is about this. It outlasts a change of judge, and no other change.
-                # The letter keeps a spreadsheet from reading it as a number.
+                # A person's label is stored under this key. It survives a change of judge, and no other
+                # change. The letter keeps a spreadsheet from reading it as a number.
                 row["subject"] = "s" + digest(context.suite.name, metric.signature.without_judge, answer)[:19]
             yield row | {"item_id": item.id, "metric": metric.name, "signature": signatures[metric.name]}
 
 
 def _upstream_failure(metric: Metric, item: Item) -> Score | None:
-    """A failed retrieval or generation fails the scores that read it. It is not an empty result."""
+    """Return the score of an item whose retrieval or generation failed, if the metric reads that.
+
+    A failed call fails the score; it is not treated as an empty result.
+    """
     reason = next((reason for need, reason in item.failures.items() if metric.reads(need)), None)
     return None if reason is None else metric.inapplicable(item.case) or Score(status="failed", reason=reason)

@@ -18,7 +18,7 @@ class Shard(StagedTables):
     COMPRESSION: ClassVar[str] = "lz4"
 
     size: int = 0
-    """The number of its items."""
+    """The shard holds this many items."""
 
     def with_retrievals(self, found: Sequence[Row]) -> Self:
         """Add `retrievals` and `contexts`, from each item's retrieval with its `contexts`."""
@@ -42,7 +42,7 @@ class Worked(NamedTuple):
     shard: Shard
     requested: int = 0
     judged: int = 0
-    """How many of its scores a judge was needed for, and how many of those it gave."""
+    """A judge was needed for `requested` of the shard's scores, and gave `judged` of them."""
 
 
 def size(shards: Shards) -> int:

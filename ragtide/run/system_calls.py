@@ -69,7 +69,7 @@ class SystemCaller:
         return asked, min(written, self._settings.max_tokens or written)
 
     async def _ask(self, system: System, given: SystemInput, _: int) -> Reply:
-        """What the metrics would lack is found at the first reply, and not once every call is paid for."""
+        """Call the system. Raise at the first reply if it lacks what a metric needs, before more is paid."""
         output, name = await system(given), self.server.name
         if self._needs_contexts and output.contexts is None:
             raise BadInput(

@@ -12,7 +12,7 @@ from ragtide.records import Row
 from ragtide.run.context import Run
 
 STOPPED = "stopped_runs"
-"""The stage under which a run records what stopped runs spent."""
+"""A run records under this stage what stopped runs spent."""
 _CALL = pl.Schema(
     {"stage": pl.String, "latency": pl.Float64, "cost": pl.Float64}
     | {"input_tokens": pl.Int64, "output_tokens": pl.Int64}

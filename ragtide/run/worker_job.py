@@ -28,18 +28,18 @@ from ragtide.systems.own import system_addresses
 
 Work = Callable[[RunContext, Shards], Coroutine[Any, Any, list[Worked]]]
 _HEARTBEAT = 0.5
-"""Seconds between two pieces of the journal: the most that a worker's death can lose."""
+"""The journal is sent on at this interval in seconds, which is the most that a worker's death can lose."""
 
 
 class JobResult:
-    """It is not a dataclass, which Prefect would walk and copy."""
+    """What a worker's job returns. It is not a dataclass, because Prefect would walk and copy one."""
 
     def __init__(self, worked: list[Worked], notices: list[str]) -> None:
         self.worked, self.notices = worked, notices
 
 
 class WorkerJob:
-    """It travels to the worker, and holds no key: each worker reads its own environment."""
+    """A job that is sent to a worker. It holds no key, as each worker reads its own environment."""
 
     def __init__(
         self, run: RunContext, work: Work, lease: str, number: int, count: int, shards: Shards

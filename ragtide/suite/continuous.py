@@ -19,7 +19,7 @@ class Gate(Section):
 
     @property
     def needs_baseline(self) -> bool:
-        """A gate that sets only limits can pass a run that was compared with nothing."""
+        """Return whether the gate needs an earlier run. One that sets only limits can pass without it."""
         only_limits = bool(self.min or self.max) and self.model_fields_set <= {"min", "max"}
         return not only_limits and self.metrics != []
 

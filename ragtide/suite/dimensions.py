@@ -168,7 +168,10 @@ class PythonMetric(UserFunction, Definition):
     _source: str | None = PrivateAttr(None)
 
     def source(self, compute: Callable[[], str]) -> str:
-        """Return the hash of the function's source. A notebook's function travels to a worker without it."""
+        """Return the hash of the function's source.
+
+        It is kept, because a notebook's function reaches a worker without its source.
+        """
         self._source = self._source if self._source and callable(self.function) else compute()
         return self._source
 
@@ -202,7 +205,7 @@ TYPES: dict[str, type[Definition]] = {
 
 
 def define(data: object, context: dict[str, Any] | None = None) -> Definition:
-    """A definition with its preset filled in. Without a prompt, that is the type's first preset."""
+    """Return the definition with its preset filled in. With no prompt or preset, use the type's first."""
     if not isinstance(data, dict):
         raise ValueError("expected a section, with a type and its settings.")
     preset = data.get("preset")

@@ -30,7 +30,10 @@ qualify row_number() over (partition by suite_file order by finished_at desc) = 
 
 
 def with_library(suite: Suite) -> Suite:
-    """The suite with today's version of each library dimension that it names. Its own definitions win."""
+    """Return the suite with the current version of each library dimension that it names.
+
+    The suite's own definitions take precedence.
+    """
     wanted = [name for name in suite.metrics if name not in suite.dimensions and not is_reserved(name)]
     entries = read_library(Store(suite.store)) if wanted else {}
     found = {name: entries[name].definition for name in wanted if name in entries}
@@ -38,7 +41,7 @@ def with_library(suite: Suite) -> Suite:
 
 
 def read_definitions(path: Path) -> dict[str, Any]:
-    """A file of `[dimensions.NAME]` sections, as in a suite, or of one dimension with its `name`."""
+    """Read a file of `[dimensions.NAME]` sections, as in a suite, or of one dimension with its `name`."""
     data = read_toml(path)
     found = data["dimensions"] if "dimensions" in data else {_text(path, data.pop("name", path.stem)): data}
     if not isinstance(found, dict) or not found:
@@ -67,7 +70,10 @@ def edit(
     reset_prompt: bool = False,
     released: Collection[str] = (),
 ) -> Entry:
-    """`changes` has dotted keys. Changing `preset` replaces the prompt and labels with that preset's."""
+    """Change a dimension and return its new entry.
+
+    `changes` has dotted keys. Changing `preset` replaces the prompt and labels with that preset's.
+    """
     switch = reset_prompt and "preset" in changes
     new_name = name if rename is None else rename
 
@@ -125,7 +131,10 @@ def find(entries: Mapping[str, Entry], name: str) -> Entry:
 
 
 def search(entries: Mapping[str, Entry], text: str, kinds: Collection[str], sort: str) -> dict[str, Entry]:
-    """Those whose name holds `text`, of these types or of any, `newest` or `oldest` first, or by `name`."""
+    """Return the entries whose name holds `text` and whose type is in `kinds`, if any are given.
+
+    `sort` is `newest`, `oldest` or `name`.
+    """
     if unknown := [kind for kind in kinds if kind not in TYPES]:
         raise BadInput(f'There is no type "{unknown[0]}". {nearest(unknown[0], TYPES)}')
     names = [
@@ -138,7 +147,10 @@ def search(entries: Mapping[str, Entry], text: str, kinds: Collection[str], sort
 
 
 def users(store: Store, name: str) -> dict[Path, str]:
-    """The suites that take a dimension from the library, by file: those that ran here, and those nearby."""
+    """Return, by file, the suites that take this dimension from the library.
+
+    It looks at the suites that ran with this store, and at the suite files nearby.
+    """
     with store.connect(["runs"]) as connection:
         last = {Path(run["suite_file"]): run for run in rows(connection, _LAST_RUNS)}
     nearby = {
@@ -157,7 +169,7 @@ def users(store: Store, name: str) -> dict[Path, str]:
                 own = Store(resolve_path(str(data["store"]), path.parent))
                 uses = own.root == store.root or name not in read_library(own)
         except (BadInput, ValueError):
-            # The file may be on another machine, so its last run speaks for it.
+            # The file may be on another machine, so the settings of its last run are used.
             uses = path in last and name in json.loads(last[path]["settings"])["library"]
             suite = last[path]["suite"] if uses else ""
         if uses:
@@ -197,7 +209,10 @@ def _define(where: object, definitions: Mapping[str, Any]) -> dict[str, Definiti
 def _checked(
     where: object, definitions: Mapping[str, Any], stored_before: Collection[str] = ()
 ) -> dict[str, dict[str, Any]]:
-    """The definitions as they are stored: presets written out, and a judge with only what was said of it."""
+    """Check the definitions and return them as they are stored.
+
+    Presets are written out, and a judge keeps only the settings that were given.
+    """
     stored = {}
     for name, definition in _define(where, definitions).items():
         if definition.type in SUITE_ONLY:

@@ -10,7 +10,7 @@ from ragtide.records import digest
 _VALUES, _URLS = ("headers", "body", "extra_body"), ("url", "base_url")
 _QUERY_VALUE = re.compile(r"([?&](?:[^&=]*=)?)([^&]+)")
 _SHOWN = re.compile(r"(?:\$\{[^{}]*\}|\s)*|\[hash [0-9a-f]{8}\]")
-"""Text that holds nothing but variables, or that is a hash already."""
+"""This matches text that holds nothing but variables, or that is a hash already."""
 
 
 def hidden(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ DEFAULT_STORE = ".ragtide"
 def load_suite(
     path: PathLike, settings: Mapping[str, object] | None = None, store: str | Path | None = None
 ) -> Suite:
-    """Read a suite file, or make the suite for a dataset. `settings` has dotted keys, and wins."""
+    """Read a suite file, or make the suite for a dataset. `settings` overrides it, by dotted keys."""
     if path.suffix.lower() == ".toml" and not isinstance(path, Path):
         raise BadInput(f"{path}: a suite file must be on this machine. Copy it here.")
     if is_suite_file(path):
@@ -40,7 +40,7 @@ def validate_suite(where: object, data: Mapping[str, Any], folder: Path = Path()
     try:
         return Suite.model_validate(data, context={"folder": folder})
     except ValidationError as error:
-        # Not chained: pydantic's own text quotes the values, and one may be a key.
+        # The error is not chained, because pydantic's own text quotes the values, and one may be a key.
         raise BadInput(explain(where, error)) from None
 
 
@@ -49,7 +49,7 @@ def is_suite_file(path: PathLike) -> TypeGuard[Path]:
 
 
 def find_store(store: str | Path | None = None) -> PathLike:
-    """The store of a command that is given no suite."""
+    """Return the store for a command that is given no suite."""
     if chosen := _chosen_store(store):
         return chosen
     named = read_toml(DEFAULT_SUITE).get("store") if DEFAULT_SUITE.is_file() else None

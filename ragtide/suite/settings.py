@@ -49,9 +49,9 @@ Count = Annotated[int, Field(ge=1, strict=True)]
 
 
 OPERATIONAL = {"max_concurrency", "timeout", "rate", "api_key_env", "profile"}
-"""Settings that change how a run goes but none of its results, so a stopped run resumes across them."""
+"""These settings change how a run goes but not its results, so a stopped run resumes if they change."""
 CONNECTION = {*OPERATIONAL, "base_url", "region"}
-"""Settings that say how to reach a model's server."""
+"""These settings say how to reach a model's server."""
 
 
 class Section(BaseModel):
@@ -79,7 +79,7 @@ class Sample(Section):
 
 
 class CallLimits(Section):
-    """How hard to press whatever a section calls."""
+    """The limits on a section's calls."""
 
     max_concurrency: Annotated[Count, Field(le=1024)] = 64
     timeout: Annotated[float, Field(gt=0)] = 60
@@ -103,7 +103,7 @@ class UserFunction(Section):
 
     function: Annotated[str | Callable[..., Any], PlainValidator(_function), PlainSerializer(_function_name)]
     path: Annotated[Location, Field(validate_default=True)] = Path()
-    """The folder to import from."""
+    """The function is imported from this folder."""
 
     @property
     def function_name(self) -> str:
@@ -203,7 +203,7 @@ class Generator(ChatModel):
 
 
 class Price(Section):
-    """Per million tokens, in any one currency."""
+    """A model's price per million tokens, in any one currency."""
 
     input: Annotated[float, Field(ge=0)]
     output: Annotated[float, Field(ge=0)]
@@ -214,4 +214,4 @@ class Price(Section):
 
 class Dask(Section):
     address: Annotated[str, Field(pattern=r"^(tcp|tls)://[^\s@/]+:\d+$")]
-    """Of the scheduler."""
+    """This is the scheduler's address."""

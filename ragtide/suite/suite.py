@@ -1,4 +1,4 @@
-"""A whole suite."""
+"""The `Suite` class, which holds all the sections."""
 
 from typing import Annotated, Any, Self
 
@@ -54,12 +54,12 @@ class Suite(Section):
     gate: Gate | None = None
     schedule: Schedule | None = None
     dask: Dask | None = None
-    # Never stored: a webhook's URL is often its password.
+    # This is never stored, because a webhook's URL is often its password.
     notify: Notify | None = Field(default=None, exclude=True)
 
     @property
     def generator_retrieves(self) -> bool:
-        """One call gives both the answer and its contexts."""
+        """Return whether one call gives both the answer and its contexts."""
         own = self.generator
         # A function that is given in a Python call needs no path: its result shows whether it has contexts.
         is_given = isinstance(own, PythonGenerator) and callable(own.function) and not self.retriever
@@ -72,7 +72,7 @@ class Suite(Section):
 
     @property
     def own_code(self) -> list[object]:
-        """The sections that may name a function of the user's."""
+        """Return the sections that may name a user's function."""
         return [self.retriever, self.generator, *self.own_metrics]
 
     def supplies(self, need: str) -> bool:
@@ -108,8 +108,8 @@ class Suite(Section):
         return hidden(self.model_dump(mode="json"))
 
     def results_settings(self) -> dict[str, Any]:
-        """Return the settings that decide a run's results. A system's `version` has its own rule."""
-        # A judge's address and room are corrected after a stop, and its verdicts are keyed on their own.
+        """Return the settings that decide a run's results. A system's `version` is checked separately."""
+        # A judge's address and max_tokens may be corrected after a stop. Judgments have their own keys.
         judge = {*OPERATIONAL, "base_url", "max_tokens"}
         endpoints = {
             "generator": {*OPERATIONAL, "version"},

@@ -33,7 +33,7 @@ class Retriever(Section):
 
     @property
     def depth(self) -> int:
-        """The most passages that it returns."""
+        """Return the most passages that the retriever gives."""
         return self.top_k
 
 
@@ -74,7 +74,7 @@ class BedrockRetriever(Retriever, Aws):
     managed: bool = False
     max_concurrency: Annotated[Count, Field(le=1024)] = 16
     rate: Annotated[float, Field(gt=0)] | None = 9
-    """Under the lowest quota that may apply: 10 a second, for reranking and for managed knowledge bases."""
+    """The default is below the lowest quota, 10 a second for reranking and managed knowledge bases."""
 
     @property
     def depth(self) -> int:
@@ -82,7 +82,7 @@ class BedrockRetriever(Retriever, Aws):
 
 
 def _reply_path(path: str) -> str:
-    """JMESPath, which may also be written as $.a.b or a.0.b."""
+    """Check a path into a reply and return it as JMESPath. It may also be written as $.a.b or a.0.b."""
     path = re.sub(r"(?:^|\.)(\d+)(?=$|[.\[])", r"[\1]", re.sub(r"^\$\.?", "", path.strip())) or "@"
     try:
         jmespath.compile(path)
@@ -92,7 +92,7 @@ def _reply_path(path: str) -> str:
 
 
 def _env_only(template: str) -> str:
-    """Check a template whose only variables may be those of the environment."""
+    """Check that a template uses only environment variables, and return it."""
     if others := sorted(name for name in variables(template) if not name.startswith("env:")):
         raise ValueError(f"${{{others[0]}}} cannot stand here. Only ${{env:VARIABLE}} can.")
     check_variables(template, variables(template))
@@ -113,7 +113,7 @@ class Service(CallLimits):
     version: (
         Annotated[str, Field(min_length=1, coerce_numbers_to_str=True), AfterValidator(_env_only)] | None
     ) = None
-    """It changes whenever the system does. Without it, a stopped run is continued only on request."""
+    """The version changes whenever the system does. Without it, a stopped run continues only on request."""
     max_concurrency: Annotated[Count, Field(le=1024)] = 8
     timeout: Annotated[float, Field(gt=0)] = 120
 
@@ -136,7 +136,7 @@ class Http(Service):
 
     @property
     def url_parts(self) -> tuple[str, str]:
-        """The URL up to the end of its host, and the rest of it."""
+        """Return the URL up to the end of its host, and the rest of it."""
         start = re.sub(r"(?s)^((?:https?://)?[^/?#]*).*", r"\1", self.url)
         return start, self.url.removeprefix(start)
 
@@ -204,17 +204,17 @@ class PythonGenerator(OwnGenerator, Python):
 
 class SystemKind(NamedTuple):
     settings: type[Section]
-    """The class of its section in a suite: a `Retriever`, or for a generator an `OwnGenerator`."""
+    """This is the class of its suite section: a `Retriever`, or for a generator an `OwnGenerator`."""
     open: Callable[[str, Any], object] | None
-    """It is given the section's name and the suite, and returns a `System`. A folder has none."""
+    """This takes the section's name and the suite, and returns a `System`. It is None for a folder."""
     is_free: bool = False
     """Its calls cost nothing and always give the same result, so they are not journalled."""
 
 
 RETRIEVERS = Registry[SystemKind]("ragtide.systems")
-"""The kinds of retriever, by `kind`."""
+"""These are the kinds of retriever, by `kind`."""
 GENERATORS = Registry[SystemKind]("ragtide.systems")
-"""The kinds of generator that are no chat model, by `model`."""
+"""These are the kinds of generator other than chat models, by `model`."""
 
 
 def _retriever(data: Any, info: ValidationInfo) -> Section:

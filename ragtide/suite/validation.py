@@ -1,4 +1,4 @@
-"""What must hold before the first paid call."""
+"""The checks that a suite must pass before the first paid call."""
 
 from collections.abc import Iterator
 
@@ -51,7 +51,7 @@ def check_settings(suite: Suite) -> list[AnyMetric]:
 
 
 def servers(suite: Suite, metrics: list[AnyMetric]) -> list[Server]:
-    """Return those of the system and the judges. Making each checks its settings, and calls nothing."""
+    """Return the servers of the system and the judges. Making each checks its settings, without a call."""
     retriever, generator = (open_system(section, suite) for section in ("retriever", "generator"))
     chat = (
         open_chat("generator", suite.generator)
@@ -62,7 +62,7 @@ def servers(suite: Suite, metrics: list[AnyMetric]) -> list[Server]:
 
 
 def cautions(suite: Suite, metrics: list[AnyMetric]) -> Iterator[str]:
-    """What is allowed, but may not be meant."""
+    """Yield a warning for each setting that is allowed but may be a mistake."""
     for name, definition in suite.dimensions.items():
         if name in suite.metrics:
             yield from warnings(name, definition)

@@ -12,7 +12,7 @@ from ragtide.suite.systems import GENERATORS, RETRIEVERS, SystemKind
 
 
 class System(Protocol):
-    """It retrieves, answers, or does both. It raises a kind of `CallFailed` where one call fails."""
+    """A system that retrieves, answers, or does both. It raises a `CallFailed` when one call fails."""
 
     @property
     def server(self) -> Server: ...

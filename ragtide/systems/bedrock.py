@@ -51,10 +51,10 @@ class Retrieve:
         if (report := ParamValidator().validate(_search(settings, managed=False), shape)).has_errors():
             raise BadInput(f"retriever: Bedrock would refuse these settings. {report.generate_report()}")
 
-    async def __call__(self, ask: SystemInput) -> SystemOutput:
-        # The quota allows 1,000 characters, so the oldest questions go first. The last is never cut.
-        query = ask.question
-        for turn in ask.history if len(query) > _QUERY_LIMIT else ():
+    async def __call__(self, given: SystemInput) -> SystemOutput:
+        # The quota allows 1,000 characters, so the oldest questions are dropped. The last is never cut.
+        query = given.question
+        for turn in given.history if len(query) > _QUERY_LIMIT else ():
             query = query.removeprefix(f"{turn.question}\n") if len(query) > _QUERY_LIMIT else query
         managed = self._managed
         try:
@@ -63,7 +63,7 @@ class Retrieve:
             if managed or not re.search(r"managed|vectorSearchConfiguration\W+(is )?not", str(error), re.I):
                 raise
             self._managed = True
-            return await self(ask)
+            return await self(given)
 
     async def _pages(self, query: str, managed: bool) -> tuple[Context, ...]:
         settings, token = self._settings, None
@@ -85,7 +85,7 @@ class Retrieve:
 
 
 class RetrieveAndGenerate:
-    """It returns only the chunks that it cites, so its outcome has citations and never contexts."""
+    """Bedrock returns only the chunks that it cites, so the output has citations and never contexts."""
 
     def __init__(self, retriever: BedrockRetriever, settings: Generator) -> None:
         chosen = {"timeout", *settings.model_fields_set & {"region", "profile", "rate", "max_concurrency"}}
@@ -126,16 +126,16 @@ class RetrieveAndGenerate:
             "knowledgeBaseConfiguration": drop_empty(configuration),
         }
 
-    async def __call__(self, ask: SystemInput) -> SystemOutput:
+    async def __call__(self, given: SystemInput) -> SystemOutput:
         try:
             reply = await self.server.call(
                 "retrieve_and_generate",
-                input={"text": ask.question},
+                input={"text": given.question},
                 retrieveAndGenerateConfiguration=self._configuration,
-                sessionId=ask.service_session,
+                sessionId=given.service_session,
             )
         except Rejected as error:
-            if ask.service_session and "session" in str(error).lower():
+            if given.service_session and "session" in str(error).lower():
                 raise SessionLost(str(error)) from None
             if "managed" in str(error).lower():
                 raise Stopped(
@@ -144,7 +144,7 @@ class RetrieveAndGenerate:
             raise
         if "text" not in reply.get("output", {}):
             raise Transient("the reply holds no answer.")
-        citations = tuple(bedrock_citations(reply.get("citations", []), ask.contexts or ()))
+        citations = tuple(bedrock_citations(reply.get("citations", []), given.contexts or ()))
         # The service does not say how it intervened, but a blocked answer cites nothing where others would.
         intervened = reply.get("guardrailAction") == "INTERVENED"
         finish = ("masked" if citations or not self._cites else "blocked") if intervened else None

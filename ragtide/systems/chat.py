@@ -31,19 +31,22 @@ def chat_messages(history: Sequence[Turn]) -> list[Message]:
     return [{"role": role, "content": text} for role, text in said if text is not None]
 
 
-def answer_request(template: str | None, ask: SystemInput) -> Request:
-    """Without contexts or a template, the question goes to the model as it is."""
+def answer_request(template: str | None, given: SystemInput) -> Request:
+    """Build the chat request. Without contexts or a template, the question goes to the model as it is."""
     passages = "\n\n".join(
-        f"[{rank}] {context.text}" for rank, context in enumerate(ask.contexts or (), start=1)
+        f"[{rank}] {context.text}" for rank, context in enumerate(given.contexts or (), start=1)
     )
-    template = template or ("${question}" if ask.contexts is None else PROMPT)
-    content = fill(template, {"question": ask.question, "contexts": passages or "(none were found)"})
-    system = [{"role": "system", "content": ask.instructions}] if ask.instructions else []
-    return Request([*system, *chat_messages(ask.history), {"role": "user", "content": content}])
+    template = template or ("${question}" if given.contexts is None else PROMPT)
+    content = fill(template, {"question": given.question, "contexts": passages or "(none were found)"})
+    system = [{"role": "system", "content": given.instructions}] if given.instructions else []
+    return Request([*system, *chat_messages(given.history), {"role": "user", "content": content}])
 
 
 def read_answer(reply: Reply) -> SystemOutput:
-    """The answer without the model's reasoning. One cut off at max_tokens is what its users would get."""
+    """Return the answer without the model's reasoning.
+
+    An answer cut off at max_tokens is kept, since that is what users would get.
+    """
     check_finished(reply)
     if (answer := _REASONING.sub("", reply.text).strip()) or reply.finish_reason == "blocked":
         return SystemOutput(answer)

@@ -15,9 +15,9 @@ from ragtide.suite.settings import Generator
 from ragtide.suite.systems import GENERATORS, SystemKind
 
 _ENOUGH = 0.4
-"""The share of the question's words that some passage must hold."""
+"""Some passage must hold this share of the question's words."""
 _WORTH_ADDING = 0.25
-"""The share of the question's weight that a second sentence must add."""
+"""A second sentence must add this share of the question's weight."""
 _HEADING = re.compile(r"^#+ .*$", re.MULTILINE)
 
 
@@ -48,7 +48,7 @@ def extract(question: str, history: Sequence[Turn], contexts: Sequence[Context])
     }
 
     def weight(words: set[str]) -> float:
-        # fsum, because a plain sum depends on the set's order and would break ties differently on each run.
+        # A plain sum depends on the set's order, and would break ties differently on each run.
         return math.fsum(weights[word] for word in words & weights.keys())
 
     first = max(candidates, key=lambda c: weight(c[2]) + weight(passages[c[0] - 1]) / 2)

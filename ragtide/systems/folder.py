@@ -15,10 +15,13 @@ Floats = NDArray[np.float32]
 
 
 class FolderIndex:
-    """For semantic or hybrid search, set `vectors` to the embeddings of `texts` first."""
+    """A searchable index of chunks.
+
+    For semantic or hybrid search, first set `vectors` to the embeddings of `texts`.
+    """
 
     def __init__(self, documents: Sequence[Document], settings: FolderRetriever) -> None:
-        # It is slow to load, and sets its own logger to DEBUG.
+        # bm25s is imported here because it is slow to load. It sets its own logger to DEBUG.
         import bm25s
 
         logging.getLogger("bm25s").setLevel(logging.WARNING)

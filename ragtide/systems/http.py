@@ -1,4 +1,4 @@
-"""A user's RAG service over HTTP. Values are encoded for their place, never pasted."""
+"""A user's RAG service over HTTP. Values are encoded to suit the URL or body, never pasted in."""
 
 import json
 from collections.abc import Mapping
@@ -33,19 +33,19 @@ class HttpSystem:
         name = f"The {section} ({start if variables(start) else origin})"
         self.server = Connection(name, origin, section, settings, secrets)
 
-    async def __call__(self, ask: SystemInput) -> SystemOutput:
+    async def __call__(self, given: SystemInput) -> SystemOutput:
         settings = self._settings
-        values = arguments(settings, ask) | self._secrets
+        values = arguments(settings, given) | self._secrets
         texts = {
             name: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for name, v in values.items()
         }
-        # Dots too, or a question of ".." would climb the path.
+        # Dots are encoded too, or a question of ".." would climb the path.
         encoded = {name: quote(text, safe="").replace("..", "%2E%2E") for name, text in texts.items()}
         url = URL(quote(self._start + fill(self._rest, encoded), safe="%/:=&?~+!$,;'@()*[]"), encoded=True)
         headers = {name: fill(value, texts) for name, value in settings.headers.items()}
         method = settings.method or ("GET" if settings.body is None else "POST")
         response = await self.server.send(method, url, headers, _filled(settings.body, values, texts))
-        # A 403 may be a firewall's word on one question. If all get it, the pool stops the run.
+        # A 403 may be a firewall refusing one question. If all get it, the pool stops the run.
         if response.status == 401 or 300 <= response.status < 400:
             said = f"HTTP {response.status}: {self.server.quoted(response.text)}"
             raise Stopped(f"{self.server.name} refuses or redirects the call. Check url and headers. {said}")
@@ -76,7 +76,7 @@ def _origin(section: str, template: str, url: str) -> URL:
 
 
 def _filled(template: Any, values: Mapping[str, Any], texts: Mapping[str, str]) -> Any:
-    """A string that is one variable becomes its value, such as a list or a number."""
+    """Fill in a JSON template. A string that is just one variable becomes its value, such as a list."""
     if isinstance(template, dict):
         return {key: _filled(entry, values, texts) for key, entry in template.items()}
     if isinstance(template, list):

@@ -19,7 +19,10 @@ def folder_of(suite: Suite) -> Folder | None:
 
 
 def observe(suite: Suite) -> KbState | None:
-    """Bedrock's ingestion jobs are read only with `on_sync`, as they need permissions of their own."""
+    """Return the knowledge base's current state, or None if it cannot be seen.
+
+    Bedrock's ingestion jobs are read only with `on_sync`, as they need permissions of their own.
+    """
     if folder := folder_of(suite):
         return KbState(folder.version())
     if isinstance(suite.retriever, BedrockRetriever) and suite.schedule and suite.schedule.on_sync:
@@ -48,7 +51,10 @@ def _ingestion_state(retriever: BedrockRetriever) -> KbState:
 
 
 def settle_seconds(suite: Suite) -> float:
-    """How long a polled change must stand. Bedrock's new vectors take minutes to become searchable."""
+    """Return how long to wait after a polled change.
+
+    Bedrock's new vectors take minutes to become searchable.
+    """
     settle = (suite.schedule or Schedule()).settle
     return (300 if isinstance(suite.retriever, BedrockRetriever) else 10) if settle is None else settle
 
@@ -59,7 +65,7 @@ def poll_seconds(suite: Suite) -> float:
 
 
 class Debouncer:
-    """Tells when a knowledge base has stood still for long enough."""
+    """Tells when a knowledge base has been unchanged for long enough."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds, self._since = seconds, time.time()

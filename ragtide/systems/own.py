@@ -31,7 +31,7 @@ def system_version(suite: Suite) -> str | None:
 
 
 def system_addresses(suite: Suite) -> list[dict[str, str]]:
-    """Return what the environment says of where the suite's own systems are."""
+    """Return the values of the environment variables in the URLs of the user's systems."""
     return [
         environment(name, [own.url]) for name, own in _own_systems(suite).items() if isinstance(own, Http)
     ]
@@ -42,20 +42,23 @@ def _own_systems(suite: Suite) -> dict[str, Service]:
     return {name: section for name, section in sections.items() if isinstance(section, Service)}
 
 
-def arguments(settings: Service, ask: SystemInput) -> dict[str, Any]:
-    history = chat_messages(ask.history)
+def arguments(settings: Service, given: SystemInput) -> dict[str, Any]:
+    history = chat_messages(given.history)
     return {
-        "question": ask.question,
+        "question": given.question,
         "history": history,
-        "messages": [*history, {"role": "user", "content": ask.question}],
-        "contexts": [asdict(context) for context in ask.contexts or ()],
-        "session": ask.session,
+        "messages": [*history, {"role": "user", "content": given.question}],
+        "contexts": [asdict(context) for context in given.contexts or ()],
+        "session": given.session,
         "top_k": settings.top_k if isinstance(settings, Retriever) else None,
     }
 
 
 def read_output(settings: Service, reply: Any, may_have_contexts: bool = False) -> SystemOutput:
-    """A path that finds nothing is a failure: it is not an empty answer, nor an empty retrieval."""
+    """Read the answer and contexts from a reply.
+
+    A path that finds nothing is a failure, not an empty answer or an empty retrieval.
+    """
     answers = isinstance(settings, OwnGenerator)
     answer = contexts = None
     try:

@@ -27,7 +27,7 @@ _ADVICE = f"It takes the question, and then any of: {', '.join(VARIABLES[1:])}."
 
 
 class PythonSystem:
-    """The first parameter gets the question. The others get the values that they are named for."""
+    """Calls a user's function. Its first parameter gets the question, and the others are filled by name."""
 
     def __init__(self, section: str, suite: Suite) -> None:
         settings: Python = getattr(suite, section)

@@ -12,7 +12,7 @@ from ragtide.records import digest
 _REVISION = 1
 _WIDTH = 384
 _START, _END = 0, 2
-_WINDOW = 126  # the model was trained on 128 tokens, with the two marks
+_WINDOW = 126  # The model was trained on 128 tokens, including the start and end marks.
 _BATCH_TOKENS = 1024
 
 
@@ -21,7 +21,7 @@ def model() -> OnnxModel:
 
 
 class LocalEmbedder:
-    """Unit vectors. A long text gets the mean over all its tokens, read in windows of equal length."""
+    """Embeds texts as unit vectors. A long text is read in equal windows, and averaged over its tokens."""
 
     identity = f"minilm-{digest(EMBEDDING.checksums, _WINDOW, _REVISION)[:8]}"
 

@@ -11,7 +11,7 @@ from ragtide.models.onnx.weights import ENTAILMENT
 
 _START, _END = 1, 2
 _WINDOW = 512
-_EXACT = 128  # distances up to this have a position of their own; longer ones share by their logarithm
+_EXACT = 128  # Distances up to this have their own position; longer ones share by their logarithm.
 
 
 class Inference(NamedTuple):
@@ -42,7 +42,7 @@ def infer(premise: str, hypothesis: str) -> Inference:
 
 
 def _run(tokens: list[int]) -> Inference:
-    # One pair at a time: padding costs more than a batch saves, and would let neighbours move a value.
+    # Pairs run one at a time: padding costs more than a batch saves, and would change the values.
     offsets = np.arange(1 - len(tokens), len(tokens))
     far = np.log(np.maximum(abs(offsets), _EXACT) / _EXACT) / np.log((_WINDOW - 1) / _EXACT)
     places = np.sign(offsets) * (np.minimum(abs(offsets), _EXACT) + np.ceil(far * (_EXACT - 1)))

@@ -16,7 +16,7 @@ def model() -> OnnxModel:
 
 @lru_cache(maxsize=20_000)
 def rank(question: str, text: str) -> float:
-    """The model's log odds. What is too long for it is read in parts, and the best pair counts."""
+    """Return the model's log odds. A text that is too long is read in parts, and the best pair counts."""
     # The model learnt its Chinese in Simplified characters.
     asked, told = (model().tokens(simplified(each)) for each in (question, text))
     return max(

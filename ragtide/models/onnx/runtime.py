@@ -32,7 +32,7 @@ class OnnxModel:
         if os.environ["ORT_DISABLE_TELEMETRY"] != "0":
             onnxruntime.disable_telemetry_events()
         self._tokenizer = Tokenizer.from_file(str(vocabulary))
-        # The file asks for long texts to be cut, which would lose evidence without a word.
+        # The tokenizer's file asks for long texts to be cut, which would silently lose evidence.
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
         # A "[SEP]" in an answer is text, and must not end the premise.
@@ -54,7 +54,7 @@ class OnnxModel:
         self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
 
     def tokens(self, text: str) -> list[int]:
-        """Token ids, without the marks for start and end."""
+        """Return the token ids, without the start and end marks."""
         return list(self._tokenizer.encode(valid_text(text), add_special_tokens=False).ids)
 
     def __call__(self, tokens: list[int] | list[list[int]], **inputs: NDArray[np.int64]) -> Floats:
@@ -63,7 +63,7 @@ class OnnxModel:
 
 
 def load(model: Model, graph: str, word_table: str) -> OnnxModel:
-    """Return the model, which is loaded at its first use and only once, whatever the threads."""
+    """Return the model, loading it once on first use, even with several threads."""
     with _LOADING:
         if graph not in _LOADED:
             _LOADED[graph] = OnnxModel(model, graph, word_table)
@@ -71,13 +71,13 @@ def load(model: Model, graph: str, word_table: str) -> OnnxModel:
 
 
 def windows(tokens: list[int], size: int) -> list[list[int]]:
-    """Stretches of at most that size. They overlap, so that no short statement is seen only in halves."""
+    """Split tokens into windows of at most `size`. They overlap, so a short statement is seen whole."""
     last = max(0, len(tokens) - size)
     return [tokens[start : start + size] for start in (*range(0, last, size * 3 // 4), last)]
 
 
 def _mapped(path: Path) -> dict[str, NDArray[Any]]:
-    """The float tensors of a safetensors file, left on disk until they are read."""
+    """Return the float tensors of a safetensors file, left on disk until they are read."""
     content = np.asarray(np.memmap(path, mode="r"))
     start = 8 + int.from_bytes(content[:8].tobytes(), "little")
     types = {"F16": "<f2", "F32": "<f4"}

@@ -55,7 +55,7 @@ RANKING = Model(
 
 
 def locate(model: Model, file: str) -> Path:
-    """The path of one checked file, from the folder in RAGTIDE_MODELS or else from the hub."""
+    """Return the path of one verified file, from the folder in RAGTIDE_MODELS or else from the hub."""
     if root := os.environ.get("RAGTIDE_MODELS"):
         path = Path(root).expanduser() / model.name / file
         advice = (
