@@ -22,14 +22,17 @@ _SENTENCE = regex.compile(r"[。！？]|\s\p{Ll}+[.!?](?:\s|$)|\n")
 
 
 def at_bars(reference: str) -> list[str]:
-    """The answers that " | " separates. A table is left whole."""
+    """Return the answers that " | " separates. A table is left whole."""
     if "\n" in reference.strip() or reference.lstrip().startswith("|"):
         return [reference]
     return [part.strip() for part in reference.split(" | ") if part.strip()] or [reference]
 
 
 def at_slashes(reference: str) -> list[str]:
-    """The short answers that "/" separates. A slash in a sentence, number, unit or acronym separates none."""
+    """Return the short answers that "/" separates.
+
+    A slash in a sentence, number, unit or acronym separates nothing.
+    """
     inside = {place for match in _WHOLE.finditer(reference) for place in range(*match.span())}
     cuts = [place for place, sign in enumerate(reference) if sign == "/" and place not in inside]
     parts = [reference[a + 1 : b].strip() for a, b in zip([-1, *cuts], [*cuts, len(reference)], strict=True)]

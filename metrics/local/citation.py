@@ -16,7 +16,10 @@ _FRAME = regex.compile(r"^(?:(?:if|when|unless|after|before|in|on|at|for|with)\b
 
 
 def backs(passage: str, answer: str, question: str) -> bool:
-    """Tries the few statements closest to the passage. A bare yes or no is read with the question."""
+    """Return whether the passage supports one of the few statements closest to it.
+
+    A bare yes or no is read with the question.
+    """
     evidence, stated = Evidence([passage]), claims(answer)
     if not stated:
         return stance(question, answer, evidence).margin >= 0

@@ -16,12 +16,12 @@ _CLAUSE = regex.compile(
 
 
 def pieces(text: str) -> list[str]:
-    """The sentences, with the very long ones divided at their pauses."""
+    """Return the sentences, with the very long ones divided at their pauses."""
     return [piece for sentence in sentences(text) for piece in _divided(sentence)]
 
 
 def claims(answer: str) -> list[str]:
-    """The pieces that state something: no greetings, questions or caveats."""
+    """Return the pieces that state something: no greetings, questions or caveats."""
     stated = (claim for piece in pieces(after_yes_or_no(answer)) for claim in without_caveats(piece))
     return list(dict.fromkeys(claim for claim in stated if not claim.endswith(("?", "？"))))
 

@@ -11,7 +11,7 @@ from ragtide.metrics.local.yes_no import is_bare, yes_or_no
 
 
 def answered(question: str, reference: str, answer: str, *, fully: bool) -> list[Finding]:
-    """What `conveyed` finds, and besides what only the answer as a whole can show."""
+    """Return the findings of `reference_recall`, with what only the answer as a whole can show."""
     if wording(answer) == wording(reference) and (wording(answer).strip() or answer == reference):
         return [Finding(MAX_MARGIN, reference)]
     expected, given = yes_or_no(reference), yes_or_no(answer)
@@ -35,7 +35,7 @@ def answered(question: str, reference: str, answer: str, *, fully: bool) -> list
 
 
 def correctness(question: str, reference: str, answer: str) -> list[Finding]:
-    """The findings that decide: the conflicts if there are any, else the one on the main point."""
+    """Return the findings that decide: the conflicts if there are any, else the one on the main point."""
     findings = answered(question, reference, answer, fully=False)
     if not any(finding.conflict for finding in findings) and not is_span(reference):
         # An answer can hold the reference and its opposite too.

@@ -2,7 +2,7 @@
 
 import regex
 
-from ragtide.metrics.local.courtesy import plain
+from ragtide.metrics.local.boilerplate import plain
 from ragtide.metrics.local.evidence import wording
 
 _NEGATION = regex.compile(
@@ -48,7 +48,7 @@ def negated(text: str) -> bool:
 
 
 def affirms(sentence: str, claim: str) -> bool:
-    """Whether the sentence ends in the claim, word for word, as what something means or shows."""
+    """Return whether the sentence ends in the claim, word for word, as what something means or shows."""
     before, found, after = wording(sentence).rpartition(wording(claim))
     return bool(
         found
@@ -60,7 +60,7 @@ def affirms(sentence: str, claim: str) -> bool:
 
 
 def denies(text: str, span: str) -> bool:
-    """Whether the text names the span, and each time only to deny it."""
+    """Return whether the text names the span, and each time only to deny it."""
     words, folded = wording(span), plain(text)
     parts = _CLAUSE_END.split(folded)
     denials = []

@@ -22,12 +22,15 @@ _POSTINGS = 200
 
 
 def wording(text: str) -> str:
-    """The words alone, spaced so that a substring test matches only whole words."""
+    """Return the words alone, spaced so that a substring test matches only whole words."""
     return f" {' '.join(_TOKEN.findall(_NO_FRACTION.sub('', fold(text))))} "
 
 
 def share(text: str, known: set[str], *, pairs: bool = True) -> float:
-    """The share of the text's terms that are known. Pairs of Chinese characters also tell their order."""
+    """Return the share of the text's terms that are known.
+
+    Pairs of Chinese characters also tell their order.
+    """
     wanted = {term for term in terms(text) if pairs or not _PAIR.fullmatch(term)}
     return len(wanted & known) / len(wanted) if wanted else 0.0
 
@@ -48,7 +51,7 @@ class Evidence:
         self.terms = set(self._places)
 
     def by_words(self, claim: str) -> list[int]:
-        """Up to three sentences, each adding the most of the claim's words that those before it lack."""
+        """Return up to three sentences, each adding the most of the claim's words that the others lack."""
         wanted = set(terms(claim)) & self.terms
         chosen: list[int] = []
         while wanted and len(chosen) < _MOST:
@@ -60,16 +63,16 @@ class Evidence:
         return chosen
 
     def by_meaning(self, claim: str) -> list[int]:
-        """The two sentences closest in meaning, the closest first."""
+        """Return the two sentences closest in meaning, the closest first."""
         return list(np.argsort(-(self._vectors @ vectors([claim])[0]), kind="stable")[:2].tolist())
 
     def naming(self, span: str) -> list[int]:
-        """The sentences that hold the span word for word."""
+        """Return the positions of the sentences that hold the span word for word."""
         words = wording(span)
         return [place for place, found in enumerate(self._wordings) if words in found]
 
     def around(self, span: str) -> str:
-        """Those sentences, each with the next, which may take it back."""
+        """Return the sentences that hold the span, each with the next one, which may take it back."""
         return self.text(place + step for place in self.naming(span) for step in (0, 1))
 
     def text(self, places: Iterable[int]) -> str:

@@ -8,14 +8,17 @@ MAX_MARGIN, MIN_MARGIN = 1.0, -2.0
 
 
 class Finding(NamedTuple):
-    """`margin` is in log odds, and 0 is the line between pass and fail. `text` is what a reason quotes."""
+    """The evidence for one claim.
+
+    `margin` is in log odds, and 0 is the threshold between pass and fail. `text` is what a reason quotes.
+    """
 
     margin: float
     text: str
     conflict: bool = False
 
     def value(self, threshold: float) -> float:
-        """0 from HOPELESS down, the threshold at a margin of 0, and 1 from CERTAIN up."""
+        """Map the margin to 0..1: MIN_MARGIN or less gives 0, 0 the threshold, and MAX_MARGIN or more 1."""
         if self.margin >= 0:
             return min(1.0, threshold + (1 - threshold) * self.margin / MAX_MARGIN)
         return threshold * max(0.0, 1 - self.margin / MIN_MARGIN) ** 2
@@ -27,7 +30,7 @@ def log_odds(probability: float) -> float:
 
 
 def all_of(findings: Sequence[Finding], threshold: float) -> float:
-    """Passes only if every finding does. Below that, it falls with the share that fails."""
+    """Return a value that passes only if every finding does, and falls with the share that fails."""
     values = [finding.value(threshold) for finding in findings]
     if min(values) >= threshold:
         return min(values)
@@ -35,7 +38,7 @@ def all_of(findings: Sequence[Finding], threshold: float) -> float:
 
 
 def most_of(findings: Sequence[Finding], threshold: float) -> float:
-    """The share that passes, where a near miss counts for little and one conflict fails the whole."""
+    """Return the share that passes. A near miss counts for little, and one conflict fails the whole."""
     if len(findings) == 1 or any(finding.conflict for finding in findings):
         return all_of(findings, threshold)
     values = [finding.value(threshold) for finding in findings]

@@ -13,11 +13,11 @@ from ragtide.metrics.base import JudgedMetric
 from ragtide.metrics.local.alternatives import at_bars, at_slashes
 from ragtide.metrics.local.answering import answering
 from ragtide.metrics.local.citation import backs
+from ragtide.metrics.local.claim_recall import claim_recall, is_long
 from ragtide.metrics.local.claims import claims
 from ragtide.metrics.local.correctness import answered, correctness
 from ragtide.metrics.local.evidence import Evidence, share
 from ragtide.metrics.local.finding import Finding, all_of, most_of
-from ragtide.metrics.local.gist import is_long, points
 from ragtide.metrics.local.objection import objects
 from ragtide.metrics.local.reasons import opening, quoted, reason
 from ragtide.metrics.local.reference import reference_recall, stance
@@ -32,7 +32,7 @@ from ragtide.models.onnx.weights import ENTAILMENT, RANKING, fetch
 from ragtide.records import Case, Judgment, Reply, digest
 from ragtide.suite.settings import JudgeSettings
 
-# Raise it with any change that can move a value: stored verdicts are reused while the identity stands.
+# Raise this with any change that can move a value: judgments are reused while the identity is the same.
 _REVISION = 7
 _PASS, _FAITHFUL = 0.75, 0.8
 _MOST_REFERENCES = 6
@@ -53,7 +53,7 @@ def _context_coverage(case: Case) -> Judgment:
     each = (
         reference_recall(case.question, reference, evidence, fully=True) for reference in _references(case)
     )
-    return _verdict(case, *_best(each, most_of), "covered", "uncovered")
+    return _judgment(case, *_best(each, most_of), "covered", "uncovered")
 
 
 def _completeness(case: Case) -> Judgment:
@@ -63,12 +63,12 @@ def _completeness(case: Case) -> Judgment:
         return Judgment(0.0, reason(case, "irrelevant"))
     answer, fully = case.answer or "", bool(case.references)
     each = (
-        points(reference, answer)
+        claim_recall(reference, answer)
         if fully and is_long(reference)
         else answered(case.question, reference, answer, fully=fully)
         for reference in references
     )
-    return _verdict(case, *_best(each, most_of), "complete", "omits")
+    return _judgment(case, *_best(each, most_of), "complete", "omits")
 
 
 def _correctness(case: Case) -> Judgment:
@@ -80,7 +80,7 @@ def _correctness(case: Case) -> Judgment:
         each = (correctness(case.question, reference, case.answer or "") for reference in nearest)
         value, findings = _best(each, all_of)
         conflict = any(finding.conflict for finding in findings)
-        return _verdict(case, value, findings, "agrees", "conflicts" if conflict else "omits")
+        return _judgment(case, value, findings, "agrees", "conflicts" if conflict else "omits")
     findings = _grounded(case)
     if not findings:
         return Judgment(0.0, reason(case, "empty"))
@@ -90,21 +90,21 @@ def _correctness(case: Case) -> Judgment:
     aim = relevance(standalone(case), f"{case.answer}\n{sources}").value(_PASS)
     if aim < _PASS <= all_of(findings, _PASS):
         return Judgment(aim, reason(case, "beside"))
-    return _verdict(case, all_of(findings, _PASS), findings, "supported", "unsupported")
+    return _judgment(case, all_of(findings, _PASS), findings, "supported", "unsupported")
 
 
 def _faithfulness(case: Case) -> Judgment:
     findings = _grounded(case)
     if not findings:
         return Judgment(None, reason(case, "empty"))
-    return _verdict(case, all_of(findings, _FAITHFUL), findings, "supported", "unsupported")
+    return _judgment(case, all_of(findings, _FAITHFUL), findings, "supported", "unsupported")
 
 
 def _citation_coverage(case: Case) -> Judgment:
     findings = _grounded(case)
     if not findings:
         return Judgment(None, reason(case, "empty"))
-    return _verdict(case, all_of(findings, _FAITHFUL), findings, "cited", "uncited")
+    return _judgment(case, all_of(findings, _FAITHFUL), findings, "cited", "uncited")
 
 
 def _citation_precision(case: Case) -> Judgment:
@@ -112,7 +112,7 @@ def _citation_precision(case: Case) -> Judgment:
     if not claims(answer) and yes_or_no(answer) is None:
         return Judgment(None, reason(case, "empty"))
     parts = tuple(float(backs(passage, answer, standalone(case))) for passage in case.passages)
-    # Quoted and not numbered: a place among the cited passages is not the number in the answer's mark.
+    # Passages are quoted, not numbered: a place among the cited ones is not the number in the answer's mark.
     idle = [opening(passage) for passage, part in zip(case.passages, parts, strict=True) if not part]
     said = reason(case, "idle", quoted(case, idle)) if idle else reason(case, "backing")
     return Judgment(sum(parts) / len(parts), said, parts=parts)
@@ -142,7 +142,7 @@ def _grounded(case: Case) -> list[Finding]:
 def _best(
     each: Iterable[list[Finding]], combine: Callable[[list[Finding], float], float]
 ) -> tuple[float, list[Finding]]:
-    """The value and findings of the reference that fares best."""
+    """Return the value and findings of the reference that fares best."""
     results = []
     for findings in each:
         results.append((combine(findings, _PASS), findings))
@@ -151,7 +151,7 @@ def _best(
     return max(results, key=lambda result: result[0])
 
 
-def _verdict(case: Case, value: float, findings: list[Finding], good: str, bad: str) -> Judgment:
+def _judgment(case: Case, value: float, findings: list[Finding], good: str, bad: str) -> Judgment:
     failed = [finding.text for finding in sorted(findings) if finding.margin < 0]
     return Judgment(value, reason(case, bad, quoted(case, failed)) if failed else reason(case, good))
 
@@ -170,7 +170,7 @@ _OF_STATEMENTS = {
 
 
 class LocalJudge:
-    """It judges by entailment, reranking, word overlap and sentence vectors."""
+    """A judge that uses entailment, reranking, word overlap and sentence vectors."""
 
     follows_prompts = False
     max_concurrency = 1

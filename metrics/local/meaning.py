@@ -26,6 +26,6 @@ def vectors(texts: Sequence[str]) -> Floats:
 
 
 def closeness(text: str, others: Sequence[str]) -> Floats:
-    """The cosine of `text` with each of the others."""
+    """Return the cosine of `text` with each of the others."""
     found = vectors([text, *others])
     return np.asarray(found[1:] @ found[0])

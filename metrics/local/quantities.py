@@ -23,7 +23,7 @@ _HINTS = {
     **{"once": 1, "single": 1, "twice": 2, "both": 2, "double": 2, "half": 50, "半": 50, "双": 2},
     **{"noon": 12, "midnight": 12, "fortnight": 14, "decade": 10, "century": 100},
 }
-# Each unit, with what it is in the next smaller one.
+# Each unit is paired with its size in the next smaller unit.
 _CONVERSIONS = (
     (r"weeks?|周|星期|礼拜", 7),
     (r"years?|年", 12),
@@ -55,7 +55,7 @@ _UNITS = [(regex.compile(rf"[- 个]?(?:{unit})(?![a-z])"), size) for unit, size 
 
 
 def missing(claim: str, known: set[float]) -> set[float]:
-    """The claim's numbers that are not `known`. "One" and 一 are left out: mostly they count nothing."""
+    """Return the claim's numbers that are not `known`. "One" and 一 mostly count nothing, so are left out."""
     folded = _LIST_MARK.sub(" ", fold(claim))
     return {
         _value(match[0])
@@ -68,14 +68,14 @@ def missing(claim: str, known: set[float]) -> set[float]:
 
 
 def implied(text: str) -> set[float]:
-    """Every number that a faithful rewording of the text could hold: 14 for "two weeks", 3 for "March"."""
+    """Return every number that a faithful rewording could hold: 14 for "two weeks", 3 for "March"."""
     folded = _ONE_UNIT.sub("one ", fold(text))
     values = {float(_HINTS[word]) for word in _HINT.findall(folded) if word in _HINTS}
     return values.union(*(_readings(match) for match in _NUMBER.finditer(folded)))
 
 
 def _readings(match: regex.Match[str]) -> set[float]:
-    """A number as it stands, in the next smaller unit, and on the 24-hour clock."""
+    """Return a number as it stands, in the next smaller unit, and on the 24-hour clock."""
     value, text = _value(match[0]), match.string
     readings = {value} | {round(value * size, 6) for unit, size in _UNITS if unit.match(text, match.end())}
     if _PM.match(text, match.end()) or text.endswith(("下午", "晚上"), 0, match.start()):

@@ -45,12 +45,12 @@ _OPENING = 60  # characters
 
 
 def reason(case: Case, kind: str, detail: str = "") -> str:
-    # Filled in last: the detail must keep its own script.
+    # The detail is filled in last, because it must keep its own script.
     return in_language_of(case.question, *_REASONS[kind]).replace("{}", detail)
 
 
 def quoted(case: Case, texts: list[str]) -> str:
-    """The first few texts in quotation marks, and a count of the rest."""
+    """Return the first few texts in quotation marks, and a count of the rest."""
     marks = in_language_of(case.question, '"{}"', "「{}」")
     listed = in_language_of(case.question, ", ", "、").join(
         marks.format(text.rstrip(".。")) for text in texts[:_QUOTED]
@@ -61,6 +61,6 @@ def quoted(case: Case, texts: list[str]) -> str:
 
 
 def opening(passage: str) -> str:
-    """Enough of a passage to recognise it by."""
+    """Return enough of a passage to recognise it by."""
     line = " ".join(passage.split())
     return line if len(line) <= _OPENING else f"{line[:_OPENING].rstrip()}…"

@@ -19,7 +19,7 @@ _WHO = regex.compile(r"^who\b(?! (?:do|does|did|is|are|was|were)\b)|[谁誰]", r
 
 
 def reference_recall(question: str, reference: str, evidence: Evidence, *, fully: bool) -> list[Finding]:
-    """One finding for each claim of the reference. Unless `fully`, the heart of a claim is enough."""
+    """Return a finding for each claim of the reference. Unless `fully`, a claim's main point is enough."""
     if not evidence.sentences:
         return [Finding(MIN_MARGIN, reference)]
     if is_bare(reference):
@@ -30,12 +30,12 @@ def reference_recall(question: str, reference: str, evidence: Evidence, *, fully
 
 
 def is_span(text: str) -> bool:
-    """Whether it is a name, a number or a phrase, which needs the question to make sense."""
+    """Return whether the text is a name, a number or a phrase, which needs the question to make sense."""
     return length(text) <= (2 if text.rstrip().endswith((".", "。", "!", "！")) else 8)
 
 
 def stance(question: str, reply: str, evidence: Evidence) -> Finding:
-    """Whether the evidence answers the question as a bare yes or no does."""
+    """Return a finding on whether the evidence agrees with a bare yes or no to the question."""
     if not evidence.sentences:
         return Finding(MIN_MARGIN, reply)
     premise = evidence.text(evidence.by_words(question)[:1] or evidence.by_meaning(question)[:1])
@@ -72,7 +72,7 @@ def _span(question: str, span: str, evidence: Evidence, fully: bool) -> Finding:
 
 
 def _named(question: str, span: str, naming: list[int], evidence: Evidence) -> Finding:
-    """The span is there word for word, but may be denied or stand in another role."""
+    """Check a span that is there word for word, but may be denied or stand in another role."""
     asked = set(terms(question))
     if not negated(question) and denies(evidence.around(span), span):
         return Finding(MIN_MARGIN, span, conflict=True)
@@ -110,7 +110,7 @@ def _sentence(question: str, claim: str, evidence: Evidence, fully: bool) -> Fin
 
 
 def _given(question: str, reference: str, evidence: Evidence) -> float:
-    """The share that the evidence holds of the words which the reference adds to the question."""
+    """Of the words that the reference adds to the question, return the share that the evidence holds."""
     added = set(terms(reference)) - set(terms(question))
     return len(added & evidence.terms) / len(added) if added else share(reference, evidence.terms)
 

@@ -6,7 +6,7 @@ import regex
 
 from ragtide.language.declines import plainly_declines
 from ragtide.language.sentences import sentences
-from ragtide.metrics.local.courtesy import SOURCE, SOURCE_ZH, plain, substance
+from ragtide.metrics.local.boilerplate import SOURCE, SOURCE_ZH, plain, substance
 
 _NOT = r"(?: ?n't| not| no longer)"
 _CANNOT = (
@@ -105,7 +105,7 @@ _COMMA = regex.compile(r"，|(?<=\p{Han}),|, (?=and |so )")
 
 
 def declines(answer: str) -> bool:
-    """Whether it declines and answers nothing. A caveat beside a real answer is no refusal."""
+    """Return whether the answer declines and answers nothing. A caveat beside a real answer is no refusal."""
     if plainly_declines(answer):
         return True
     parts = [part for sentence in sentences(answer) for part in _parts(sentence)]
@@ -116,12 +116,12 @@ def declines(answer: str) -> bool:
         return True
     # What follows a refusal on principle is its grounds, however long.
     opening = takewhile(lambda part: _is_caveat(part) or _is_aside(part), parts)
-    unwilling = any(UNWILLING.search(spelt(part)) for part in opening)
+    unwilling = any(UNWILLING.search(normalize(part)) for part in opening)
     return unwilling and bool(GROUNDS.search(plain(" ".join(parts[:3]))))
 
 
 def without_caveats(sentence: str) -> list[str]:
-    """What a sentence states, apart from its courtesies and from saying that something is not known."""
+    """Return what a sentence states, apart from boilerplate and from saying that something is not known."""
     parts = _parts(sentence)
     if any(map(_is_caveat, parts)):
         return [part for part in parts if not _is_caveat(part) and not _is_aside(part)]
@@ -133,15 +133,15 @@ def _parts(sentence: str) -> list[str]:
     return [stated for piece in pieces if (stated := substance(piece.strip()))]
 
 
-def spelt(part: str) -> str:
+def normalize(part: str) -> str:
     return plain(part).replace("i'm ", "i am ").replace("there's ", "there is ").replace("i'd ", "i would ")
 
 
 def _is_caveat(part: str) -> bool:
-    text = spelt(part)
+    text = normalize(part)
     return bool(_UNINFORMED.search(text) or UNWILLING.search(text))
 
 
 def _is_aside(part: str) -> bool:
-    text = spelt(part)
+    text = normalize(part)
     return text.endswith("?") or bool(_ASIDE.search(text))

@@ -17,7 +17,7 @@ _POINTS_BACK = regex.compile(
 
 
 def antecedent(case: Case) -> str:
-    """The question before this one, if this one cannot be understood alone. Otherwise empty."""
+    """Return the previous question if this one cannot be understood alone, else an empty string."""
     leaning = length(case.question) < 4 or _POINTS_BACK.search(fold(case.question))
     return case.history[-1].question if case.history and leaning else ""
 
@@ -27,7 +27,7 @@ def standalone(case: Case) -> str:
 
 
 def relevance(question: str, passage: str) -> Finding:
-    """The finding quotes the sentence that bears most on the question."""
+    """Return a finding on the passage's relevance, quoting the sentence that bears most on the question."""
     evidence = Evidence([passage])
     if not evidence.sentences:
         return Finding(MIN_MARGIN, passage)
@@ -41,6 +41,6 @@ def relevance(question: str, passage: str) -> Finding:
 
 
 def best_sentences(question: str, passages: list[str]) -> list[str]:
-    """From each relevant passage, the sentence that bears most on the question."""
+    """Return, from each relevant passage, the sentence that bears most on the question."""
     findings = sorted((relevance(question, passage) for passage in passages), reverse=True)
     return [finding.text for finding in findings if finding.margin >= 0]

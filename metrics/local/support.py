@@ -24,8 +24,9 @@ _SAME_SUBJECT = 0.6
 
 
 def support(claim: str, evidence: Evidence, question: str, *, among: int = 1) -> Finding:
-    """The question lends its words and numbers, which an answer may repeat, but no facts.
+    """Return a finding on whether the evidence supports the claim.
 
+    The question lends its words and numbers, which an answer may repeat, but no facts.
     A claim `among` many gets more benefit of the doubt, or chance alone would fail every long answer.
     """
     if not evidence.sentences:
@@ -82,5 +83,8 @@ def _contradicted(first: Inference, second: Inference, copied: float) -> bool:
 
 
 def _same_subject(claim: str, sentence: str) -> bool:
-    """The model also calls unrelated sentences contradictory, which must not count as a conflict."""
+    """Return whether both are about the same subject.
+
+    The model also calls unrelated sentences contradictory, which must not count as a conflict.
+    """
     return share(claim, set(terms(sentence))) >= 0.5 or closeness(claim, [sentence])[0] >= _SAME_SUBJECT

@@ -2,7 +2,7 @@
 
 import regex
 
-from ragtide.metrics.local.courtesy import plain
+from ragtide.metrics.local.boilerplate import plain
 
 _YES = regex.compile(
     r"(?:yes|yeah|yep|true|correct|是的?|对的?|可以|能|会|有的?|需要|正确|没错)(?:\s*[^\w\s]|$)"
@@ -14,16 +14,16 @@ _OPENING = regex.compile(r"^\s*\w+\s*(?:[^\w\s]\s*|$)")
 
 
 def yes_or_no(text: str) -> bool | None:
-    """True or False if the text opens with a plain yes or no."""
+    """Return True or False if the text opens with a plain yes or no, else None."""
     opening = plain(text)
     return True if _YES.match(opening) else False if _NO.match(opening) else None
 
 
 def is_bare(text: str) -> bool:
-    """Whether the text is a yes or no and nothing more."""
+    """Return whether the text is a yes or no and nothing more."""
     return any(pattern.fullmatch(plain(text)) for pattern in (_YES, _NO))
 
 
 def after_yes_or_no(text: str) -> str:
-    """The text without such an opening, which states nothing apart from the question."""
+    """Return the text without its opening yes or no, which states nothing apart from the question."""
     return text if yes_or_no(text) is None else _OPENING.sub("", text)

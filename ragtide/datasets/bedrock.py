@@ -9,7 +9,7 @@ from ragtide.passages import at, bedrock_citations, bedrock_context
 
 
 def unwrapped(record: dict[str, Any]) -> dict[str, Any]:
-    """A model evaluation's output record as the input that it holds. Any other stays as it is."""
+    """Return the input inside a model evaluation's output record. Any other record stays as it is."""
     if not isinstance(given := record.get("inputRecord"), dict):
         return record
     rest = {key: value for key, value in record.items() if value not in (None, [])}
@@ -27,7 +27,7 @@ def model_response(responses: object) -> object:
 
 
 def conversation_rows(line: dict[str, Any], columns: Mapping[str, str] | None = None) -> list[DatasetRow]:
-    """The line's turns. Raises an ExceptionGroup of all that is wrong."""
+    """Return a row for each of the line's turns. Raise an ExceptionGroup of all that is wrong."""
     extra = dict(line)
     turns = extra.pop("conversationTurns")
     turns = literal(turns) if isinstance(turns, str) else turns

@@ -19,7 +19,10 @@ _BROKEN = (
 
 
 def literal(cell: str) -> list[Any] | None:
-    """A list as JSON, Python or NumPy prints it; None for plain text. Raises ValueError for a broken list."""
+    """Parse a list as JSON, Python or NumPy prints it.
+
+    Return None for plain text, and raise ValueError for a broken list.
+    """
     if not (cell := cell.strip()).startswith("["):
         return None
     strings = _STRINGS.match(cell)
@@ -37,9 +40,9 @@ def literal(cell: str) -> list[Any] | None:
         pass
     try:
         with warnings.catch_warnings(action="ignore"):
-            # One string at a time: Python's parser would join NumPy's ['a' 'b'] into "ab".
+            # Parse one string at a time: Python's parser would join NumPy's ['a' 'b'] into "ab".
             value = [_string(token) for token in _TOKEN.findall(cell)] if strings else ast.literal_eval(cell)
-        # By way of JSON, so that only what JSON can hold comes through.
+        # The round trip through JSON lets only what JSON can hold come through.
         value = decode(json.dumps(value))[0]
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         raise ValueError(_BROKEN) from None
@@ -55,7 +58,7 @@ def passages(cell: str, pipe_separated: bool) -> list[Any]:
 
 
 def references(cell: str) -> list[str]:
-    """One reference, unless the cell is plainly a list of texts: commas and bars occur in answers."""
+    """Return one reference, unless the cell is plainly a list of texts: commas and bars occur in answers."""
     return (literal(cell) or []) if _STRINGS.fullmatch(cell) else [cell]
 
 

@@ -18,7 +18,10 @@ class Chat(NamedTuple):
 
 
 def read_chat(value: Any, expected: bool) -> Chat | None:
-    """None for a plain question, unless messages are `expected`. Raises ValueError."""
+    """Read ChatML messages, or return None for a plain question.
+
+    Raise ValueError for bad messages, or for a plain question where messages are `expected`.
+    """
     if isinstance(value, str) and (expected or _OPENING.match(value)):
         value = decode(value.strip())[0] if value.lstrip().startswith("{") else literal(value)
     if isinstance(value, dict):

@@ -10,7 +10,10 @@ from ragtide.errors import BadInput
 from ragtide.files import PathLike
 
 LoneAnswer = Callable[[Collection[str]], str | None]
-"""Given a file's fields: why its lone answer column may be the reference, or None if it is the system's."""
+"""Takes a file's fields, and says why its lone answer column may be the reference.
+
+It returns None if the column is the system's answer.
+"""
 
 _DEEPEVAL = {"input", "actualoutput", "expectedoutput", "retrievalcontext"}
 _SHOWN = 20
@@ -19,10 +22,10 @@ _SHOWN = 20
 @dataclass(frozen=True)
 class Reading:
     fields: list[tuple[str, str]]
-    """Each column that is read, with its field."""
+    """Pairs each column that is read with its field."""
     tags: list[str]
     pipe_separated: set[str]
-    """deepeval's columns, whose lists are joined by a vertical bar."""
+    """These are deepeval's columns, whose lists are joined by a vertical bar."""
 
     @property
     def renamed(self) -> bool:
@@ -41,7 +44,10 @@ def read_columns(
     columns: Mapping[str, str],
     lone_answer: LoneAnswer,
 ) -> Reading:
-    """`shapes` are the sets of columns that rows have, and `columns` is the suite's [columns]."""
+    """Decide which column holds which field.
+
+    `column_sets` are the sets of columns that rows have, and `columns` is the suite's [columns].
+    """
     names = list(dict.fromkeys(name for shape in column_sets for name in shape))
     found = {field: _named(path, names, field, column) for field, column in columns.items()}
     taken = {name for group in found.values() for name in group}

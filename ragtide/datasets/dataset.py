@@ -19,7 +19,10 @@ from ragtide.language.encoding import TextFile
 
 
 class Dataset:
-    """Opening one settles how its columns are read. What is wrong with single rows goes to `problems`."""
+    """An open dataset file.
+
+    Opening it decides how its columns are read. What is wrong with single rows goes to `problems`.
+    """
 
     def __init__(
         self,
@@ -38,7 +41,7 @@ class Dataset:
         if any("conversationTurns" in shape for shape in source.column_sets):
             said.append("conversationTurns, as Bedrock lays them out")
         self.renamed = bool(source.remarks)
-        """Whether anything was read otherwise than the plain layout has it."""
+        """Whether anything was read differently from the plain layout."""
         if column_sets := [shape for shape in source.column_sets if "conversationTurns" not in shape]:
             reading = read_columns(path, column_sets, columns, lone_answer)
             self._fields = Fields(reading, source.typed, is_source)
@@ -47,7 +50,7 @@ class Dataset:
         self.reading = "; ".join([*said, *source.remarks])
 
     def rows(self) -> Iterator[tuple[int, DatasetRow]]:
-        """Each row with its line, row or record number. Rows that share one are turns of a conversation."""
+        """Yield each row with its line, row or record number. Rows that share one form a conversation."""
         for count, (line, record) in enumerate(self._source.records, start=1):
             limits.check_limit(self._path, count, limits.ROWS, "rows")
             rows = []
@@ -82,7 +85,7 @@ def open_source(path: PathLike, columns: Mapping[str, str], problems: Problems) 
 
 
 def _gathered(path: PathLike, records: Records, problems: Problems, remarks: list[str]) -> Source:
-    """Goes through the records twice, as the last one may be the first to have a reference."""
+    """Build a source in two passes, because the last record may be the first to have a reference."""
 
     def filled() -> Iterator[tuple[int, Record]]:
         for line, record in records(problems):

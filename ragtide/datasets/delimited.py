@@ -43,7 +43,7 @@ def _merit(header: Header) -> tuple[int, int]:
 
 
 def _rows(text: TextFile, start: int, separator: str, problems: Problems | None) -> Rows:
-    """From the line after `start`. Without `problems`, the text is known to be sound."""
+    """Yield the rows after line `start`. Without `problems`, the text is taken to be checked already."""
     held: list[str] = []
 
     def lines() -> Iterator[str]:

@@ -64,14 +64,14 @@ class Folder:
         }
 
     def version(self) -> str:
-        """Changes when a document is added, removed, renamed or edited."""
+        """Return a hash that changes when a document is added, removed, renamed or edited."""
         known = {source: file for source, file in self._files.items() if file[0].suffix.lower() in _KINDS}
         return digest({source: etag or _hash(path) for source, (path, etag) in known.items()})[:12]
 
     def read(self) -> tuple[list[Document], list[str]]:
-        """The documents, and the names of the files that gave no text."""
+        """Return the documents, and the names of the files that gave no text."""
         documents, skipped, errors = [], [], []
-        # Threads, because on S3 each file is a request.
+        # Threads help because on S3 each file is a request.
         with ThreadPoolExecutor(16) as threads:
             reads = {source: threads.submit(_read, source, path) for source, (path, _) in self._files.items()}
         for source, read in reads.items():
@@ -101,7 +101,7 @@ def _hash(path: PathLike) -> str:
 
 @lru_cache(maxsize=2**18)
 def _hash_once(path: PathLike, stamp: tuple[int, ...]) -> str:
-    """A watched folder is polled every few seconds, so a file is read again only when it was written."""
+    """Hash a file, and again only after it is written: a watched folder is polled every few seconds."""
     return file_hash(path)
 
 

@@ -14,7 +14,10 @@ _CUT = "[cut: too long for Excel]"
 
 
 def undo_export(source: Source, guarded: bool, problems: Problems) -> Source:
-    """Any other file stays as it is. `guarded`: cells that look like formulas were given an apostrophe."""
+    """Undo an export's changes, and leave any other file as it is.
+
+    `guarded` says that cells that look like formulas were given an apostrophe.
+    """
     if not source.column_sets or not all(_OWN.issubset(shape) for shape in source.column_sets):
         return source
     # These two tags reach the judges, but only under their own names.

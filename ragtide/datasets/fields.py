@@ -29,10 +29,10 @@ class Fields:
             if not others and alone[field] == 1 and plain(column) not in ("messages", "modelresponses")
             if field in _TEXTS or (typed and field == "reference")
         }
-        """The columns in which ordinary text stands for itself. Most cells take this short way."""
+        """Text in these columns is used as it is. Most cells take this fast path."""
 
     def row(self, record: Record) -> DatasetRow:
-        """Raises ValueError, or an ExceptionGroup of them."""
+        """Return the record as a row. Raise ValueError, or an ExceptionGroup of them, if it is bad."""
         values: dict[str, Any] = {}
         tags: dict[str, Any] = {}
         chat = None

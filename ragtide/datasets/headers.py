@@ -66,7 +66,7 @@ _NOTED = _MEANINGS | {name: field for field, names in _NOTES.items() for name in
 
 
 def parts(column: str) -> tuple[str, str]:
-    """A name, and the note in brackets after it."""
+    """Split a column's name into the name itself and the note in brackets after it."""
     match = _BRACKETS.fullmatch(column := unicodedata.normalize("NFKC", column))
     return (plain(match[1]), plain(match[2])) if match and plain(match[1]) else (plain(column), "")
 
@@ -78,7 +78,7 @@ def meaning(column: str) -> str | None:
         return found
     name, note = parts(column)
     if not note:
-        # As in "問題 Question".
+        # The name may be in two languages, as in "問題 Question".
         halves = {_MEANINGS.get(plain(half)) for half in _SCRIPTS.findall(name)}
         halves = halves - {EITHER} if halves & {"reference", "answer"} else halves
         return halves.pop() if len(halves) == 1 else None
@@ -94,7 +94,7 @@ def meaning(column: str) -> str | None:
 
 
 def recognised(names: Iterable[str], columns: Mapping[str, str]) -> int:
-    """How many fields these names give; 0 if the question is not among them."""
+    """Return how many fields these names give, or 0 if the question is not among them."""
     named = {plain(column): field for field, column in columns.items()}
     fields = {named.get(plain(name)) or meaning(name) for name in names if len(name) <= 1000} - {None}
     return len(fields) if "question" in fields else 0

@@ -29,10 +29,10 @@ class DatasetIndex:
     index: pl.DataFrame
     texts: Path
     tags: set[str]
-    """The names of all the dataset's tags, in lower case."""
+    """These are the names of all the dataset's tags, in lower case."""
 
     def rows(self, chosen: pl.DataFrame) -> Iterator[Row]:
-        """Rows of the index, with their texts."""
+        """Yield the chosen rows of the index, with their texts."""
         with self.texts.open("rb", buffering=0) as file:
             for row in chosen.iter_rows(named=True):
                 file.seek(row["start"])
@@ -75,7 +75,7 @@ def _entries(
     tags: list[str],
     by: list[str] | None,
 ) -> Iterator[list[Any]]:
-    """Each row's entry in the index, with `asked`: a hash of its conversation's questions so far."""
+    """Yield each row's index entry. Its `asked` is a hash of the conversation's questions so far."""
     so_far: dict[str, str] = {}
     turns: dict[str, int] = {}
     last_line, asked, start = 0, "", 0
@@ -119,7 +119,7 @@ def _texts(row: DatasetRow) -> Row:
 
 
 def _identified(dataset: pl.DataFrame) -> pl.DataFrame:
-    """Ids come from the user or from the questions, never from a row's place in the file."""
+    """Add ids, which come from the user or from the questions, never from a row's place in the file."""
     occurrence = pl.int_range(pl.len()).over("asked", pl.col("id").is_null())
     last = pl.col("item_id").last().over("line")
     # A lone item "7" must not join the conversation that the user called "7".

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from ragtide.datasets.headers import meaning, recognised
-from ragtide.datasets.jsonl import Problems, decode, invalid, objects, skimmed
+from ragtide.datasets.jsonl import Problems, decode, invalid, keys_only, objects
 from ragtide.datasets.source import Record, Records
 from ragtide.errors import BadInput
 from ragtide.files import PathLike
@@ -23,7 +23,7 @@ def json_records(
     lines = path.suffix.lower() != ".json"
 
     def by_line(problems: Problems | None) -> Iterator[tuple[int, Record]]:
-        return objects(file, problems) if problems else skimmed(file)
+        return objects(file, problems) if problems else keys_only(file)
 
     head = "\n".join(islice((line for line in file.lines() if line.strip().strip("\ufeff")), 2))
     with suppress(ValueError):
@@ -61,7 +61,7 @@ def _next(text: str, start: int) -> int:
 
 
 def _asks(value: object, columns: Mapping[str, str]) -> bool:
-    """Whether this is one row: it has a question, and not a column of them."""
+    """Return whether the value is one row: it has a question, and not a column of them."""
     if not isinstance(value, dict):
         return False
     single = [key for key, entry in value.items() if isinstance(entry, str) or key.lower() == "messages"]
@@ -89,7 +89,7 @@ def _rows(path: PathLike, document: Any, columns: Mapping[str, str], remarks: li
 def _lists(
     path: PathLike, value: Record, where: str, columns: Mapping[str, str]
 ) -> Iterator[tuple[str, list[Any]]]:
-    """Each thing that could be the list of rows, with the keys that lead to it."""
+    """Yield each thing that could be the list of rows, with the keys that lead to it."""
     if (rows := _from_columns(path, value, columns)) is not None:
         yield where, rows
     elif len(value) > 1 and all(_asks(row, columns) for row in value.values()):
@@ -105,7 +105,7 @@ def _lists(
 
 
 def _from_columns(path: PathLike, value: Record, columns: Mapping[str, str]) -> list[Record] | None:
-    """From a list for each column, or from pandas's `columns` and `split` layouts."""
+    """Return the rows of a list per column, or of pandas's `columns` or `split` layout. Else return None."""
     names, data = value.get("columns"), value.get("data")
     split = isinstance(names, list) and isinstance(data, list) and all(isinstance(row, list) for row in data)
     if split and names and data:

@@ -17,7 +17,7 @@ _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 class Problems:
-    """What is wrong with one file, to be raised together."""
+    """Collects what is wrong with one file, so that it is all raised together."""
 
     def __init__(self, path: PathLike) -> None:
         self._path = path
@@ -41,7 +41,7 @@ class Problems:
 
 
 def read_objects(path: PathLike, problems: Problems) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each line's number and object. Numbers inside it are text."""
+    """Yield each line's number and object. Numbers inside the object stay text."""
     return objects(TextFile(path), problems)
 
 
@@ -66,8 +66,8 @@ def objects(text: TextFile, problems: Problems) -> Iterator[tuple[int, dict[str,
                 problems.add(number, "expected an object, {...}. Write one object on each line.")
 
 
-def skimmed(text: TextFile) -> Iterator[tuple[int, dict[str, Any]]]:
-    """The objects for their keys alone: faster, unchecked, and with numbers as numbers."""
+def keys_only(text: TextFile) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Yield the objects when only their keys matter. This is faster, checks nothing, and parses numbers."""
     for number, line in enumerate(text.lines(), start=1):
         try:
             value = from_json(line, cache_strings="keys")
@@ -81,7 +81,7 @@ def skimmed(text: TextFile) -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def decode(text: str, start: int = 0) -> tuple[Any, int]:
-    """The JSON value that begins at `start`, and where it ends. Raises ValueError."""
+    """Return the JSON value that begins at `start`, and where it ends. Raise ValueError if it is bad."""
     try:
         value, end = _DECODER.raw_decode(text, start)
     except RecursionError:
@@ -94,7 +94,7 @@ def decode(text: str, start: int = 0) -> tuple[Any, int]:
 
 
 def _whole(value: object) -> None:
-    """Half of a character cannot be stored."""
+    """Raise ValueError if the value holds half of a character, which cannot be stored."""
     try:
         json.dumps(value, ensure_ascii=False).encode()
     except UnicodeEncodeError:

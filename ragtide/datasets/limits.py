@@ -4,13 +4,13 @@ from ragtide.errors import BadInput
 from ragtide.files import PathLike
 
 BYTES = 2_000_000_000
-"""Of a file, and of what a workbook or a parquet file unpacks to."""
+"""This limits a file, and what a workbook or a parquet file unpacks to."""
 CHARACTERS = 20_000_000
-"""Of a line or a cell."""
+"""This limits a line or a cell."""
 ROWS = 10_000_000
 COLUMNS = 20_000
 CELLS = 50_000_000
-"""Of a sheet, empty ones included."""
+"""This limits a sheet, and counts empty cells too."""
 DEPTH = 100
 
 TOO_DEEP = f"this is nested more than {DEPTH} levels deep. Flatten it."

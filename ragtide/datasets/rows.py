@@ -32,7 +32,7 @@ class DatasetRow:
 
 
 def plain_row(values: Mapping[str, Any], tags: Mapping[str, Any]) -> DatasetRow:
-    """Build a row from values under their usual names. Raises an ExceptionGroup of all that is wrong."""
+    """Build a row from values under their usual names. Raise an ExceptionGroup of all that is wrong."""
     read: dict[str, Any] = {}
     errors = []
     for name, reader in _READERS.items():

@@ -14,12 +14,12 @@ Records = Callable[[Problems | None], Iterable[tuple[int, Record]]]
 @dataclass(frozen=True)
 class Source:
     column_sets: Collection[Sequence[str]]
-    """Each set of columns that some record has."""
+    """Lists each set of columns that some record has."""
     records: Iterable[tuple[int, Record]]
     typed: bool = True
-    """False for CSV and Excel, where a list can only be written as text."""
+    """This is False for CSV and Excel, where a list can only be written as text."""
     remarks: list[str] = field(default_factory=list)
-    """What was chosen or left out, for the user to see."""
+    """These tell the user what was chosen or left out."""
 
 
 class FailedFormula(str):

@@ -11,22 +11,22 @@ from ragtide.errors import BadInput
 from ragtide.files import PathLike
 
 Rows = Iterable[tuple[int, Sequence[str]]]
-"""The rows that are not empty, each with its number. Cells have no spaces around them."""
+"""These are the rows that are not empty, each with its number. Cells have no spaces around them."""
 
 _SEARCHED = 50
 
 
 class Header(NamedTuple):
     fields: int
-    """How many fields it names; 0 if there is no question column."""
+    """Counts the fields that it names. It is 0 if there is no question column."""
     number: int
     cells: Sequence[str]
     titles: int
-    """How many rows stand above it."""
+    """Counts the rows above it."""
 
 
 def find_header(rows: Rows, columns: Mapping[str, str]) -> Header | None:
-    """The first row that names the question and more. Failing that, the first of the widest."""
+    """Return the first row that names the question and another field, else the first of the widest."""
     best, widest = None, 0
     for titles, (number, cells) in enumerate(islice(rows, _SEARCHED)):
         fields, width = recognised(cells[: limits.COLUMNS], columns), sum(map(bool, cells))

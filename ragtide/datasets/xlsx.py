@@ -13,7 +13,7 @@ from ragtide.datasets import limits
 from ragtide.files import PathLike
 
 Cell = tuple[int, int]
-"""Row and column, from 0."""
+"""A cell is its row and column, counted from 0."""
 
 _BUILT_IN = {"1": "0", "2": "0.00", "3": "#,##0", "4": "#,##0.00", "9": "0%", "10": "0.00%"}
 _PLAIN_FORMAT = re.compile(r"([^#0?@]*?)(#,##)?(0+)(?:\.(0+))?([^#0?@]*)")
@@ -24,11 +24,11 @@ class Layout:
     merges: list[tuple[Cell, Cell]] = field(default_factory=list)
     formats: dict[Cell, str] = field(default_factory=dict)
     unsaved: set[Cell] = field(default_factory=set)
-    """Formulas without a result, as programs other than Excel write them."""
+    """These cells hold formulas without a result, as programs other than Excel write them."""
 
 
 def layouts(path: PathLike, content: bytes) -> dict[str, Layout]:
-    """By sheet. Refuses a workbook that would not fit in memory, which would abort the process."""
+    """Return each sheet's layout. Refuse a workbook too large for memory, which would abort the process."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         limits.check_limit(
             path, sum(m.file_size for m in archive.infolist()), limits.BYTES, "bytes when unpacked"
@@ -44,7 +44,7 @@ def layouts(path: PathLike, content: bytes) -> dict[str, Layout]:
 
 
 def shown(number: float, code: str | None) -> str:
-    """As Excel shows it, for formats of padding, decimals, thousands, percent and a unit."""
+    """Format a number as Excel shows it, for formats of padding, decimals, thousands, percent and a unit."""
     text = f"{number:.15g}"
     code = re.sub(r'\[\$([^\]-]*)[^\]]*\]|\[[^\]]*\]|[_*].|["\\]', r"\1", (code or "").split(";")[0])
     if not (match := _PLAIN_FORMAT.fullmatch(code)) or match[5].startswith(","):
@@ -127,7 +127,7 @@ class _Book:
         return lengths
 
     def _codes(self) -> dict[str, str]:
-        """The number format of each style that has one."""
+        """Return the number format of each style that has one."""
         formats, codes, inside = dict(_BUILT_IN), list[str](), False
         for tag, attributes in self.elements("xl/styles.xml"):
             if tag == "numFmt" and not codes:

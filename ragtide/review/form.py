@@ -29,7 +29,7 @@ _FIELDS = {
 
 
 class ReviewForm:
-    """Made from the run's own settings, so a person is asked what its judge was."""
+    """A metric's form, made from the run's own settings so that a person is asked what its judge was."""
 
     def __init__(self, name: str, settings: Row) -> None:
         self._metric: JudgedMetric | HumanLabel
@@ -51,7 +51,7 @@ class ReviewForm:
         return LabellingTask(metric.description or "Which label fits?", labels)
 
     def screen(self, case: Case) -> dict[str, Any]:
-        """All that the person sees. It holds no score."""
+        """Return everything that the person sees. It holds no score."""
         task = self.task(case)
         seen = case if isinstance(self._metric, HumanLabel) else self._metric.judge_inputs(case)
         return {
@@ -69,7 +69,7 @@ class ReviewForm:
         }
 
     def valued(self, case: Case, said: Sequence[str]) -> Row:
-        """The `label`, `value` and `passed` of a person's answer, by the rules that value a judge's."""
+        """Return the `label`, `value` and `passed` of a person's answer, scored as a judge's would be."""
         task, metric = self.task(case), self._metric
         known = {plain_label(label): label for label in task.labels}
         # A spreadsheet may write the score 7 as 7.0.
@@ -85,7 +85,7 @@ class ReviewForm:
         if isinstance(metric, HumanLabel):
             passed = labels[0] in metric.pass_labels
             return {"label": labels[0], "value": float(passed), "passed": passed}
-        verdicts = [{"label": label} for label in labels]
-        reply = dict(zip(task.parts, verdicts, strict=True)) if task.parts else verdicts[0]
+        judgments = [{"label": label} for label in labels]
+        reply = dict(zip(task.parts, judgments, strict=True)) if task.parts else judgments[0]
         score = metric.score(case, metric.read(case, json.dumps(reply)))
         return {"label": ", ".join(labels), "value": score.value, "passed": score.passed}

@@ -46,11 +46,11 @@ class Queue:
         self._lock = threading.Lock()
 
     def sample(self, size: int | None) -> list[str]:
-        """The subjects to label: by default all of a `human_label`, and a hundred for an audit."""
+        """Return the label keys to review: by default all of a `human_label`, and a hundred for an audit."""
         return list(self.entries)[: size or (None if self.human else AUDIT_SIZE)]
 
     def labels(self) -> list[Row]:
-        """Oldest first, those that were given in another run on the same answers included."""
+        """Return the labels, oldest first, including those given to the same answers in another run."""
         with in_memory() as connection:
             connection.register("given", given_labels(self._store.tables))
             found = rows(
@@ -61,7 +61,7 @@ class Queue:
         return [label for label in found if label["subject"] in self.entries]
 
     def case(self, subject: str) -> Case:
-        """Those after it are read with it, so that most screens need no query."""
+        """Return an item's case. Its neighbours are read with it, so that most screens need no query."""
         if not (found := self._ahead.get(subject)):
             place = (order := list(self.entries)).index(subject)
             self._ahead = ahead = self.cases(order[max(0, place - 20) : place + 100])
@@ -69,9 +69,13 @@ class Queue:
         return found
 
     def cases(self, subjects: Collection[str]) -> dict[str, Case]:
-        talks = [self.entries[subject]["conversation_id"] for subject in subjects]
+        conversation_ids = [self.entries[subject]["conversation_id"] for subject in subjects]
         with self._store.connect(["items"], runs=[self.run_id]) as connection:
-            turns = [row["item_id"] for row in rows(connection, _TURNS, talks)] if talks else []
+            turns = (
+                [row["item_id"] for row in rows(connection, _TURNS, conversation_ids)]
+                if conversation_ids
+                else []
+            )
         own_retrieval = (self._settings["generator"] or {}).get("api") == "retrieve_and_generate"
         joined = run_items(self._store, self.run_id, turns).values()
         found = {item.id: item.case for own in conversations(joined, own_retrieval) for item in own}
@@ -80,7 +84,7 @@ class Queue:
     def next(
         self, rater: str, size: int | None, skipped: Collection[str] = (), wanted: str | None = None
     ) -> dict[str, Any]:
-        """The progress, and the rater's next item: one that lacks a label, else one for a second opinion."""
+        """Return the progress and the rater's next item: an unlabelled one, else one for a second opinion."""
         sample, raters = self.sample(size), defaultdict(set)
         for label in self.labels():
             raters[label["subject"]].add(label["rater"])
@@ -138,7 +142,7 @@ def raters_of(store: Store) -> list[str]:
 
 
 def rater_name(typed: str, known: Collection[str]) -> str:
-    """One spelling for each person, who would otherwise count as two raters that agree."""
+    """Return the known spelling of a name, or one person would count as two raters that agree."""
     name = " ".join(typed.split())
     if not 0 < len(name) <= 100:
         raise BadInput("A rater needs a name of 1 to 100 characters.")

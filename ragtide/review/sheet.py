@@ -19,7 +19,7 @@ _SUBJECTS = "select subject, metric from scores where subject is not null"
 
 
 def write_sheet(queue: Queue, size: int | None, rater: str | None, path: PathLike) -> int:
-    """The judge's verdicts stay out of it."""
+    """Write the queue as a sheet, without the judge's scores, and return the number of rows."""
     if not (write := _WRITERS.get(path.suffix.lower())):
         raise BadInput(f"{path}: end the name in .xlsx or .csv.")
     if path.exists():

@@ -19,7 +19,7 @@ _PORT = 8765
 
 
 def serve(store: Store, host: str, port: int | None, ready: Callable[[str], None]) -> None:
-    """Until interrupted. `ready` is given the address once connections are taken."""
+    """Serve the pages until interrupted. `ready` is given the address once connections are taken."""
     password = os.environ.get(PASSWORD)
     if not (password or is_loopback(host)):
         raise BadInput(f"--host {host} lets other machines in. Put a password in {PASSWORD}.")

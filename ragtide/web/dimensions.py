@@ -20,7 +20,7 @@ _TYPES = {name: model for name, model in TYPES.items() if name not in SUITE_ONLY
 class Change(BaseModel):
     name: str
     was: str | None = None
-    """The dimension's name so far. A new one has none."""
+    """This is the dimension's name before the change. A new one has none."""
     definition: dict[str, Any] = {}
     release: list[str] = []
 

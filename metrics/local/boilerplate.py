@@ -19,7 +19,7 @@ SOURCE_ZH = (
     r"(?:资料库?|文件|文档|上下文|段落|材料|手册|知识库|文本|文章|原文|内容|信息|资讯|[搜检]索结果|文(?=中))"
 )
 
-_COURTESY = regex.compile(
+_BOILERPLATE = regex.compile(
     r"(?:hello|hi|hey|greetings|dear|good (?:morning|afternoon|evening|day))(?: there| again"
     r"| all| customer)?"
     r"|sure(?: thing)?|certainly|of course|ok(?:ay)?|absolutely|well|no problem|you're welcome|welcome|cheers"
@@ -69,18 +69,18 @@ _EDGE = regex.compile(r"^[^\p{L}\p{N}]+|[^\p{L}\p{N}]+$")
 
 
 def plain(text: str) -> str:
-    """The spelling that the patterns of this package expect."""
+    """Return the text in the spelling that this package's patterns expect."""
     return " ".join(fold(text).replace("’", "'").split())
 
 
 def substance(sentence: str) -> str:
-    """The sentence without its courtesies and its pointers to the sources. Empty if nothing else is left."""
+    """Return the sentence without boilerplate and pointers to the sources. The result may be empty."""
     phrases = _PHRASE.findall(_POINTER.sub("", sentence))
-    kept = [place for place, phrase in enumerate(phrases) if not _is_courtesy(phrase)]
+    kept = [place for place, phrase in enumerate(phrases) if not _is_boilerplate(phrase)]
     stated = "".join(phrases[kept[0] : kept[-1] + 1]).strip(" ,，") if kept else ""
     return "" if _ANNOUNCEMENT.fullmatch(plain(stated)) else stated
 
 
-def _is_courtesy(phrase: str) -> bool:
+def _is_boilerplate(phrase: str) -> bool:
     words = _EDGE.sub("", plain(phrase))
-    return not words or bool(_COURTESY.fullmatch(words))
+    return not words or bool(_BOILERPLATE.fullmatch(words))

@@ -1,4 +1,4 @@
-"""How much of a long reference an answer gives. Nobody repeats such a text in every detail."""
+"""Claim recall: how much of a long reference an answer gives. Nobody repeats such a text in every detail."""
 
 from ragtide.language.words import is_chinese, length, terms
 from ragtide.metrics.local.claims import claims
@@ -10,7 +10,7 @@ from ragtide.metrics.local.quantities import implied, missing
 from ragtide.models.onnx.entailment import infer
 
 _LONG = 40  # words
-_LINE, _STEEPNESS = 0.4, 5.0
+_THRESHOLD, _STEEPNESS = 0.4, 5.0
 _NEAR_COPY = 0.7
 
 
@@ -18,13 +18,13 @@ def is_long(reference: str) -> bool:
     return length(reference) > _LONG
 
 
-def points(reference: str, answer: str) -> list[Finding]:
-    """One finding for each claim of the reference, whose gist is enough."""
+def claim_recall(reference: str, answer: str) -> list[Finding]:
+    """Return a finding for each claim of the reference. The answer need only give a claim's main point."""
     evidence = Evidence([answer])
-    return [_point(claim, evidence) for claim in claims(reference) or [reference]]
+    return [_recall_one(claim, evidence) for claim in claims(reference) or [reference]]
 
 
-def _point(claim: str, evidence: Evidence) -> Finding:
+def _recall_one(claim: str, evidence: Evidence) -> Finding:
     if not evidence.sentences or denies(evidence.around(claim), claim):
         return Finding(MIN_MARGIN, claim)
     if wording(claim) in evidence.wordings:
@@ -33,7 +33,7 @@ def _point(claim: str, evidence: Evidence) -> Finding:
     meaning = float(closeness(claim, [nearest])[0])
     # Two languages share no words, and their vectors stand in at the usual discount.
     words = share(claim, evidence.terms) if is_chinese(claim) == is_chinese(nearest) else meaning - 0.2
-    margin = _STEEPNESS * ((words + meaning) / 2 - _LINE)
+    margin = _STEEPNESS * ((words + meaning) / 2 - _THRESHOLD)
     if margin < 0:
         return Finding(margin, claim)
     changed = missing(claim, evidence.numbers) and missing(nearest, implied(claim))
