@@ -1,1 +1,1 @@
-"""Prefect flows, and the server that they run on."""
+"""The flows: evaluation, calibration, imports, and triggered runs."""

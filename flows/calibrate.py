@@ -1,4 +1,4 @@
-"""A judge or dimension against rows that people labelled."""
+"""Checking a judge or dimension against rows that people labelled."""
 
 from typing import Any
 
@@ -13,7 +13,10 @@ from ragtide.tasks.ingest import ingest
 
 
 def calibrate(suite: Suite, limit: int | None = None, fresh: bool = False) -> dict[str, Any]:
-    """Score the suite's dataset on its one metric. It is stored as a run, so no verdict is paid for twice."""
+    """Score the suite's dataset on its one metric, and return the agreement with people's labels.
+
+    The result is stored as a run, so no judgment is paid for twice.
+    """
     as_labelled = {
         "name": f"calibrate:{suite.dataset.stem}",
         "retriever": None,

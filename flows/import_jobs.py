@@ -1,4 +1,4 @@
-"""Past Bedrock jobs' output as runs of the history."""
+"""Importing the output of past Bedrock jobs into the history as runs."""
 
 from datetime import UTC, datetime
 

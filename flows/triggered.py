@@ -23,12 +23,15 @@ from ragtide.suite.loading import load_suite
 
 
 def _on_crashed(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
-    """Called by the runner where the flow's own process died."""
+    """Send a crash notification. The runner calls this when the flow's own process has died."""
     notify_of_crash(Path(flow_run.parameters["suite"]), state.message or "")
 
 
 def _end_with_parent(parent: int) -> None:
-    """After `kill -9` of the runner, this process would hold the suite's lock against the next one."""
+    """Exit when the runner is gone.
+
+    After `kill -9` of the runner, this process would otherwise keep holding the suite's lock.
+    """
     while os.getppid() == parent:
         time.sleep(0.5)
     os._exit(3)

@@ -1,1 +1,1 @@
-"""The stages of an evaluation, one Prefect task a file."""
+"""The stages of an evaluation, one Prefect task per file."""

@@ -11,7 +11,7 @@ from ragtide.tasks.sample import Sampled
 from ragtide.tasks.stage import stage
 
 _BATCH = 10_000
-# In one order, so that equal scores give equal figures to the last digit, however they were sharded.
+# The rows are sorted, so that equal scores give exactly equal figures however they were sharded.
 _SCORED = """
 select metric, status, value, passed, label, conversation_id, stratum, slice, weight, answerable
 from scores join items using (item_id) order by metric, item_id
@@ -25,7 +25,7 @@ def aggregate(run: Run, sampled: Sampled, shards: Shards, documents: dict[str, s
     for table in ("retrievals", "contexts", "answers", "scores"):
         tables = tables.with_arrow(table, (piece for shard in shards for piece in shard.arrow(table)))
     items = pa.concat_tables(piece for shard in shards for piece in shard.arrow("items"))
-    # Back in the dataset's order, which the shards do not keep.
+    # This restores the dataset's order, which the shards do not keep.
     order = pc.index_in(sampled.item_ids.to_arrow().cast(pa.string()), items["item_id"].combine_chunks())
     tables = tables.with_arrow(
         "items", (items.take(order[at : at + _BATCH]) for at in range(0, len(order), _BATCH))

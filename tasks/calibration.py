@@ -35,9 +35,9 @@ _WORST = 10
 
 class Labels(NamedTuple):
     values: dict[str, float]
-    """In 0..1, by item."""
+    """These are the labels by item id, scaled from 0 to 1."""
     line: float
-    """From here up, a label is a yes."""
+    """A label at or above this value counts as a yes."""
 
 
 @stage
@@ -108,7 +108,7 @@ def measure_agreement(run: Run, summary: Summary, people: Labels) -> dict[str, A
 
 
 def _words(metric: AnyMetric) -> dict[str, float]:
-    """What a label may be, beside a number."""
+    """Return the words that a label may be in place of a number, with their values."""
     good = float(metric.higher_is_better)
     # Whether a refusal passes depends on the question, so "pass" does not say what people saw.
     words = _WORDS | ({} if metric.name == "refusal" else {"pass": good, "fail": 1 - good})
@@ -118,7 +118,7 @@ def _words(metric: AnyMetric) -> dict[str, float]:
 
 
 def _range(metric: AnyMetric, given: list[str]) -> tuple[int, int]:
-    """An `llm_score` dimension's own range, where the labels show that people used it."""
+    """Return the labels' range: an `llm_score` dimension's own if people used it, or else 0 to 1."""
     if isinstance(metric, PromptedMetric) and metric.numeric:
         low, *_, high = map(int, metric.values)
         numbers = [number for number in map(_number, given) if not math.isnan(number)]

@@ -35,7 +35,7 @@ class Compared(NamedTuple):
     verdict: str
     kb_changed: bool
     baseline: str | None
-    """The suite's baseline from now on, which is this run if it is the first."""
+    """This is the suite's baseline from now on. It is this run if this is the first."""
     details: dict[str, Any]
 
 
@@ -138,12 +138,12 @@ def _diagnoses(run: Run, shard: Shard, earlier: Earlier) -> Iterator[Row]:
         metric for metric in run.metrics if metric.reads("answer") and not isinstance(metric, HumanMetric)
     ]
     items = join_items(shard.read)
-    outlines = [old.some(items) for old in earlier.runs.values()]
+    digests = [old.some(items) for old in earlier.runs.values()]
     for item_id, item in items.items():
-        found = (old[item_id] for old in outlines if item_id in old)
+        found = (old[item_id] for old in digests if item_id in old)
         same = [before for before in found if before["content_hash"] == item["content_hash"]]
         item["holds_reference"] = holds_reference(item)
-        # A run in which the item went well tells most about what has changed since.
+        # A run in which the item went well says most about what has changed since.
         cause = diagnose(item, of_answer, min(same, key=lambda before: before["cause"] != "ok", default=None))
         yield {"item_id": item_id, "cause": cause, "holds_reference": item["holds_reference"]}
 
@@ -153,7 +153,7 @@ def _kb_changed(run: Run) -> bool:
         now = observe(run.suite)
         changed = now != run.kb_state or bool(now and now.busy) or run.request.trigger.is_superseded()
     except (RagtideError, httpx.HTTPError):
-        # The results are paid for. Not knowing only keeps them from becoming a baseline.
+        # The results are paid for, so the run goes on. It only cannot become a baseline.
         changed = True
     if changed:
         run.attempt.note(

@@ -25,13 +25,13 @@ from ragtide.tasks.stage import stage
 class Imported(ComputedMetric):
     theirs: str
     span: tuple[float, float] | None
-    """The lowest and highest result, where they are known."""
+    """These are the lowest and highest possible results, if they are known."""
 
     def copied(self, result: Result | None) -> Score:
         if result is None:
             return Score(status="failed", reason="Bedrock's output has no result for this item.")
         value, reason, _ = result
-        # ragtide's own output has only a null, and these words, to tell of a failure.
+        # In ragtide's own output, only a null with these words marks a failure.
         if value is None and re.match(r"The judge gave no verdict|\w+ failed:", reason or ""):
             return Score(status="failed", reason=reason)
         if not isinstance(value, float):
@@ -91,7 +91,7 @@ def _metric(path: PathLike, theirs: str, results: list[Result]) -> Imported:
 
 
 def _defined_span(path: PathLike, name: str) -> tuple[float, float] | None:
-    """From the definition that Bedrock keeps in the job's folder, if that is at hand."""
+    """Return a metric's range from the definition in the Bedrock job's folder, if that is available."""
     job = next(
         (folder.parent for folder in path.parents if folder.name in ("inference_configs", "models")), None
     )

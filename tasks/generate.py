@@ -10,7 +10,7 @@ from ragtide.tasks.stage import stage
 
 @stage
 def generate(run: Run, shards: Shards) -> Shards:
-    """A service that both retrieves and answers brings the contexts with its answers."""
+    """Add the answers to the shards. A service that also retrieves adds the contexts too."""
     if run.suite.generator is None:
         return shards
     shards = [

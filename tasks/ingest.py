@@ -30,7 +30,7 @@ def ingest(run: Run, tags: Collection[str] = ()) -> DatasetIndex:
 
 
 def _lone_answer(run: Run, fields: Collection[str]) -> str | None:
-    """Why a lone answer column may be the reference; None where it can only be the system's answer."""
+    """Return why a lone answer column may be the reference, or None if it must be the system's answer."""
     suite = run.suite
     readers = [metric for metric in run.metrics if metric.reads("reference")]
     if readers and suite.generator:
@@ -47,5 +47,5 @@ def _lone_answer(run: Run, fields: Collection[str]) -> str | None:
 
 
 def _sources(run: Run) -> set[str]:
-    """The folder's sources, so that a gold id with a comma in it is not taken for two."""
+    """Return the folder's sources, so that a gold id with a comma in it is not taken for two."""
     return {document.source for document in run.folder.read()[0]} if run.folder else set()

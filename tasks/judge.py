@@ -15,7 +15,7 @@ from ragtide.tasks.stage import stage
 class Judged(NamedTuple):
     shards: Shards
     requested: int = 0
-    """How many scores a judge was needed for."""
+    """A judge was needed for this many scores."""
     calls_made: int = 0
     calls_reused: int = 0
 

@@ -91,7 +91,7 @@ def _row(run: Run, judged: Judged, compared: Compared, notices: list[str]) -> di
 
 
 def _write_artifact(summary: Summary) -> None:
-    """It holds only figures, because deleting a run does not reach Prefect's database."""
+    """Write the Prefect artifact. It holds only figures, as deleting a run does not reach Prefect."""
     from prefect.artifacts import create_markdown_artifact
 
     # The run is committed, and a Prefect server that is down must not make it look otherwise.
@@ -113,14 +113,14 @@ def _how_it_began(run: Run) -> list[str]:
 
 
 def _write_report(run: Run, summary: Summary) -> str | None:
-    """Return where the report is."""
+    """Write the run's report, and return its location, or None if it could not be stored."""
     store, run_id, draft = run.attempt.store, run.attempt.state.run_id, run.attempt.scratch / "report.html"
     try:
         while not store.report(run_id):
             present = set(store.tables.names("runs"))
             draft.write_bytes(rereading(lambda: report_page(store, summary)).encode())
             store.tables.put(report_name(run_id), draft)
-            # It may quote a run that was deleted meanwhile.
+            # The report may quote a run that was deleted meanwhile.
             if not present <= set(store.tables.names("runs")):
                 store.tables.remove(report_name(run_id))
     except (OSError, RagtideError) as error:

@@ -16,7 +16,7 @@ from ragtide.tasks.stage import stage
 class Retrieved(NamedTuple):
     shards: Shards
     documents: dict[str, str]
-    """Each document's hash by its source. Only a folder's documents can be listed."""
+    """This maps each document's source to its hash. Only a folder's documents can be listed."""
 
 
 @stage

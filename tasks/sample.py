@@ -15,16 +15,16 @@ from ragtide.tasks.stage import stage
 
 _NONE = "(none)"
 _FOR_A_CLUSTER = 32
-"""Even a small run is cut into this many, so that every worker gets some."""
+"""On a cluster, even a small run is cut into this many shards, so that every worker gets some."""
 
 
 class Sampled(NamedTuple):
     shards: Shards
-    """Each has its items, and those of the dataset's own contexts and answers that the run uses."""
+    """Each shard has its items, and those of the dataset's own contexts and answers that the run uses."""
     item_ids: pl.Series
-    """They are in the dataset's order."""
+    """The ids are in the dataset's order."""
     scope: dict[str, int]
-    """It holds the dataset's conversations as `population`, the drawn `conversations`, and their `items`."""
+    """This counts the dataset's conversations (`population`), the drawn `conversations` and their `items`."""
 
 
 @stage
@@ -61,10 +61,15 @@ def sample(run: Run, dataset: DatasetIndex) -> Sampled:
 
 
 def _parts(drawn: pl.DataFrame, fewest: int) -> Iterator[pl.DataFrame]:
-    """Dealt out by hash, so that a block of bad rows cannot look like a server that is down."""
+    """Yield each shard's rows.
+
+    Conversations are assigned by hash, so that a block of bad rows cannot look like a server that is down.
+    """
     share = pl.max_horizontal(pl.col("size") / MOST_BYTES, 1 / MOST_ITEMS, fewest / drawn.height)
-    talks = drawn.group_by("conversation_id").agg(share=share.sum()).sort(pl.col("conversation_id").hash(0))
-    numbered = talks.select("conversation_id", shard=(pl.col("share").cum_sum() - 1e-9).floor())
+    conversations = (
+        drawn.group_by("conversation_id").agg(share=share.sum()).sort(pl.col("conversation_id").hash(0))
+    )
+    numbered = conversations.select("conversation_id", shard=(pl.col("share").cum_sum() - 1e-9).floor())
     for _, part in drawn.join(numbered, on="conversation_id", maintain_order="left").group_by(
         "shard", maintain_order=True
     ):
@@ -91,7 +96,7 @@ def _shard(run: Run, number: int, rows: list[Row]) -> Shard:
 
 
 def _values(run: Run, firsts: pl.DataFrame, tags: set[str], name: str) -> pl.Expr:
-    """What each conversation's first turn has in a column, or in one of the two derived ones."""
+    """Return what to stratify by: a column of each first turn, or `turns` or `question_length`."""
     fields = {column.casefold(): field for field, column in run.suite.columns.items()}
     field = fields.get(name.casefold(), name.casefold())
     if field in ("category", "answerable", "must_pass") and firsts[field].is_not_null().any():
@@ -99,7 +104,7 @@ def _values(run: Run, firsts: pl.DataFrame, tags: set[str], name: str) -> pl.Exp
     if name == "turns":
         return pl.col("turns").clip(upper_bound=3).replace_strict({1: "1 turn", 2: "2 turns", 3: "3+ turns"})
     if name == "question_length":
-        # Fixed bounds: quantiles would move as the file grows, and reshuffle the sample.
+        # The bounds are fixed, because quantiles would move as the file grows and reshuffle the sample.
         words = pl.col("words")
         return (
             pl.when(words <= 8)

@@ -25,7 +25,7 @@ def stage(function: Callable[Concatenate[Run, P], T]) -> Callable[Concatenate[Ru
     def call(run: Run, /, *args: P.args, **kwargs: P.kwargs) -> T:
         attempt, name, results = run.attempt, function.__name__, []
 
-        # It takes and returns nothing, or Prefect would walk through every row on each call.
+        # The task takes and returns nothing, or Prefect would walk through every row on each call.
         def timed() -> None:
             attempt.state.stage = name
             attempt.save()

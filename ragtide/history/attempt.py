@@ -1,4 +1,4 @@
-"""An unfinished run: a locked folder under `work/` with its state, journal and draft tables."""
+"""An unfinished run: a locked folder under `work/` with its state, journal and staged tables."""
 
 import re
 import shutil
@@ -21,11 +21,11 @@ class Attempt:
         self.store, self.folder, self.state = store, folder, state
         self.journal = Journal(folder / "journal.jsonl")
         self.scratch = folder / "scratch"
-        """For all that can be made again."""
+        """This folder holds the files that can be made again."""
         self.continues: str | None = None
-        """The id of the stopped or inconclusive run whose journal this attempt took over."""
+        """This is the id of the stopped or inconclusive run whose journal this attempt took over."""
         self.passed_over: str | None = None
-        """The sentence that says why an earlier run, which `--resume` would continue, is not continued."""
+        """This sentence says why an earlier run, which `--resume` would continue, is not continued."""
 
     def save(self) -> None:
         replace_file(self.folder / "state.json", self.state.model_dump_json().encode())
@@ -52,7 +52,7 @@ class Attempt:
             self.save()
 
     def empty(self) -> None:
-        """Remove the state last, so that a crash leaves no text in a folder without an owner."""
+        """Remove the attempt's files. The state goes last, so a crash leaves no text without an owner."""
         shutil.rmtree(self.scratch, ignore_errors=True)
         for file in sorted(self.folder.glob("*"), key=lambda file: file.name == "state.json"):
             if file.is_file() and file.name != "lock":
@@ -60,7 +60,7 @@ class Attempt:
 
 
 def attempts(store: Store) -> list[Attempt]:
-    """Every attempt that has a folder, newest first."""
+    """Return every attempt that has a folder, newest first."""
     folders = (folder for folder in store.work.glob("*") if re.fullmatch("[0-9a-f]{12}", folder.name))
     found = [Attempt(store, folder, state) for folder in folders if (state := _read_state(store, folder))]
     return sorted(found, key=lambda attempt: attempt.state.started_at, reverse=True)
@@ -68,7 +68,7 @@ def attempts(store: Store) -> list[Attempt]:
 
 @contextmanager
 def locked(attempt: Attempt) -> Iterator[bool]:
-    """Holds it, unless it is running, and says whether it does."""
+    """Lock the attempt unless it is running, and yield whether the lock was taken."""
     lock = try_lock(attempt.folder, timeout=0)
     try:
         yield lock is not None
@@ -106,7 +106,8 @@ def _read_state(store: Store, folder: Path) -> State | None:
         return None
     except ValueError:
         pass
-    # It matches no command, so it is never continued. Its verdicts and its spending still count.
+    # This stand-in state matches no command, so it is never continued. The run's judgments and spending still
+    # count.
     run_id = next((call.run_id for call in deque(Journal(folder / "journal.jsonl"), maxlen=1)), folder.name)
     store.tables.report(f"The stopped run {run_id} is left out: {folder / 'state.json'} is damaged.")
     return State(

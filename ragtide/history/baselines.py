@@ -16,7 +16,7 @@ from ragtide.progress import notice
 from ragtide.records import Row, digest
 
 UNKNOWN = "unknown"
-"""It stands for the baseline's id where the record of that is damaged."""
+"""This stands for the baseline's id if its record is damaged."""
 _PINS = "from baselines where suite = $1 order by automatic is not true, pinned_at"
 _GOOD = """
 select run_id, finished_at, verdict from runs
@@ -32,11 +32,11 @@ where (details ->> '$.comparisons[0].role') = 'baseline'
 
 class Baselines(NamedTuple):
     baseline: str | None = None
-    """It is named even where its run has since been deleted or damaged."""
+    """The baseline is named even if its run has since been deleted or damaged."""
     last_pass: str | None = None
-    """None where that is the baseline."""
+    """This is the latest run that passed, or None if that is the baseline."""
     damaged: Sequence[str] = ()
-    """The runs that passed after `last_pass`, and cannot be read."""
+    """These runs passed after `last_pass`, but cannot be read."""
 
 
 def pin(store: Store, run_id: str) -> str:
@@ -62,7 +62,7 @@ def find_baselines(store: Store, suite: str) -> Baselines:
 def _find(store: Store, suite: str) -> Baselines:
     with store.connect(["baselines"], damaged_too=True) as connection:
         good, pins = rows(connection, _GOOD, suite), rows(connection, _PINS, suite)
-        # There is no record yet in a store of version 0.1, or after a crash just behind the commit.
+        # There is no record yet in a store of version 0.1, or after a crash just after the commit.
         named = pins[-1:] or rows(connection, _LAST_USED, suite)
         known = rows(
             connection, "select run_id, suite from runs union all select run_id, suite from baselines"
@@ -88,7 +88,10 @@ def _find(store: Store, suite: str) -> Baselines:
 
 
 def _latest_pin_is_damaged(store: Store, suite: str, suites: set[str]) -> bool:
-    """No older pin may apply then. A pin of version 0.1 is not named for its suite, so it may be any's."""
+    """Return whether the suite's latest pin is damaged, in which case no older pin may apply.
+
+    A pin of version 0.1 is not named for its suite, so it may belong to any suite.
+    """
     others = tuple(f"baselines/{start}" for start in ["first-", *map(_prefix, suites - {suite})])
     names = [name for name in store.tables.names("baselines") if not name.startswith(others)]
     if not (damaged := store.tables.faults(names)):

@@ -10,14 +10,14 @@ from ragtide.history.store import PACKED, Store, rows
 from ragtide.history.worker_files import recover
 
 _DAY = 86_400
-"""Longer than any commit takes, or any reader holds a pack."""
+"""A day is longer than any commit takes, or than any reader holds a pack (a compacted file)."""
 
 
 def compact(store: Store, abandoned_after: timedelta) -> dict[str, int]:
     recover(store)
     removed = 0
     for attempt in attempts(store):
-        # One that holds paid results can still be resumed, so it gets its time.
+        # An attempt that holds paid results can still be resumed, so it stays until it is abandoned.
         is_abandoned = datetime.now(UTC) - attempt.written_at() >= abandoned_after
         if is_abandoned or all(call.reply is None for call in attempt.journal):
             removed += discard(attempt)
@@ -30,7 +30,7 @@ def compact(store: Store, abandoned_after: timedelta) -> dict[str, int]:
     unnamed = [name for name in old_packs if name < newest]
     for name in (name for table in store.per_run for name in store.tables.names(table)):
         run_id = name.partition("/")[2][:12]
-        # The files of a run whose own file is damaged stay, since that one may be restored.
+        # A run's tables stay if its `runs` file is damaged, since that file may be restored.
         if name not in named[run_id] if run_id in named else not store.is_committed(run_id):
             unnamed.append(name)
     files = [name for name in unnamed if time.time() - store.tables.written_at(name) > _DAY]
@@ -44,7 +44,7 @@ def pack(store: Store) -> int:
     stem, tables = f"packs/{time.time_ns():020}{secrets.token_hex(2)}", store.tables
     copies = {"labels": given_labels(tables)}
     with store.connect(PACKED) as connection:
-        # `runs` is the last of them: readers take it as proof that the others exist.
+        # `runs` is written last, because readers take it as proof that the others exist.
         copies |= {table: connection.sql(f"from {table}").to_arrow_table() for table in PACKED}
     sources = {f"runs/{run_id}.parquet" for run_id in copies["runs"]["run_id"].to_pylist()}
     written = [table for table in copies if len(copies["labels" if table == "labels" else "runs"])]

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 T = TypeVar("T")
 TRUSTING, CHECKING, THOROUGH = range(3)
 care = ContextVar("care", default=TRUSTING)
-"""Whether files are checked once, checked again, or read through."""
+"""This says whether files are checked once, checked again, or read through."""
 
 
 def fault(path: Path) -> str | None:

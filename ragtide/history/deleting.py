@@ -28,7 +28,7 @@ from ragtide.history.worker_files import recover
 from ragtide.records import Row
 
 _GRACE = 2.0
-"""Seconds for which a reader that has just opened a run can still read it."""
+"""A reader that has just opened a run can still read it for this many seconds."""
 _RECORD = pa.schema({"run_id": pa.string(), "suite": pa.string(), "has_note": pa.bool_()})
 _RUNS = "select run_id, suite, started_at, note is not null as has_note, 'finished' as status from runs"
 
@@ -38,10 +38,10 @@ class Plan:
     runs: list[Row]
     """Each has its `run_id`, `suite`, `started_at`, `status`, and whether it is a `baseline`."""
     kept: list[Row]
-    """Those that are old enough, but are a baseline or in use."""
+    """These runs are old enough to delete, but are a baseline or in use."""
     labels: int
     reports: list[str]
-    """The other runs whose reports quote them."""
+    """These are the ids of other runs whose reports quote the deleted ones."""
 
     def describe(self) -> str:
         lines = ["These runs will go:" if self.runs else "There is no run to delete."]
@@ -64,7 +64,7 @@ class Plan:
 
 
 def plan(store: Store, names: Sequence[str], before: datetime | None) -> Plan:
-    """Return what goes if these runs, or those that began before that time, are deleted."""
+    """Return what would be removed by deleting the named runs, or those that began before `before`."""
     known, unfinished = _known_runs(store), _unfinished(store)
     if before:
         old = [
@@ -108,7 +108,7 @@ def delete(store: Store, runs: Sequence[Row]) -> None:
         unfinished_label = name.startswith("labels/.") and time.time() - tables.written_at(name) > _GRACE
         if own or unfinished_label or name in quoting or name in labelled:
             tables.remove(name)
-    # After the labels, and listed anew: a pack that is being written now checks for itself.
+    # Packs go after the labels and are listed anew. A pack being written now checks itself.
     packs = [name for name in tables.all_names() if name.startswith("packs/")]
     for name in sorted(packs, key=lambda name: ".runs." not in name):
         tables.remove(name)
@@ -189,7 +189,7 @@ def _clear_work(store: Store, ids: Collection[str]) -> None:
         if not _runs_in(attempt).isdisjoint(ids):
             discard(attempt)
         else:
-            # A killed run's scratch may hold a report that quotes them.
+            # A killed run's scratch folder may hold a report that quotes the deleted runs.
             attempt.clear_scratch()
     shutil.rmtree(store.work / "reports", ignore_errors=True)
     forget_embeddings(store, ids)
@@ -198,5 +198,5 @@ def _clear_work(store: Store, ids: Collection[str]) -> None:
 
 
 def _runs_in(attempt: Attempt) -> set[str]:
-    """A retry's journal also holds the calls of the runs before it."""
+    """Return the ids of the runs in an attempt. A retry's journal also holds earlier runs' calls."""
     return {attempt.state.run_id, *(call.run_id for call in attempt.journal)}

@@ -15,7 +15,7 @@ PAIR_KEY = r"""md5(to_json([
     list_transform([question, answerable::varchar], lambda text: regexp_replace(text, '\s+', '', 'g')),
     list_sort(list_transform(reference, lambda text: regexp_replace(text, '\s+', '', 'g')))
 ]))"""
-"""SQL for what must be equal, beside its id, for an item to be the same in two runs.
+"""This SQL hashes what must be equal, besides the id, for an item to be the same in two runs.
 
 Gold ids are left out: when documents are renamed, a question must not leave the comparison.
 """
@@ -45,7 +45,7 @@ class RunDigest:
     documents: dict[str, str]
     estimates: list[Row]
     origin: str | None = None
-    """Of a stored run, its suite's file or else its dataset."""
+    """For a stored run, this is its suite's file, or else its dataset."""
 
     def some(self, ids: Collection[str]) -> dict[str, Row]:
         found = self.items.filter(pl.col("item_id").is_in(pl.Series(list(ids), dtype=pl.String).implode()))
@@ -53,7 +53,7 @@ class RunDigest:
 
 
 def digest_of(run_id: str, connection: duckdb.DuckDBPyConnection) -> RunDigest:
-    """From a connection to the run's `TABLES`."""
+    """Build a run's digest from a connection to its `TABLES`."""
     documents = {row["source"]: row["hash"] for row in rows(connection, "from documents")}
     items, scores = (connection.sql(query).pl() for query in (_ITEMS, _SCORES))
     return RunDigest(run_id, items, scores, documents, rows(connection, "from estimates"))

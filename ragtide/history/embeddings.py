@@ -82,7 +82,7 @@ def _exists(store: Store) -> bool:
 
 
 def _in_cache(store: Store, work: Callable[[sqlite3.Connection], T]) -> T:
-    """Do the work in one transaction. A damaged cache is begun again."""
+    """Do the work in one transaction. A damaged cache is replaced with an empty one."""
     path = store.work / "embeddings.sqlite"
 
     def attempt() -> T:

@@ -13,7 +13,7 @@ _TABLES = ("items", "retrievals", "contexts", "answers", "scores", "diagnoses", 
 
 
 def join_items(table: Tables) -> dict[str, Row]:
-    """The items by id, each with its `contexts`, its `answer`, its `scores` by metric, and its `cause`."""
+    """Return the items by id, each with its `contexts`, `answer`, `scores` by metric, and `cause`."""
     # The scores' order is the suite's, whatever order their rows come in.
     metrics = dict.fromkeys(row["metric"] for row in table("estimates"))
     items: dict[str, Row] = {
@@ -49,7 +49,7 @@ def run_items(store: Store, run_id: str, only: Collection[str] | None = None) ->
         def table(name: str) -> list[Row]:
             if only is None or name == "estimates":
                 return rows(connection, f"from {name}")
-            # Filtered here, because a join would not keep turns and passages in their order.
+            # Rows are filtered here, because a join would not keep turns and passages in their order.
             batches = connection.sql(f"from {name}").to_arrow_reader(1000)
             wanted = pa.array(list(only), pa.string())
             return [row for b in batches for row in b.filter(pc.is_in(b["item_id"], wanted)).to_pylist()]

@@ -18,7 +18,7 @@ CURRENT = """
 from (from given qualify row_number() over (partition by subject, rater order by file desc) = 1)
 where label is not null order by file, item_id
 """
-"""Each rater's last word on each subject. A row without a label takes the one before it back."""
+"""This selects each rater's latest label on each subject. A row without a label undoes the one before it."""
 
 
 def add_labels(storage: Storage, labels: Iterable[Row]) -> None:
@@ -28,7 +28,7 @@ def add_labels(storage: Storage, labels: Iterable[Row]) -> None:
 
 
 def given_labels(storage: Storage) -> pa.Table:
-    """All that were ever given, from the newest pack and the files that came after it."""
+    """Return every label ever given, from the newest pack and the files that came after it."""
     packs = [name for name in storage.names("packs") if name.endswith(".labels.parquet")]
     packed = [_read(path) for path in storage.fetch([] if storage.faults(packs[-1:]) else packs[-1:])]
     known = {name for pack in packed for name in pack["file"].to_pylist()}

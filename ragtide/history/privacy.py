@@ -22,7 +22,10 @@ def make_private(part: Path) -> None:
 
 
 def _mode(parent: Path) -> int:
-    """A folder is set up for a group by its set-group-id bit or by a default access list."""
+    """Return the mode for a new folder.
+
+    The group gets access if the parent has the set-group-id bit or a default access list.
+    """
     shared = bool(parent.stat().st_mode & stat.S_ISGID)
     with suppress(AttributeError, OSError):
         shared = shared or bool(os.getxattr(parent, "system.posix_acl_default"))

@@ -1,4 +1,4 @@
-"""Results that were paid for before: the verdicts of the store's earlier runs."""
+"""Results that were paid for before: the judgments of the store's earlier runs."""
 
 import threading
 from collections.abc import Collection, Iterator
@@ -25,7 +25,7 @@ qualify row_number() over (partition by key order by status = 'ok' desc, finishe
 
 
 def stopped_journals(attempt: Attempt) -> list[Journal]:
-    """Return those of the store's other unfinished runs, newest first."""
+    """Return the journals of the store's other unfinished runs, newest first."""
     return [
         other.journal
         for other in attempts(attempt.store)
@@ -35,7 +35,7 @@ def stopped_journals(attempt: Attempt) -> list[Journal]:
 
 @contextmanager
 def earlier_judgments(attempt: Attempt) -> Iterator[FindEarlier]:
-    """Give a function that finds the store's earlier judge calls, in committed runs and in unfinished ones.
+    """Yield a function that finds the store's earlier judge calls, in committed and unfinished runs.
 
     Under each key it returns the latest call that gave a result, else one that failed. Only a call from a
     journal has an `id`.
@@ -44,7 +44,8 @@ def earlier_judgments(attempt: Attempt) -> Iterator[FindEarlier]:
     journals = [stack.enter_context(journal.held_open()) for journal in stopped_journals(attempt)]
 
     def committed(keys: Collection[str]) -> dict[str, Call]:
-        # Not before: it opens a file of every earlier run, which a run without a judge never reads.
+        # Connecting waits until now, as it opens a file of every earlier run, which a run without a judge
+        # never needs.
         if not connections or care.get() != TRUSTING:
             connections.append(stack.enter_context(attempt.store.connect(["calls"])))
         connections[-1].register("wanted", pa.table({"key": pa.array(list(keys), pa.string())}))
@@ -71,7 +72,7 @@ def earlier_judgments(attempt: Attempt) -> Iterator[FindEarlier]:
 
 @contextmanager
 def judging_alone(attempt: Attempt) -> Iterator[None]:
-    """Wait until no other run of the suite here is judging, or both would pay for the same verdicts."""
+    """Wait until no other run of the suite here is judging, or both would pay for the same judgments."""
     lock = FileLock(attempt.store.work / f"{digest(attempt.state.suite)[:16]}.judging")
     try:
         lock.acquire(timeout=0)

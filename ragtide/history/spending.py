@@ -20,9 +20,10 @@ def recorded(attempt: Attempt) -> int:
 
 @contextmanager
 def taking_over(attempt: Attempt) -> Iterator[dict[str, list[Call]]]:
-    """Give the unrecorded calls, by run, of the suite's stopped runs and of those whose verdicts were reused.
+    """Yield, by run, the unrecorded calls of stopped runs that this run is to record.
 
-    Each of them is marked first and held meanwhile. The mark counts once this run is committed.
+    These are the suite's stopped runs, and those whose judgments were reused. Each is marked first and stays
+    locked meanwhile. The mark counts once this run is committed.
     """
     reused, found = {call.id for call in attempt.journal if call.restored}, {}
     with ExitStack() as held:

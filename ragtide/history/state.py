@@ -9,26 +9,26 @@ from pydantic import BaseModel, Field
 class State(BaseModel):
     suite: str
     fingerprint: str
-    """A hash of the settings, dataset and knowledge base: a run resumes only under the same one."""
+    """This hashes the settings, dataset and knowledge base. A run resumes only if it is unchanged."""
     judge: str
-    """The same for the judge's settings, which may still be corrected until it has given a verdict."""
+    """This hashes the judge's settings, which may still be corrected until it has given a judgment."""
     system: str | None = ""
-    """The same for the versions and addresses of the user's own systems. It is None where one is unknown."""
+    """This hashes the versions and addresses of the user's own systems. It is None if one is unknown."""
     gate: str = ""
-    """The same for all that decides the verdict, given the scores."""
+    """This hashes all that decides the verdict, given the scores."""
     fresh: bool
     keyed: bool = False
-    """Its id comes from a sync or a cron time, so it continues no run but itself."""
+    """The run's id comes from a sync or a cron time, so it continues no run but itself."""
     run_id: str = Field(default_factory=lambda: secrets.token_hex(6))
     seed: str = Field(default_factory=lambda: secrets.token_hex(6))
-    """Stays with the journal, where a retry gets a new `run_id`."""
+    """The seed stays with the journal, whereas a retry gets a new `run_id`."""
     started_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     kept_since: datetime | None = None
-    """In a retry, when the first of the runs whose results it keeps began."""
+    """In a retry, this is the start of the first run whose results it keeps."""
     failed_calls: bool = False
     """The run is inconclusive through failed calls, so its journal stays for a retry."""
     recorded_by: dict[str, int] = {}
-    """For each later run that took over its spending, how many of its calls that covers."""
+    """This maps each later run that recorded this run's spending to the number of calls that it covered."""
     stage: str = "ingest"
     on_cluster: bool = False
     """Workers may have left paid results in the store that the journal does not have yet."""
@@ -37,5 +37,5 @@ class State(BaseModel):
 
     @property
     def answers_since(self) -> datetime:
-        """None of the run's answers is older than this."""
+        """Return the earliest time at which any of the run's answers can have been made."""
         return min(self.started_at, self.kept_since or self.started_at)

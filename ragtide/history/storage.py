@@ -28,7 +28,7 @@ _OWN_NAME = re.compile(
 
 
 class Storage:
-    """Files are named `table/file.parquet`, and never change."""
+    """A store's files in a local folder. They are named `table/file.parquet`, and never change."""
 
     def __init__(self, local: Path) -> None:
         self.local = local
@@ -36,7 +36,7 @@ class Storage:
         self._reported: set[str] = set()
 
     def check_writable(self) -> None:
-        """The run's own folder is made next, on the same disk, which shows it."""
+        """Do nothing on a local disk, where making the run's own folder is the check."""
 
     def names(self, table: str) -> list[str]:
         try:
@@ -46,7 +46,7 @@ class Storage:
         return sorted(filter(_OWN_NAME.fullmatch, found))
 
     def all_names(self) -> list[str]:
-        """Return the name of every file, drafts and foreign ones too."""
+        """Return the name of every file, including half-written ones and those that are not ragtide's."""
         return list(files_under(self.local))
 
     def has(self, name: str) -> bool:
@@ -63,7 +63,7 @@ class Storage:
         return found
 
     def sound(self, names: Sequence[str]) -> list[str]:
-        """Return those of the files that can be read, and name the others."""
+        """Return the files that can be read, and report the others."""
         found = self.faults(names)
         for name, what in found.items():
             self.report(f"The store's file v1/{name} {what}, and is left out.")
@@ -84,12 +84,12 @@ class Storage:
         with io_errors(self.local / name, Stopped):
             self._make_folder(name)
             _flush(file)
-            # Compaction spares a file that no run names yet by its age.
+            # Compaction spares a file that no run names yet only while the file is recent.
             file.touch()
             shutil.move(file, self.local / name)
 
     def create(self, name: str, table: pa.Table) -> bool:
-        """Write a file whole and only if it is absent, and say whether it was."""
+        """Write a file atomically unless it exists, and return whether it was written."""
         path = self.local / name
         with io_errors(path, Stopped):
             self._make_folder(name)
@@ -113,7 +113,10 @@ class Storage:
 
 
 class S3Storage(Storage):
-    """Queries read the local copy. Only S3's listing says what exists, so a stale copy adds nothing."""
+    """A store's files on S3.
+
+    Queries read a local copy. Only S3's listing says what exists, so a stale copy adds nothing.
+    """
 
     def __init__(self, remote: UPath) -> None:
         self._remote = remote
@@ -187,7 +190,7 @@ class S3Storage(Storage):
         super().remove(name)
 
     def _check(self, names: Sequence[str]) -> dict[str, str]:
-        """A file is checked only where it has been copied here, since a check should download nothing."""
+        """Return the files' faults. Only files already copied here are read, to avoid downloads."""
         unlisted = [name for name in names if name not in self._listed or care.get() != TRUSTING]
         if len(unlisted) > 32:
             present = set(self.all_names())
@@ -209,7 +212,10 @@ class S3Storage(Storage):
         return missing | super()._check(doubtful)
 
     def _is_current(self, name: str) -> bool:
-        """A store that was emptied and begun again can reuse the name of a run or of a library."""
+        """Return whether the local copy is up to date.
+
+        A store that was emptied and begun again can reuse the name of a run or of a library.
+        """
         tag = (self.local / name).with_suffix(".etag")
         if not (self.local / name).exists():
             return False

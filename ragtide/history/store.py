@@ -20,9 +20,9 @@ from ragtide.history.schemas import TABLES, VIEWS
 from ragtide.history.storage import S3Storage, Storage
 
 PACKED = ("estimates", "comparisons", "stages", "runs")
-"""The small tables that queries read across many runs. Compaction copies each into one file."""
+"""Queries read these small tables across many runs. Compaction copies each into one file, a pack."""
 _UNNAMED = ("runs", "baselines", "calibrations", "labels")
-"""The tables whose files no run names."""
+"""No run lists the files of these tables."""
 _CONNECTING = threading.Lock()
 
 
@@ -33,9 +33,9 @@ class Store:
         self.root = root
         self.tables = Storage(root / "v1") if isinstance(root, Path) else S3Storage(root / "v1")
         self.work = self.tables.local.with_name("work")
-        """Journals of unfinished runs, always on this machine."""
+        """This folder holds the journals of unfinished runs, and is always on this machine."""
         self._files: dict[str, list[str]] = {}
-        """The files that each run names."""
+        """This caches the files that each run lists."""
 
     def check_writable(self) -> None:
         self.tables.check_writable()
@@ -100,7 +100,7 @@ class Store:
         if not damaged_too:
             if care.get() != TRUSTING or not ids <= self._files.keys():
                 self._files |= dict(connection.execute("select run_id, files from runs").fetchall())
-            # A file that holds another run than it is named for is a stray copy.
+            # A file that holds a different run from the one in its name is a stray copy.
             files = {run_id: self._files[run_id] for run_id in ids if run_id in self._files}
             if (whole := self._sound(files, bool(runs))) != ids:
                 ids = whole
@@ -162,7 +162,7 @@ class Store:
         return sound
 
     def report(self, run_id: str) -> str | None:
-        """Where the report that the run wrote is."""
+        """Return the location of the run's report, or None if it has none."""
         return str(self.root / "v1" / name) if self.tables.has(name := report_name(run_id)) else None
 
     def commit(self, run: Mapping[str, Any], attempt: str, files: Sequence[Path]) -> None:
@@ -183,9 +183,10 @@ def _marker(run_id: str) -> str:
 
 
 def in_memory(own: bool = False) -> duckdb.DuckDBPyConnection:
-    """A database takes 25 ms to start, so connections share one, and make only `temp` objects in it.
+    """Return a connection to an in-memory database.
 
-    A user gets a database of their `own`, whose views its cursors can see too.
+    A database takes 25 ms to start, so connections share one, and make only `temp` objects in it. A user gets
+    a database of their `own`, whose views its cursors can see too.
     """
     if own:
         return _database.__wrapped__()

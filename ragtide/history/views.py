@@ -47,7 +47,7 @@ _REVISED = (
 def connect(
     store: Store, tables: Collection[str] = (), *, runs: Collection[str] = (), own: bool = False
 ) -> duckdb.DuckDBPyConnection:
-    """As `Store.connect`, with each `human_label` score that has a label no longer pending."""
+    """Connect as `Store.connect` does, and fill in each `human_label` score that has been labelled."""
     wanted = set(tables or TABLES)
     if not wanted & {"scores", "estimates"}:
         return store.connect(wanted, runs=runs, own=own)
@@ -61,14 +61,14 @@ def connect(
 
 
 def open_history(store: str | Path | None = None) -> duckdb.DuckDBPyConnection:
-    """A DuckDB connection with a view for each table, over the runs committed so far."""
+    """Return a DuckDB connection with a view for each table, over the runs committed so far."""
     return connect(Store(find_store(store)), own=True)
 
 
 def _revise_estimates(store: Store, connection: duckdb.DuckDBPyConnection, scope: str) -> None:
     if not (waiting := rows(connection, _WAITING)):
         return
-    # Imported here: it takes half a second, and most stores have no labels.
+    # This import takes half a second, and most stores have no labels.
     from ragtide.metrics.stats.estimates import estimate
 
     with connect(store, ["scores", "items"], runs={row["run_id"] for row in waiting}) as own:

@@ -15,7 +15,7 @@ from ragtide.history.store import Store
 
 
 class WorkerFiles:
-    """Workers send their journals in pieces, as S3 cannot append."""
+    """The files passed between a run and its workers. Journals go in pieces, as S3 cannot append."""
 
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
@@ -28,18 +28,18 @@ class WorkerFiles:
             self._put(f"{folder}/{file.relative_to(relative_to).as_posix()}", file.read_bytes())
 
     def receive(self, folder: str, into: Path) -> None:
-        for name, place in self._files(folder).items():
+        for name, path in self._files(folder).items():
             (into / name).parent.mkdir(parents=True, exist_ok=True)
-            with io_errors(place, Stopped), place.open("rb") as source, (into / name).open("wb") as target:
+            with io_errors(path, Stopped), path.open("rb") as source, (into / name).open("wb") as target:
                 shutil.copyfileobj(source, target)
 
     def send_calls(self, worker: int, piece: bytes) -> None:
         self._put(f"calls/{worker}/{time.time_ns():020}{secrets.token_hex(2)}.jsonl", piece)
 
     def receive_calls(self, worker: int | None = None) -> list[PathLike]:
-        """Add one lane's new calls, or those of all, to the journal. Returns all of their files."""
+        """Add one worker's new calls, or all workers', to the journal. Return all their journal files."""
         pieces = self._files("calls" if worker is None else f"calls/{worker}")
-        if new := [place for name, place in pieces.items() if name not in self._received]:
+        if new := [path for name, path in pieces.items() if name not in self._received]:
             journal, arrived = self._attempt.journal, Journal(self._attempt.folder / "arrived")
             with (
                 io_errors(self._root, Stopped),
@@ -57,7 +57,7 @@ class WorkerFiles:
         return list(pieces.values())
 
     def grant_lease(self) -> str:
-        """Returns a ticket. Workers go on for as long as theirs is there."""
+        """Create a lease and return its id. Workers go on for as long as their lease exists."""
         self._put(f"go/{(lease := secrets.token_hex(8))}", b"")
         return lease
 
@@ -68,30 +68,30 @@ class WorkerFiles:
         self._remove(self._files("go").values())
 
     def collect(self) -> None:
-        """Take in what the workers paid for, and remove all that was exchanged."""
+        """Stop the workers, add their calls to the journal, and remove the files that were passed."""
         self.stop()
         self._remove([*self.receive_calls(), *self._files("in").values(), *self._files("out").values()])
 
     def _files(self, folder: str) -> dict[str, PathLike]:
         found = files_under(self._root / folder)
-        return {name: place for name, (place, _) in found.items() if not name.endswith(".draft")}
+        return {name: path for name, (path, _) in found.items() if not name.endswith(".draft")}
 
-    def _remove(self, places: Iterable[PathLike]) -> None:
+    def _remove(self, paths: Iterable[PathLike]) -> None:
         with io_errors(self._root, Stopped), ThreadPoolExecutor(16) as threads:
-            list(threads.map(lambda place: place.unlink(missing_ok=True), places))
+            list(threads.map(lambda path: path.unlink(missing_ok=True), paths))
 
     def _put(self, name: str, content: bytes) -> None:
         with io_errors(self._root, Stopped):
-            if not isinstance(place := self._root / name, Path):
-                place.write_bytes(content)
+            if not isinstance(path := self._root / name, Path):
+                path.write_bytes(content)
                 return
             # As on S3, a reader sees it whole or not at all.
-            place.parent.mkdir(parents=True, exist_ok=True)
-            replace_file(place, content)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            replace_file(path, content)
 
 
 def recover(store: Store) -> None:
-    """Bring what workers paid for into the journals of runs that ended without it."""
+    """Add the calls that workers paid for to the journals of runs that ended before collecting them."""
     for attempt in attempts(store):
         if attempt.state.on_cluster:
             with locked(attempt) as free:

@@ -1,4 +1,4 @@
-"""The event that says a sync has finished. It is posted plainly, as `emit_event` can lose it in silence."""
+"""The event that says a sync has finished. It is posted directly, as `emit_event` can lose it silently."""
 
 import os
 from base64 import b64encode
@@ -15,12 +15,15 @@ EVENT, RESOURCE = "ragtide.kb.synced", "ragtide.kb.{}"
 
 
 def watched(kb: str, suite: str) -> str:
-    """The name under which a watcher announces. Each suite has its own, or two would each get both events."""
+    """Return the name under which a suite's watcher announces syncs.
+
+    Each suite has its own, or two suites would each get both events.
+    """
     return f"{kb}.{digest(suite)[:8]}"
 
 
 def post_sync(api_url: str, kb: str, payload: dict[str, Any], password: str | None) -> bool:
-    """Deliver the event, and say whether any deployment waits for it."""
+    """Deliver the event, and return whether any deployment waits for it."""
     resource = RESOURCE.format(kb)
     event = {
         "id": str(uuid4()),

@@ -1,4 +1,4 @@
-"""Starting ragtide's own Prefect server. It loads no Prefect, so the two can get ready side by side."""
+"""Starting ragtide's own Prefect server. This loads no Prefect, so server and caller start in parallel."""
 
 import os
 import secrets
@@ -16,7 +16,7 @@ from ragtide.errors import Stopped
 
 class Launched(NamedTuple):
     url: Callable[[], str]
-    """Waits until the server answers."""
+    """This waits until the server answers, and returns its URL."""
     password: str
     has_ended: Callable[[], bool]
 
@@ -25,9 +25,9 @@ class Launched(NamedTuple):
 def launch(
     home: Path | None = None, port: int | None = None, password: str | None = None
 ) -> Iterator[Launched]:
-    """With a `home`, a whole server whose database lasts. Without, a throwaway."""
+    """Start a server. With a `home`, it is a full one whose database lasts; without, it is temporary."""
     password = password or f"ragtide:{secrets.token_urlsafe()}"
-    # Without the user's Prefect settings, which may name a real database.
+    # The user's Prefect settings are left out, because they may name a real database.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
     environment |= NO_TELEMETRY | {"PREFECT_SERVER_API_AUTH_STRING": password}
     arguments = [str(home), *([] if port is None else [str(port)])] if home else []

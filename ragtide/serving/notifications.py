@@ -20,7 +20,7 @@ from ragtide.suite.loading import is_suite_file, read_toml
 from ragtide.suite.suite import Suite
 
 _RECIPIENTS = "RAGTIDE_SERVED_RECIPIENTS"
-"""A variable, and not a parameter of the flow, because a webhook must not reach Prefect's database."""
+"""Recipients go in this variable, not a flow parameter, as a webhook must not reach Prefect's database."""
 
 
 def webhook_url(settings: Notify) -> str | None:
@@ -53,7 +53,7 @@ def remember_recipients(suites: Mapping[Path, Suite]) -> None:
 
 
 def notify_of_crash(path: PathLike, reason: str) -> None:
-    """Read `[notify]` by itself, since a mistake elsewhere in the suite may be the reason."""
+    """Notify of a crash. `[notify]` is read by itself, as a mistake elsewhere may have caused it."""
     if not is_suite_file(path):
         return
     remembered = json.loads(os.environ.get(_RECIPIENTS, "{}")).get(str(path), {})
@@ -77,12 +77,12 @@ def notifying_of_errors(path: PathLike) -> Iterator[None]:
 
 
 def _send(suite: str, settings: Notify, facts: dict[str, Any], text: str) -> None:
-    """A notification that fails is reported, and changes nothing about the run."""
+    """Send a notification. If that fails, it is reported and changes nothing about the run."""
     try:
         if url := webhook_url(settings):
             httpx.post(url, json={"suite": suite, **facts, "text": text}, timeout=20).raise_for_status()
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        # Not the error's own text: it quotes the URL, which is often the secret.
+        # The error's own text is not shown, because it quotes the URL, which is often the secret.
         what = (
             error.response.status_code if isinstance(error, httpx.HTTPStatusError) else type(error).__name__
         )

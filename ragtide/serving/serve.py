@@ -87,7 +87,7 @@ def serve(
             notice(f"{suite.name}: {_when(suite)}. Store: {suite.store}")
         print(f"Prefect's UI: {get_current_settings().ui_url or url.removesuffix('/api')}")
         if launched:
-            # Not the password itself, since this output often goes to a log that others can read.
+            # The password itself is not printed, since this output often goes to a log that others can read.
             where = password_file(stores[0]) if chosen_password else "PREFECT_API_AUTH_STRING"
             print(printable(f"To log in there, paste the whole text of {where}"))
         sys.stdout.flush()
@@ -128,7 +128,7 @@ def _deployment(
 
 
 def _resume(deployment_id: Any) -> None:
-    """Run again what was cut short when `serve` was. A run that is no longer needed sees that for itself."""
+    """Reschedule the runs that were cut short when `serve` stopped. One no longer needed skips itself."""
     cut_short = (
         StateType.PENDING,
         StateType.RUNNING,
@@ -147,7 +147,7 @@ def _resume(deployment_id: Any) -> None:
 
 
 def _make_baseline(suite: Suite, deployment_id: Any) -> None:
-    """Take a first run now. Otherwise the first sync, however harmful, would have nothing to fail against."""
+    """Start a run if the suite has no baseline, or the first sync would have nothing to fail against."""
     if not find_baselines(Store(suite.store), suite.name).baseline:
         notice(f"{suite.name} has no baseline, so it runs now.")
         with get_client(sync_client=True) as client:

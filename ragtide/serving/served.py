@@ -43,7 +43,7 @@ def claimed(store: Store) -> Iterator[None]:
 
 
 def announce(store: Store, url: str, password: str | None) -> None:
-    """Record the server's address, and its password if ragtide chose it. Only the owner can read that."""
+    """Record the server's address, and its password if ragtide chose it, which only the owner can read."""
     password_file(store).unlink(missing_ok=True)
     if password:
         password_file(store).touch(0o600, exist_ok=False)
@@ -52,7 +52,7 @@ def announce(store: Store, url: str, password: str | None) -> None:
 
 
 def find_server(store: Store) -> tuple[str | None, str | None]:
-    """Return the address and the password of the store's server, each where there is one."""
+    """Return the address and the password of the store's server. Either is None if there is none."""
     if not (url := _read(store.work / "server")):
         return None, None
     try:

@@ -22,7 +22,10 @@ R = TypeVar("R")
 
 
 class FlowWithServer(Flow[P, R]):
-    """Prefect's own temporary server is slow to start, prints tracebacks, and survives `kill -9`."""
+    """A flow that starts ragtide's own server if none is configured.
+
+    Prefect's temporary server is slow to start, prints tracebacks, and survives `kill -9`.
+    """
 
     def __init__(self, fn: Callable[P, R]) -> None:
         # Validation would copy a list of rows, and knows nothing of frames.
@@ -56,7 +59,7 @@ def _check_health(url: str) -> None:
 
 @contextmanager
 def any_server(launched: Launched | None = None) -> Iterator[str]:
-    """The configured server, else the one that is `launched` already, else a new throwaway."""
+    """Yield the URL of the configured server, or else of `launched`, or else of a new temporary one."""
     if url := get_current_settings().api.url:
         _check_health(url)
         yield url
@@ -74,8 +77,8 @@ def _own_server(launched: Launched) -> Iterator[str]:
         try:
             yield url
         finally:
-            # Left until exit, these would try a server that is gone, and say so at length. They go
-            # through a thread because inside an event loop they only return a coroutine.
+            # If left until exit, these workers would try a server that is gone and print long errors. They
+            # are drained in a thread because inside an event loop `drain_all` only returns a coroutine.
             with ThreadPoolExecutor(1) as thread:
                 for worker in (EventsWorker, APILogWorker):
                     thread.submit(worker.drain_all, timeout=5)

@@ -30,7 +30,7 @@ def _end_with_input(scratch: str) -> None:
 
 
 async def _create_database(home: Path) -> None:
-    """Migrating an empty database takes seconds, so a copy is kept for each version of Prefect."""
+    """Create or migrate the database. That takes seconds, so an empty one is cached per Prefect version."""
     from prefect.server.database import provide_database_interface
 
     database = home / "prefect.db"
@@ -57,7 +57,10 @@ def _listen(port: int | None) -> socket.socket:
 
 
 def _own_site_only(app: ASGIApp) -> ASGIApp:
-    """CORS only hides the reply from another site, whose plain requests and websockets are obeyed."""
+    """Wrap the app to refuse other sites' requests.
+
+    CORS only hides the reply from another site; its plain requests and websockets would still be obeyed.
+    """
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan" or not is_from_another_site(

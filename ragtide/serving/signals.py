@@ -26,7 +26,7 @@ select kb_state, kb_changed from runs where suite = $1 and trigger = 'sync' orde
 
 
 def recent_runs(deployment_id: Any) -> list[FlowRun]:
-    """A deployment's flow runs that are due or done, oldest first."""
+    """Return a deployment's flow runs that are due or done, oldest first."""
     with get_client(sync_client=True) as client:
         wanted = DeploymentFilter(id=DeploymentFilterId(any_=[deployment_id]))
         found = client.read_flow_runs(
@@ -73,7 +73,10 @@ class Signal:
         return None
 
     def _id(self, flow_run: FlowRun) -> str | None:
-        """The same sync, or the same cron time, always names the same run."""
+        """Return the run's id, or None for a manual run.
+
+        The same sync or cron time always gives the same id.
+        """
         if (sync := flow_run.parameters.get("sync")) is not None:
             version = sync.get("version")
             key = (
@@ -86,13 +89,13 @@ class Signal:
         return digest(self._suite.name, due.timestamp())[:12] if flow_run.auto_scheduled and due else None
 
     def _superseded(self, only_announced: bool = False) -> bool:
-        """Whether a later signal of the same kind waits. A repeat counts from when it first came."""
+        """Return whether a later signal of the same kind waits. A repeat counts from when it first came."""
         if not (self._run_id and self._flow_run.deployment_id):
             return False
         first_came: dict[str, datetime | None] = {}
         for run in recent_runs(self._flow_run.deployment_id):
             sync = run.parameters.get("sync")
-            # The watcher's word for a change must not displace the version that a script announced.
+            # A change that the watcher saw must not displace the version that a script announced.
             counts = "change" not in (sync or {}) or (self.polled and not only_announced)
             if (run_id := self._id(run)) and counts and (sync is None) == (self.sync is None):
                 first_came.setdefault(run_id, run.expected_start_time)
@@ -100,7 +103,7 @@ class Signal:
             return False
         later = {run_id for run_id, came in first_came.items() if came and came > mine}
         with self._store.connect(["runs"]) as connection:
-            # One whose run began before this signal came is a repeat that Prefect no longer remembers.
+            # A signal whose run began before this one came is a repeat that Prefect no longer remembers.
             return bool(later - {row["run_id"] for row in rows(connection, _BEGUN_BEFORE, mine)})
 
 

@@ -1,4 +1,4 @@
-"""What `serve` checks as it runs, so that it never goes on in silence while it can do nothing."""
+"""The checks that keep `serve` from going on silently when it cannot run anything."""
 
 import os
 import threading
@@ -16,16 +16,16 @@ from ragtide.suite.loading import load_suite
 from ragtide.suite.suite import Suite
 
 _EVERY, _LONGEST_SILENCE = 1.0, 120.0
-"""Seconds between two checks, and for which a server may not answer, as when it restarts."""
+"""These are the seconds between checks, and the longest that a server may be silent, as in a restart."""
 
 
 class Watchdog:
     def __init__(self, suites: Mapping[Path, Suite], check: Callable[[RunRequest], object]) -> None:
-        """`check` raises for a suite that cannot run."""
+        """Set up the checks. `check` raises for a suite that cannot run."""
         self._suites, self._check = dict(suites), check
         self._checked = dict(suites)
         self._problems: dict[Path, list[str]] = {path: [] for path in suites}
-        """Each file's problem at the last two checks."""
+        """This holds each file's problem at the last two checks."""
         remember_recipients(self._suites)
 
     def watch(self, client: SyncPrefectClient, has_ended: Callable[[], bool], stop: threading.Event) -> None:
@@ -50,7 +50,8 @@ class Watchdog:
                 self._checked[path] = suite
         except RagtideError as error:
             earlier, self._problems[path] = self._problems[path], [*self._problems[path][-1:], str(error)]
-            # Once, and only at the second sight, since an editor may be in the middle of saving it.
+            # A problem is reported once, when seen a second time, since an editor may still be saving the
+            # file.
             if earlier[-1:] == [str(error)] and earlier != self._problems[path]:
                 notice(text := f"Its file is broken, so no run can start. {error}")
                 notify_of_trouble(self._suites[path], text)

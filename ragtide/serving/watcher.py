@@ -20,7 +20,7 @@ order by finished_at desc limit 1
 
 
 class Watcher:
-    """Remembers the last version that it announced, and so catches up on a sync that it slept through."""
+    """Announces syncs. It remembers the last version announced, so it catches up on one that it missed."""
 
     def __init__(self, suite: Suite, kb: str, version: str) -> None:
         self._suite, self._kb, store = suite, kb, Store(suite.store)
@@ -38,7 +38,8 @@ class Watcher:
             try:
                 state, mark = observe(self._suite), json.loads(self._mark.read_bytes())
                 if debouncer.settled(state) and state and state.version != mark["version"]:
-                    # `change` makes a return to an earlier state a sync of its own, and a repeat not.
+                    # With `change`, going back to an earlier state counts as a new sync, but a repeated event
+                    # does not.
                     post_sync(
                         api_url,
                         watched(self._kb, self._suite.name),
