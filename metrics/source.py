@@ -1,5 +1,6 @@
 """A hash of what a user's function does, for its signature."""
 
+import ast
 import dis
 import inspect
 import re
@@ -7,10 +8,23 @@ import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import pairwise
 from types import CodeType, FunctionType
 from typing import Any
 
 from ragtide.records import digest
+
+_CHANGING_METHODS = {
+    "add",
+    "append",
+    "appendleft",
+    "clear",
+    "extend",
+    "insert",
+    "pop",
+    "setdefault",
+    "update",
+}
 
 
 def source_hash(function: Callable[..., Any]) -> str:
@@ -55,10 +69,12 @@ def _source(function: FunctionType) -> str:
 def _variables(function: FunctionType) -> list[tuple[str, Any]]:
     """Return the globals and enclosed variables that it reads.
 
-    A variable that the function assigns is state, not a setting, and is left out.
+    A variable that the function assigns or fills, such as a cache, is state and is left out.
     """
     steps = [step for code in _codes(function.__code__) for step in dis.get_instructions(code)]
     assigned = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
+    assigned |= {step.argval for step, then in pairwise(steps) if _is_changing_method(then)}
+    assigned |= _assigned_by_key(function)
     found = {
         step.argval: function.__globals__.get(step.argval) for step in steps if step.opname == "LOAD_GLOBAL"
     }
@@ -68,17 +84,34 @@ def _variables(function: FunctionType) -> list[tuple[str, Any]]:
     return [(name, found[name]) for name in sorted(found) if name not in assigned and found[name] is not None]
 
 
+def _is_changing_method(step: dis.Instruction) -> bool:
+    return step.opname in ("LOAD_METHOD", "LOAD_ATTR") and step.argval in _CHANGING_METHODS
+
+
+def _assigned_by_key(function: FunctionType) -> set[str]:
+    """Return each NAME for which the function has a statement `NAME[key] = value`."""
+    try:
+        nodes = ast.walk(ast.parse(_source(function)))
+    except SyntaxError:
+        return set()
+    targets = [
+        node.value for node in nodes if isinstance(node, ast.Subscript) and type(node.ctx) is ast.Store
+    ]
+    return {target.id for target in targets if isinstance(target, ast.Name)}
+
+
 def _codes(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
         yield from _codes(constant) if isinstance(constant, CodeType) else ()
 
 
-def _constant(value: Any) -> str:
-    """Return the text of a value that cannot change as a run goes on. A list or an object has none."""
-    if isinstance(value, tuple | frozenset):
-        texts = list(map(_constant, value))
-        return str(texts if isinstance(value, tuple) else sorted(texts))
+def _constant(value: Any, within: tuple[int, ...] = ()) -> str:
+    """Return the text of plain data. Any other object has none."""
+    if isinstance(value, tuple | list | dict | set | frozenset) and id(value) not in within:
+        parts = value.items() if isinstance(value, dict) else value
+        texts = [_constant(part, (*within, id(value))) for part in parts]
+        return str(sorted(texts) if isinstance(value, set | frozenset) else texts)
     if isinstance(value, re.Pattern):
         return repr((value.pattern, value.flags))
     return repr(value) if isinstance(value, str | bytes | int | float | None) else ""

@@ -213,3 +213,23 @@ def test_the_flow_takes_a_frame_and_functions_too():
     for rows in (pl.DataFrame(ROWS), ROWS):
         result = ragtide.evaluate(rows, metrics=[valid_json], system=lambda question: "1")
         assert result.to_polars()["valid_json"].to_list() == [1, 1, 1]
+
+
+def test_a_list_that_a_metric_reads_is_in_its_signature_and_one_that_it_fills_is_not(project):
+    banned, seen, cache = ["refund"], [], {}
+
+    def clean(answer):
+        seen.append(answer)
+        cache[answer] = not any(word in answer for word in banned)
+        return cache[answer]
+
+    def signature():
+        result = ragtide.evaluate.fn(
+            [{"question": "Q?", "answer": "A."}], store=project.store, metrics=[clean]
+        )
+        return result["metrics"]["clean"]["signature"]
+
+    first = signature()
+    assert signature() == first
+    banned.append("free")
+    assert signature() != first
