@@ -1,8 +1,10 @@
 import io
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
+import tempfile
 from contextlib import redirect_stderr, redirect_stdout
 from unittest.mock import patch
 
@@ -26,6 +28,17 @@ def holds(content, text):
     if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
         content += str(pq.read_table(io.BytesIO(content)).to_pylist()).encode()
     return text.encode() in content
+
+
+def _run_command(arguments, before, environment, folder, output):
+    os.environ.clear()
+    os.environ.update(environment)
+    os.chdir(folder)
+    for stream in (1, 2):
+        os.dup2(os.open(output, os.O_WRONLY | os.O_APPEND), stream)
+    sys.argv = ["ragtide", *map(str, arguments)]
+    exec(before, {})
+    main()
 
 
 class Project:
@@ -91,6 +104,22 @@ class Project:
             stderr=stderr,
             encoding="utf-8",
         )
+
+    def forked(self, *arguments, status=0, before=""):
+        """Run a `--direct` command in a process of its own, forked from one that has done the imports."""
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload([__name__, "ragtide.flows.evaluate", "pandas"])
+        with tempfile.NamedTemporaryFile("r", encoding="utf-8") as output:
+            process = context.Process(
+                target=_run_command,
+                args=(arguments, before, dict(os.environ), self.folder, output.name),
+                daemon=True,
+            )
+            process.start()
+            process.join(400)
+            said = output.read()
+        assert process.exitcode == status, said
+        assert "Traceback" not in said
 
     def cli(self, *arguments, status=0, env=None, own_process=False, before=""):
         """Standard output, or standard error where the command is to fail."""

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 import subprocess
 import sys
@@ -155,3 +156,45 @@ def test_workers_use_todays_code_and_the_runs_own_server(project, server, prefec
         project.file("my_rag.py", f"def ask(question): return {answer!r}")
         assert project.cli(*RUN, env=env, own_process=True)["metrics"]["exact_match"]["mean"] == mean
     assert {request.path for request in server.requests} == {"/v1/chat/completions"}
+
+
+CHECKS = """
+import os
+from ragtide import Score
+
+def even(question):
+    return Score(int(question.split()[1][:-1]) % 2 == 0, os.environ.get("OPENAI_API_KEY"))
+"""
+SCRIPT = """
+import json, os, sys
+from ragtide import Score, evaluate, metric
+
+LAST = "0."
+
+@metric
+def round_number(answer):
+    return Score(answer.endswith(LAST), os.environ.get("OPENAI_API_KEY"))
+
+rows, settings = json.load(sys.stdin)
+print(json.dumps(evaluate(rows, settings, metrics=[round_number, "even"])))
+"""
+
+
+def test_workers_score_a_python_dimension_and_a_metric_from_the_calling_script(project, prefect, cluster):
+    dask, workers = cluster
+    project.file("checks.py", CHECKS)
+    settings = {"dask": dask, "dimensions": {"even": {"type": "python", "function": "checks:even"}}}
+    ran = subprocess.run(
+        [sys.executable, project.file("script.py", SCRIPT)],
+        input=json.dumps([answered(40), settings]),
+        env=os.environ | prefect,
+        capture_output=True,
+        text=True,
+        timeout=200,
+    )
+    assert ran.returncode == 0, ran.stderr
+    for name, mean in (("even", 0.5), ("round_number", 0.1)):
+        found = json.loads(ran.stdout)["metrics"][name]
+        assert (found["mean"], found["scored"]) == (pytest.approx(mean), 40)
+        # Only a worker has a key, which each function gives as its reason.
+        assert set(project.scores(name, "reason").values()) <= set(workers)

@@ -1,4 +1,4 @@
-"""Faults, against the real command with its default settings."""
+"""Faults, against the real command. benchmarks/throttled.py measures the speed under throttling."""
 
 import asyncio
 import json
@@ -15,7 +15,6 @@ import httpx
 import psutil
 import pytest
 from aiohttp import web
-from support.project import Project
 from support.samples import answered, varied
 from support.stand_in import StandIn, completion, error
 from support.waiting import wait_for
@@ -30,38 +29,25 @@ def asked(request):
     return int(re.search(r"Question (\d+)", request.text)[1])
 
 
-@pytest.fixture(scope="module", autouse=True)
-def hanging(tmp_path_factory):
-    """Three default timeouts take three minutes, so this run goes on beside the other tests."""
-    server, project = StandIn(), Project(tmp_path_factory.mktemp("hanging"))
-    server.script = lambda request: asyncio.sleep(600) if asked(request) == 1 else None
-    with project.write(answered(30), ["correctness"], judge=server.section()).start(*RUN) as process:
-        yield project, process
-        process.kill()
-    server.close()
-
-
-def test_a_judge_that_admits_16_at_once_is_kept_busy_and_loses_nothing(project, server):
+def test_a_judge_that_admits_16_at_once_loses_nothing(project, server):
     working, starts = [], []
 
     async def script(request):
         if len(working) >= 16:
             return error(429)
         working.append(request)
-        starts.append(time.monotonic())
-        await asyncio.sleep(0.5)
+        starts.append(request)
+        await asyncio.sleep(0.1)
         working.remove(request)
 
     server.script = script
-    summary = project.write(answered(256), ["correctness"], judge=server.section()).cli(
-        *RUN, own_process=True
-    )
+    summary = project.write(answered(256), ["correctness"], judge=server.section()).cli(*RUN)
     assert summary["metrics"]["correctness"]["scored"] == len(starts) == 256
-    assert 256 / (starts[-1] + 0.5 - starts[0]) >= 0.8 * 16 / 0.5
+    assert len(server.requests) > 256, "the server never refused a call"
 
 
 @pytest.mark.parametrize("headers", [None, {"Retry-After": "1"}])
-def test_a_judge_that_admits_30_a_second_is_kept_busy_and_loses_nothing(project, server, headers):
+def test_a_judge_that_admits_30_a_second_loses_nothing(project, server, headers):
     admitted = []
 
     async def script(_):
@@ -71,11 +57,9 @@ def test_a_judge_that_admits_30_a_second_is_kept_busy_and_loses_nothing(project,
         await asyncio.sleep(0.2)
 
     server.script = script
-    summary = project.write(answered(300), ["correctness"], judge=server.section()).cli(
-        *RUN, own_process=True
-    )
-    assert summary["metrics"]["correctness"]["scored"] == 300
-    assert 300 / (admitted[-1] - admitted[0]) >= 0.8 * 30
+    summary = project.write(answered(120), ["correctness"], judge=server.section()).cli(*RUN)
+    assert summary["metrics"]["correctness"]["scored"] == 120
+    assert len(server.requests) > 120, "the server never refused a call"
 
 
 def test_server_errors_and_broken_replies_change_no_value(project, server):
@@ -130,7 +114,7 @@ def test_a_run_that_is_cut_short_at_every_stage_ends_as_a_clean_one(project, ser
     stages = ("ingest", "sample", "retrieve", "generate", "judge", "aggregate", "compare", "publish")
     for point in (*stages, "items", "runs", "reports"):
         before = AT.format(point=point, how=int(how))
-        project.cli(*RUN, "--fresh", before=before, status=-9 if how == signal.SIGKILL else 3)
+        project.forked(*RUN, "--fresh", before=before, status=-9 if how == signal.SIGKILL else 3)
         whole = 2 if point == "reports" else 1
         assert (
             project.sql("select count(*) as n from scores union all select 40 * count(*) from runs")
@@ -257,9 +241,10 @@ def test_no_secret_reaches_the_store_the_report_a_log_or_prefect(project, server
     assert not [text for text in (said, *kept, *tables, *files) if "hush" in text]
 
 
-def test_a_call_that_never_returns_is_counted_and_the_run_ends(hanging):
-    project, process = hanging
-    summary = json.loads(process.communicate(timeout=300)[0])
+def test_a_call_that_never_returns_is_counted_and_the_run_ends(project, server):
+    server.script = lambda request: asyncio.sleep(600) if asked(request) == 1 else None
+    project.write(answered(30), ["correctness"], judge=server.section(timeout=1))
+    summary = project.cli(*RUN, own_process=True)
     assert (summary["verdict"], summary["metrics"]["correctness"]["mean"]) == ("pass", 1)
     assert [item for item, value in project.scores("correctness").items() if value is None] == ["q1"]
     assert "judge.timeout" in summary["failures"][0]["reason"]

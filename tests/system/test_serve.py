@@ -125,7 +125,9 @@ def test_a_cron_time_and_each_kind_of_sync_end_in_exactly_one_run(project, bedro
             retriever={"kind": "bedrock", "knowledge_base": "KB12345678"},
         ),
     ]
-    with serving(project, *suites, suite(project, "cron", {"cron": "* * * * *"})) as client:
+    # The sixth field is the second. It comes round soon after the server is up, and then once a minute.
+    soon = f"* * * * * {int(time.time() + 20) % 60}"
+    with serving(project, *suites, suite(project, "cron", {"cron": soon})) as client:
         wait_for(lambda: len(project.sql("from baselines")) == 4)
         ingestion.set("SOURCE0002", "JOB0000002", "IN_PROGRESS")
         ingestion.set("SOURCE0001", "JOB0000003", "COMPLETE")
