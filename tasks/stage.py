@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import wraps
 from time import perf_counter
 from typing import Concatenate, ParamSpec, TypeVar
@@ -13,6 +14,16 @@ from ragtide.run.prefect_tasks import as_task, in_flow
 
 P = ParamSpec("P")
 T = TypeVar("T")
+_WORK: ContextVar[Callable[[], None]] = ContextVar("work")
+
+
+def _do_work() -> None:
+    """Do the current stage's work.
+
+    The task takes, returns and encloses nothing. Prefect would walk through every row of its parameters,
+    and it sends a running task's function to Dask with each job that the task submits.
+    """
+    _WORK.get()()
 
 
 def stage(function: Callable[Concatenate[Run, P], T]) -> Callable[Concatenate[Run, P], T]:
@@ -25,7 +36,6 @@ def stage(function: Callable[Concatenate[Run, P], T]) -> Callable[Concatenate[Ru
     def call(run: Run, /, *args: P.args, **kwargs: P.kwargs) -> T:
         attempt, name, results = run.attempt, function.__name__, []
 
-        # The task takes and returns nothing, or Prefect would walk through every row on each call.
         def timed() -> None:
             attempt.state.stage = name
             attempt.save()
@@ -43,7 +53,11 @@ def stage(function: Callable[Concatenate[Run, P], T]) -> Callable[Concatenate[Ru
                 with suppress(OSError):
                     attempt.save()
 
-        (as_task(timed, name) if in_flow() else timed)()
+        token = _WORK.set(timed)
+        try:
+            (as_task(_do_work, name) if in_flow() else _do_work)()
+        finally:
+            _WORK.reset(token)
         return results[0]
 
     return call
