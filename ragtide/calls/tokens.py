@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from ragtide.records import Request
 
-VERDICT_TOKENS, ANSWER_TOKENS, PASSAGE_TOKENS = 60, 150, 300
+JUDGMENT_TOKENS, ANSWER_TOKENS, PASSAGE_TOKENS = 60, 150, 300
 """These lengths are assumed before a call is made."""
 
 
@@ -17,7 +17,7 @@ def text_tokens(text: str) -> int:
 def request_tokens(request: Request) -> tuple[int, int]:
     """Estimate the input and output tokens of a chat call."""
     given = sum(4 + text_tokens(message["content"]) for message in request.messages)
-    return given, VERDICT_TOKENS * request.judgments or ANSWER_TOKENS
+    return given, JUDGMENT_TOKENS * request.judgments or ANSWER_TOKENS
 
 
 def total(costs: Iterable[float | None]) -> float | None:

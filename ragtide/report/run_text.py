@@ -189,10 +189,15 @@ def _print_stages(stages: dict[str, dict[str, Any]]) -> None:
         print_table(["stage", "time", *_USAGE.values(), "cost", "p50", "p95"], rows)
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def scope_text(summary: Mapping[str, Any]) -> str:
     items, drawn, population = (summary[key] for key in ("items", "conversations", "population"))
     if drawn == population:
-        return f"{items:,} items in {drawn:,} conversations: the whole dataset."
+        within = f" in {_counted(drawn, 'conversation')}" if drawn != items else ""
+        return f"{_counted(items, 'item')}{within}: the whole dataset."
     settings = summary["settings"]
     steps = ["drop --limit"] if (settings["limit"] or population) < population else []
     if settings["sample"]["size"] != "all" and settings["sample"]["size"] < population:

@@ -9,16 +9,15 @@ from ragtide.metrics.judged.rubric import NAMES
 CITED = {"contexts": ["Cited passage.", "Other passage."], "answer": "It is so [1]."}
 
 
-def test_all_twelve_give_a_reason_see_earlier_turns_and_cost_one_call(project, server):
+def test_all_rubrics_give_a_reason_see_earlier_turns_and_cost_one_call(project, server):
     rows = answered(2, conversation_id="c", **CITED)
     summary = project.write(rows, NAMES, judge=server.section()).run()
-    assert len(NAMES) == 12
-    assert [row["pass_rate"] for row in summary["metrics"].values()] == [1] * 12
+    assert [row["pass_rate"] for row in summary["metrics"].values()] == [1] * len(NAMES)
     assert all("Because." in row["reason"] for row in project.sql("from scores"))
     assert (
         len(server.requests),
         sum("User: Question 0?" in request.text for request in server.requests),
-    ) == (24, 12)
+    ) == (2 * len(NAMES), len(NAMES))
     assert set(summary["settings"]["rubrics"]) == set(NAMES)
 
 
@@ -112,5 +111,5 @@ def test_the_local_judge_refuses_what_it_cannot_judge(project, metric):
     project.write(
         answered(1), [metric], judge={"model": "local"}, dimensions={"tone": {"preset": "sentiment"}}
     )
-    with pytest.raises(BadInput, match=f'cannot judge "{metric}". Name a model judge'):
+    with pytest.raises(BadInput, match=f'cannot judge "{metric}".* Name a model judge'):
         project.run()

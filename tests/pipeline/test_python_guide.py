@@ -14,5 +14,5 @@ def test_the_guides_examples_run_in_order(project, server, monkeypatch):
     monkeypatch.setattr(ragtide, "evaluate", without_server)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     monkeypatch.setenv("OPENAI_API_KEY", "testing")
-    runpy.run_path(str(project.file("guide.py", "\n".join(blocks))))
+    runpy.run_path(str(project.file("guide.py", "\n".join(blocks))), run_name="__main__")
     assert server.requests, "no example called the judge"
