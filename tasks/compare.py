@@ -15,9 +15,10 @@ from ragtide.history.items import join_items
 from ragtide.history.staged import StagedTables
 from ragtide.metrics.diagnosis import diagnose, holds_reference, shares
 from ragtide.metrics.dimensions import HumanMetric
+from ragtide.metrics.stats.checks import Evidence, drops
 from ragtide.metrics.stats.comparison import VALUE
 from ragtide.metrics.stats.estimates import deciding_slice
-from ragtide.metrics.stats.gate import THROUGH_FAILED_CALLS, Evidence, drops, find, verdict
+from ragtide.metrics.stats.gate import THROUGH_FAILED_CALLS, find, verdict
 from ragtide.metrics.stats.must_pass import unmet
 from ragtide.records import Row
 from ragtide.report.comparison import compare_runs, paired

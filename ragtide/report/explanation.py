@@ -4,8 +4,9 @@ import shlex
 from collections.abc import Iterator
 from datetime import datetime
 
+from ragtide.metrics.stats.checks import name_of
 from ragtide.metrics.stats.comparison import VALUE
-from ragtide.metrics.stats.gate import THROUGH_FAILED_CALLS, name_of
+from ragtide.metrics.stats.gate import THROUGH_FAILED_CALLS
 from ragtide.records import Row
 from ragtide.report.types import Summary
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ragtide.metrics.stats.checks import ROLES
 from ragtide.metrics.stats.comparison import FAILED, NOT_APPLICABLE, VALUE, direction
-from ragtide.metrics.stats.gate import ROLES, RULES
+from ragtide.metrics.stats.gate import RULES
 from ragtide.records import Row
 from ragtide.report.types import Summary
 

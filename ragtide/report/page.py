@@ -8,9 +8,9 @@ from typing import Any
 
 from ragtide.history.store import Store, rows
 from ragtide.history.views import connect
+from ragtide.metrics.stats.checks import ROLES
 from ragtide.metrics.stats.comparison import VALUE
 from ragtide.metrics.stats.estimates import ALL
-from ragtide.metrics.stats.gate import ROLES
 from ragtide.records import Row
 from ragtide.report import charts
 from ragtide.report.audit import audits

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from ragtide.metrics.stats.gate import ROLES
+from ragtide.metrics.stats.checks import ROLES
 from ragtide.records import Signature
 from ragtide.report.comparison_text import Block, comparison_blocks
 from ragtide.report.explanation import command, deciding

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
+from ragtide.metrics.stats.checks import Evidence
 from ragtide.metrics.stats.comparison import (
     adjust,
     benjamini_hochberg,
@@ -17,7 +18,7 @@ from ragtide.metrics.stats.comparison import (
     pair,
     sign_flip,
 )
-from ragtide.metrics.stats.gate import Evidence, find, verdict
+from ragtide.metrics.stats.gate import find, verdict
 from ragtide.suite.continuous import Gate
 
 SIZES = (10, 30, 100, 1000)

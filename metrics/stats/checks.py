@@ -1,0 +1,178 @@
+"""The checks behind the verdict's rules. Each yields the problems that it finds in a run."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ragtide.errors import some
+from ragtide.metrics.stats.comparison import ALPHA, FAILED, NOT_APPLICABLE, VALUE, worsened
+from ragtide.metrics.stats.estimates import ALL, deciding_slice
+from ragtide.records import Row
+from ragtide.suite.continuous import Gate
+
+FAILURE_LIMIT = 0.05
+ROLES = {"baseline": "the baseline", "last_pass": "the last run that passed", "chosen": "the chosen run"}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Everything that the rules read about a run."""
+
+    gate: Gate | None
+    estimates: Sequence[Row]
+    gated: Mapping[str, str]
+    """Maps each metric whose change is tested to the slice that decides."""
+    comparisons: Sequence[Row] = ()
+    no_baseline: str = ""
+    """This sentence says why there is no baseline, if there is none."""
+    changed_items: Mapping[str, int] = field(default_factory=dict)
+    """Counts, by role, how many of that run's items have been removed from the dataset or edited."""
+    must_pass_failed: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    must_pass_unscored: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Both hold item ids by metric."""
+    unchecked: Sequence[str] = ()
+    """A drop in these metrics could not be checked, because the repeated calls failed."""
+
+    @property
+    def baseline(self) -> Row | None:
+        return next((found for found in self.comparisons if found["role"] != "last_pass"), None)
+
+    def estimate(self, metric: str, slice_: str | None = None) -> Row:
+        wanted = metric, slice_ or deciding_slice(metric)
+        return next((row for row in self.estimates if (row["metric"], row["slice"]) == wanted), {})
+
+
+class Problem(NamedTuple):
+    text: str
+    metric: str | None = None
+    against: str | None = None
+    """This is the id of the earlier run, if the problem shows in a comparison."""
+    measure: str | None = None
+    """This is the measure of the comparison's row that shows the problem."""
+
+
+def drops(comparison: Row, gate: Gate, *measures: str) -> Iterator[Row]:
+    """Yield the gated rows of these measures that worsened by over `max_drop`, whether or not by chance."""
+    for row in comparison["rows"]:
+        read = row["gated"] and row["measure"] in measures
+        if read and worsened(row, comparison["higher_is_better"]) > gate.max_drop:
+            yield row
+
+
+def chance_ruled_out(row: Row) -> bool:
+    return bool(row["adjusted_p"] < ALPHA or row["repeatable"])
+
+
+def past_limits(run: Evidence, gate: Gate, if_failed: bool) -> Iterator[Problem]:
+    """Yield the means that are past a limit or, with `if_failed`, that failed items could take past it."""
+    for limits, sign, words, worst in (
+        (gate.min, 1, "under the minimum", "mean_if_failed_0"),
+        (gate.max, -1, "over the maximum", "mean_if_failed_1"),
+    ):
+        for name, limit in limits.items():
+            if (row := run.estimate(name)).get("mean") is None:
+                continue
+            is_past, could_be = (sign * round(row[key], 9) < sign * limit for key in ("mean", worst))
+            if is_past and not if_failed:
+                yield Problem(f"{name} is {row['mean']:.3f}, {words} of {limit:g}.", name)
+            elif if_failed and could_be and not is_past:
+                text = f"{name} is {row['mean']:.3f} without its {row['failed']:,} failed scores. With them "
+                yield Problem(f"{text}it could be {row[worst]:.3f}, {words} of {limit:g}.", name)
+
+
+def must_pass(items: Mapping[str, Sequence[str]], what: str) -> Iterator[Problem]:
+    for name, ids in items.items():
+        yield Problem(f"must_pass items that {what} {name}: {some(ids)}.", name)
+
+
+def _change(comparison: Row, row: Row, ending: str) -> Problem:
+    what = {
+        VALUE: row["metric"],
+        NOT_APPLICABLE: f"The not-applicable share of {row['metric']}",
+        FAILED: "The share of items on which the system's call failed",
+    }[row["measure"]]
+    text = f"{what} went from {row['old_mean']:.3f} to {row['new_mean']:.3f} against {name_of(comparison)}"
+    return Problem(text + ending, row["metric"], comparison["old"], row["measure"])
+
+
+def name_of(comparison: Row) -> str:
+    return f"{ROLES[comparison['role']]} ({comparison['old']})"
+
+
+def proven_drops(run: Evidence, gate: Gate, measure: str) -> Iterator[Problem]:
+    for comparison in run.comparisons:
+        for row in filter(chance_ruled_out, drops(comparison, gate, measure)):
+            if row["adjusted_p"] < ALPHA:
+                yield _change(comparison, row, f"; adjusted p = {row['adjusted_p']:.2g}.")
+            else:
+                yield _change(comparison, row, ". The system repeats its results, so this is not chance.")
+
+
+def large_drops(run: Evidence, gate: Gate) -> Iterator[Problem]:
+    """Yield the large drops for which chance is not ruled out.
+
+    The sign flip needs 6 to 9 changed conversations, however large the drop, so it would miss these.
+    """
+    if not (baseline := run.baseline):
+        return
+    for row in drops(baseline, gate, VALUE, NOT_APPLICABLE):
+        drop = worsened(row, baseline["higher_is_better"])
+        if not chance_ruled_out(row) and (drop >= 0.3 or (drop >= 0.1 and row["p"] / 2 < 0.07)):
+            yield _change(baseline, row, ", on too few conversations to rule chance out.")
+
+
+def failures(run: Evidence, _: Gate) -> Iterator[Problem]:
+    for row in (row for row in run.estimates if row["slice"] == ALL):
+        name, tried = row["metric"], row["scored"] + row["failed"] + row["pending"]
+        # Failed calls are not random, so past the limit a good mean of the rest proves nothing.
+        if row["failed"] > FAILURE_LIMIT * tried:
+            text = f"{name}: {row['failed']:,} of {tried:,} scores failed, which is over {FAILURE_LIMIT:.0%}."
+            yield Problem(text, name)
+
+
+def unchecked(run: Evidence, _: Gate) -> Iterator[Problem]:
+    for name in run.unchecked:
+        yield Problem(
+            f"{name} fell by over max_drop, and the calls to see whether that repeats failed.", name
+        )
+
+
+def unscored(run: Evidence, gate: Gate) -> Iterator[Problem]:
+    for name in dict.fromkeys([*run.gated, *gate.min, *gate.max]):
+        if run.estimate(name).get("mean") is None:
+            yield Problem(f"{name}: nothing was scored.", name)
+
+
+def incomparable(run: Evidence, _: Gate) -> Iterator[Problem]:
+    if not (baseline := run.baseline):
+        return
+    items, against = baseline["items"], name_of(baseline)
+    # Half of the smaller run, so that a dataset may grow and a trial may be small.
+    enough = (items["matched"] + min(items["only_old"], items["only_new"])) / 2
+    if items["matched"] < enough:
+        text = f"The run cannot be compared with {against}: only {items['matched']:,} items match."
+        yield Problem(text, against=baseline["old"])
+        return
+    known = {row["metric"]: row["pairs"] for row in baseline["rows"] if row["measure"] == NOT_APPLICABLE}
+    decided = {row["metric"] for row in baseline["rows"] if row["measure"] == VALUE and row["gated"]}
+    for name in (name for name in run.gated if run.estimate(name).get("mean") is not None):
+        if name not in decided or known[name] < enough:
+            why = baseline["not_compared"].get(name, "too few items are scored in both runs")
+            yield Problem(f"{name} cannot be compared with {against}: {why}.", name, baseline["old"])
+
+
+def dataset_changed(run: Evidence, _: Gate) -> Iterator[Problem]:
+    for old in run.comparisons:
+        changed, size = (
+            run.changed_items.get(old["role"], 0),
+            old["items"]["matched"] + old["items"]["only_old"],
+        )
+        if 10 * changed > size:
+            text = f"{changed:,} of the {size:,} items of {name_of(old)}"
+            yield Problem(f"{text} have been removed from the dataset or edited.", against=old["old"])
+            return
+
+
+def no_baseline(run: Evidence, gate: Gate) -> Iterator[Problem]:
+    if run.baseline is None and gate.needs_baseline:
+        yield Problem(run.no_baseline)
