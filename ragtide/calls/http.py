@@ -1,7 +1,6 @@
 """HTTP to one server, with connection failures classified and secrets kept out of messages."""
 
 import time
-import urllib.request
 from collections.abc import Iterable, Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple, Self
@@ -9,10 +8,11 @@ from typing import Any, NamedTuple, Self
 import aiohttp
 from yarl import URL
 
+from ragtide.calls.network import proxy_for, trusted_authorities
 from ragtide.calls.rate import RateLimiter
 from ragtide.calls.scrubber import Scrubber
 from ragtide.calls.server import Server
-from ragtide.errors import CallFailed, Rejected, Throttled, TimedOut, Transient, Unreachable
+from ragtide.errors import CallFailed, Rejected, Stopped, Throttled, TimedOut, Transient, Unreachable
 from ragtide.suite.settings import CallLimits
 
 
@@ -34,16 +34,17 @@ class Connection(Server):
         self.quoted = Scrubber(section, settings, secrets)
         self._timeout = settings.timeout
         self._rate_limiter = RateLimiter(settings.rate)
+        self._proxy = proxy_for(url)
+        encrypted = url.scheme == "https" or (self._proxy is not None and self._proxy.scheme == "https")
+        self._authorities = trusted_authorities() if encrypted else None
 
     async def __aenter__(self) -> Self:
-        host = self.url.host or ""
-        direct = host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(host)
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=aiohttp.TCPConnector(limit=0, ssl=self._authorities or True),
             # A cookie from one conversation must not reach the next.
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(total=self._timeout, sock_connect=5),
-            proxy=None if direct else urllib.request.getproxies().get(self.url.scheme),
+            proxy=self._proxy,
         )
         return self
 
@@ -58,12 +59,33 @@ class Connection(Server):
                 method, url, headers=headers, json=body, allow_redirects=False
             ) as got:
                 return Response(got.status, got.headers, await got.text(errors="replace"))
+        except aiohttp.ClientConnectorCertificateError as error:
+            raise self._untrusted(error) from None
+        except aiohttp.ClientProxyConnectionError as error:
+            raise Unreachable(f"the proxy at {error.host}:{error.port} does not answer.") from None
+        except aiohttp.ClientHttpProxyError as error:
+            raise self._refused_by_proxy(error.status) from None
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise Unreachable(f"{self.quoted(str(error))}.") from None
         except TimeoutError:
             raise no_reply(self.section, self._timeout) from None
         except aiohttp.ClientError as error:
             raise Transient(f"the connection broke ({type(error).__name__}).") from None
+
+    def _untrusted(self, error: aiohttp.ClientConnectorCertificateError) -> Stopped:
+        why = getattr(error.certificate_error, "verify_message", "it cannot be verified").rstrip(".")
+        return Stopped(
+            f"{self.name} is not called, because the certificate of {error.host} is not trusted: {why}. "
+            "If your own authority signed it, set REQUESTS_CA_BUNDLE to a PEM file that holds that authority."
+        )
+
+    def _refused_by_proxy(self, status: int) -> Exception:
+        if status == 429 or status >= 500:
+            return Transient(f"the proxy could not connect (HTTP {status}).")
+        return Stopped(
+            f"{self.name} cannot be reached: the proxy refuses (HTTP {status}). "
+            f"Check the address and password in {self.url.scheme}_proxy, or add {self.url.host} to no_proxy."
+        )
 
     def by_status(self, response: Response) -> CallFailed:
         status, wait = response.status, _retry_after(response.headers)

@@ -59,13 +59,13 @@ def bag_of_words(text):
 class StandIn:
     """Set `script` to a function of a Request that returns text, a response, or None for the default."""
 
-    def __init__(self, port=0):
+    def __init__(self, port=0, tls=None):
         self.script = default
         self.requests = []
         self.open = self.peak = 0
         listener = socket.create_server(("127.0.0.1", port), backlog=1024)
         self.port = listener.getsockname()[1]
-        self.url = f"http://127.0.0.1:{self.port}/v1"
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}/v1"
         app = web.Application(client_max_size=2**26)
         app.router.add_route("*", r"/{path:[\s\S]*}", self._handle)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.05)
@@ -73,7 +73,8 @@ class StandIn:
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         asyncio.run_coroutine_threadsafe(self._runner.setup(), self._loop).result()
-        asyncio.run_coroutine_threadsafe(web.SockSite(self._runner, listener).start(), self._loop).result()
+        site = web.SockSite(self._runner, listener, ssl_context=tls)
+        asyncio.run_coroutine_threadsafe(site.start(), self._loop).result()
 
     def section(self, **settings):
         return {"model": "openai/stand-in", "base_url": self.url, **settings}
