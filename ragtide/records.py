@@ -182,6 +182,8 @@ class Reply:
     output_tokens: int | None = None
     notice: str | None = None
     """The notice says which parts of the request had to be dropped."""
+    first_token: float | None = None
+    """A streamed answer began after this many seconds."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -210,6 +212,10 @@ class SystemOutput:
     citations: tuple[Citation, ...] | None = None
     service_session: str | None = None
     finish_reason: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    first_token: float | None = None
+    notice: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,10 @@ from ragtide.calls.journal import Call
 from ragtide.errors import OutOfBudget
 from ragtide.suite.settings import Price
 
+OWN_SYSTEMS = ("http", "python", "retriever")
+"""These are the names in `[prices]` of the user's own generator, by its kind, and own retriever."""
+FREE = Price(input=0, output=0)
+
 
 class Budget:
     """A spending limit.
@@ -23,8 +27,11 @@ class Budget:
         """This holds, by model, the most that a call has cost as a multiple of its estimate."""
 
     def price(self, model: str, input_tokens: int | None, output_tokens: int | None) -> float | None:
-        """Return the cost, or None if the price or the usage is unknown. Only hosted models have a price."""
-        if "/" not in model:
+        """Return the cost, or None if the price or the usage is unknown.
+
+        Only hosted models and the user's own systems have a price. At a price of 0, no usage is needed.
+        """
+        if ("/" not in model and model not in OWN_SYSTEMS) or self._prices.get(model) == FREE:
             return 0.0
         if model not in self._prices or input_tokens is None or output_tokens is None:
             return None

@@ -20,6 +20,8 @@ class Response(NamedTuple):
     status: int
     headers: Mapping[str, str]
     text: str
+    chunks: list[tuple[float, bytes]] | None = None
+    """These are the parts of an event stream, each with the seconds from the request to its arrival."""
 
 
 class Connection(Server):
@@ -53,11 +55,14 @@ class Connection(Server):
 
     async def send(self, method: str, url: URL, headers: Mapping[str, str], body: Any) -> Response:
         await self._rate_limiter.wait()
+        start = time.perf_counter()
         try:
             # A redirect would carry the headers, and the key in them, to another host.
             async with self._session.request(
                 method, url, headers=headers, json=body, allow_redirects=False
             ) as got:
+                if got.content_type == "text/event-stream":
+                    return await _streamed(got, start)
                 return Response(got.status, got.headers, await got.text(errors="replace"))
         except aiohttp.ClientConnectorCertificateError as error:
             raise self._untrusted(error) from None
@@ -94,6 +99,16 @@ class Connection(Server):
         if status == 429 or (status == 503 and busy):
             return Throttled(said, wait)
         return Transient(said) if status in (408, 409) or status >= 500 else Rejected(said)
+
+
+async def _streamed(got: aiohttp.ClientResponse, start: float) -> Response:
+    try:
+        chunks = [(time.perf_counter() - start, chunk) async for chunk in got.content.iter_any()]
+    except aiohttp.ClientError as error:
+        # This is not retried: the service has taken the question, and may have added it to its session.
+        raise Rejected(f"the stream broke off ({type(error).__name__}).") from None
+    text = b"".join(chunk for _, chunk in chunks).decode(errors="replace")
+    return Response(got.status, got.headers, text, chunks)
 
 
 def no_reply(section: str, seconds: float) -> TimedOut:

@@ -26,6 +26,7 @@ class Call:
     error: str | None = None
     finish_reason: str | None = None
     latency: float | None = None
+    first_token: float | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
     notice: str | None = None

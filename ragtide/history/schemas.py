@@ -69,6 +69,7 @@ TABLES = {
         latency=_NUMBER,
         input_tokens=_COUNT,
         output_tokens=_COUNT,
+        first_token=_NUMBER,
     ),
     "scores": _table(
         item_id=_TEXT,
@@ -154,6 +155,7 @@ TABLES = {
         cost=_NUMBER,
         latency_p50=_NUMBER,
         latency_p95=_NUMBER,
+        first_token_p50=_NUMBER,
     ),
     "calls": _table(
         key=_TEXT,

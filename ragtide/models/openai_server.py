@@ -83,7 +83,7 @@ class OpenAIServer(Connection):
         return reply
 
     def _failure(self, response: Response) -> Exception:
-        status, _, text = response
+        status, text = response.status, response.text
         said = f"HTTP {status}: {self.quoted(text)}"
         # DashScope gives its per-minute token limit the code that OpenAI gives an empty account.
         dashscope = re.search(

@@ -96,7 +96,7 @@ def print_forecast(forecast: dict[str, Any]) -> None:
     say("Tokens are estimates, without retries or a model's hidden reasoning.")
     cost, budget = forecast["cost"], forecast["settings"]["budget"]
     _print_cost(cost, "Estimated cost")
-    if budget and cost + forecast["spent"] > budget:
+    if budget and (cost or 0) + forecast["spent"] > budget:
         spent = f", of which {cost_text(forecast['spent'])} is spent" if forecast["spent"] else ""
         say(f"That does not fit the budget of {budget:g}{spent}, so the run would stop on the way.", "yellow")
     for notice in forecast["notices"]:
@@ -187,6 +187,8 @@ def _print_stages(stages: dict[str, dict[str, Any]]) -> None:
     if rows:
         say()
         print_table(["stage", "time", *_USAGE.values(), "cost", "p50", "p95"], rows)
+    if (first := stages.get("generate", {}).get("first_token_p50")) is not None:
+        say(f"Time to the first token, p50: {seconds_text(first)}")
 
 
 def _counted(count: int, noun: str) -> str:

@@ -16,7 +16,7 @@ from ragtide.records import Context, Reply, Request, SystemInput, SystemOutput, 
 from ragtide.run.context import RunContext
 from ragtide.suite.settings import Generator
 from ragtide.suite.systems import Service
-from ragtide.systems.base import System, kind_of, open_system
+from ragtide.systems.base import System, kind_of, open_system, price_name
 from ragtide.systems.chat import answer_request, read_answer
 
 _OUTPUT = TypeAdapter(SystemOutput)
@@ -34,8 +34,8 @@ class SystemCaller:
         self._chat = None if self._system else open_chat(section, settings)
         self.server = cast(System, self._system or self._chat).server
         self.pool = Pool(self.server.name, 1 if self._is_free else settings.max_concurrency)
-        stage, model = ("retrieve", "retriever") if section == "retriever" else ("generate", settings.model)
-        self._caller = context.session.caller(stage, model, self.pool)
+        stage = "retrieve" if section == "retriever" else "generate"
+        self._caller = context.session.caller(stage, price_name(settings), self.pool)
         needs_sources = any(metric.reads("sources") for metric in context.metrics)
         self._awaits_sources = needs_sources and isinstance(settings, Service)
         grounded = (
@@ -94,7 +94,14 @@ class SystemCaller:
 
 
 def _written(output: SystemOutput) -> Reply:
-    return Reply(_OUTPUT.dump_json(output).decode(), output.finish_reason)
+    return Reply(
+        _OUTPUT.dump_json(output).decode(),
+        output.finish_reason,
+        input_tokens=output.input_tokens,
+        output_tokens=output.output_tokens,
+        notice=output.notice,
+        first_token=output.first_token,
+    )
 
 
 def _read(reply: Reply) -> SystemOutput:

@@ -19,12 +19,13 @@ _CALL = pl.Schema(
 )
 _USAGE = """
 with timed as (
-    select stage, latency from calls where stage not in ('retrieve', 'generate')
-    union all select 'retrieve', latency from retrievals
-    union all select 'generate', latency from answers
+    select stage, latency, null::double as first_token from calls where stage not in ('retrieve', 'generate')
+    union all select 'retrieve', latency, null from retrievals
+    union all select 'generate', latency, first_token from answers
 )
 select * from (
-    select stage, quantile_cont(latency, 0.5) as latency_p50, quantile_cont(latency, 0.95) as latency_p95
+    select stage, quantile_cont(latency, 0.5) as latency_p50, quantile_cont(latency, 0.95) as latency_p95,
+        quantile_cont(first_token, 0.5) as first_token_p50
     from timed group by stage
 ) full join (
     select stage, count(*) as calls, sum(input_tokens)::bigint as input_tokens,

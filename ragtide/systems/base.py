@@ -7,8 +7,9 @@ from typing import Protocol, cast
 
 from ragtide.calls.server import Server
 from ragtide.records import SystemInput, SystemOutput
+from ragtide.suite.settings import Generator
 from ragtide.suite.suite import Suite
-from ragtide.suite.systems import GENERATORS, RETRIEVERS, SystemKind
+from ragtide.suite.systems import GENERATORS, RETRIEVERS, OwnGenerator, Retriever, Service, SystemKind
 
 
 class System(Protocol):
@@ -37,3 +38,10 @@ def open_system(section: str, suite: Suite) -> System | None:
     """Return the suite's retriever or generator, unless it is a folder or a chat model."""
     kind = kind_of(section, suite)
     return cast(System, kind.open(section, suite)) if kind and kind.open else None
+
+
+def price_name(settings: Retriever | Generator | OwnGenerator) -> str:
+    """Return the name under which a section's calls are recorded, and priced in `[prices]`."""
+    if isinstance(settings, Retriever):
+        return "retriever" if isinstance(settings, Service) else settings.kind
+    return settings.model
