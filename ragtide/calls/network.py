@@ -37,12 +37,13 @@ def proxy_for(url: URL) -> URL | None:
     return proxy
 
 
-def trusted_authorities() -> ssl.SSLContext:
-    """Return a context that trusts the bundle that the environment names, or else the system's."""
-    variable = next((name for name in _BUNDLE_VARIABLES if os.environ.get(name)), "")
-    bundle = os.environ.get(variable)
+def trusted_authorities() -> ssl.SSLContext | None:
+    """Return a context that trusts the bundle that the environment names, or None if it names none."""
+    if not (variable := next((name for name in _BUNDLE_VARIABLES if os.environ.get(name)), None)):
+        return None
+    bundle = os.environ[variable]
     try:
-        return _context(bundle)
+        return _context(Path(bundle).absolute())
     except OSError as error:
         raise BadInput(
             f"{variable}: no certificates can be read from {bundle} ({error.strerror}). "
@@ -51,7 +52,7 @@ def trusted_authorities() -> ssl.SSLContext:
 
 
 @cache
-def _context(bundle: str | None) -> ssl.SSLContext:
-    if bundle and Path(bundle).is_dir():
+def _context(bundle: Path) -> ssl.SSLContext:
+    if bundle.is_dir():
         return ssl.create_default_context(capath=bundle)
     return ssl.create_default_context(cafile=bundle)

@@ -10,6 +10,7 @@ from typing import Any
 import httpx
 from pydantic import ValidationError
 
+from ragtide.calls.network import trusted_authorities
 from ragtide.errors import BadInput
 from ragtide.files import PathLike
 from ragtide.progress import notice
@@ -80,7 +81,10 @@ def _send(suite: str, settings: Notify, facts: dict[str, Any], text: str) -> Non
     """Send a notification. If that fails, it is reported and changes nothing about the run."""
     try:
         if url := webhook_url(settings):
-            httpx.post(url, json={"suite": suite, **facts, "text": text}, timeout=20).raise_for_status()
+            body = {"suite": suite, **facts, "text": text}
+            httpx.post(url, json=body, timeout=20, verify=trusted_authorities() or True).raise_for_status()
+    except BadInput as error:
+        notice(f"The webhook could not be notified. {error}")
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         # The error's own text is not shown, because it quotes the URL, which is often the secret.
         what = (

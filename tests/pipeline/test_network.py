@@ -95,3 +95,10 @@ def test_an_untrusted_certificate_and_an_unreadable_bundle_are_named(project, pr
     said = judged_by(project, private, status=2, CURL_CA_BUNDLE="absent.pem")
     assert "CURL_CA_BUNDLE: no certificates can be read from absent.pem" in said
     assert not private.requests
+
+
+def test_a_webhook_trusts_the_bundle_too(project, private):
+    rows = answered(2, answer="Wrong.")
+    project.write(rows, ["exact_match"], gate={"min": {"exact_match": 1}}, notify={"webhook": private.url})
+    project.cli("run", project.suite, "--direct", env={"REQUESTS_CA_BUNDLE": "ca.pem"}, status=1)
+    assert [request.body["verdict"] for request in private.requests] == ["fail"]
