@@ -1,6 +1,5 @@
 """`serve` and `synced`."""
 
-import os
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ragtide.cli.options import StoreOption, open_store
-from ragtide.errors import BadInput, RagtideError
+from ragtide.errors import BadInput
 
 
 def serve(
@@ -42,19 +41,14 @@ def synced(
     """Say that a knowledge base has finished a sync."""
     from ragtide.history.store import Store
     from ragtide.progress import notice
-    from ragtide.serving.events import post_sync
+    from ragtide.serving.events import configured_url, connected, has_listener, post_sync
     from ragtide.serving.served import find_server
     from ragtide.suite.loading import find_store
 
-    configured, own_url, password = os.environ.get("PREFECT_API_URL"), None, None
+    configured, own_url, password = configured_url(), None, None
     with suppress(BadInput) if configured else nullcontext():
         own_url, password = find_server(Store(find_store(store)) if configured else open_store(store))
-    if not (url := configured or own_url):
-        raise RagtideError("No `ragtide serve` is running on this store. Start one, or set PREFECT_API_URL.")
-    # The store's password goes to the store's server alone.
-    password = password if url.rstrip("/").replace("//localhost:", "//127.0.0.1:") == own_url else None
-    has_listener = post_sync(url, kb, {"version": version} if version else {}, password)
-    notice(
-        f"Delivered the sync of {kb}."
-        + ("" if has_listener else f' But no served suite has on_sync = "{kb}".')
-    )
+    with connected(own_url, password) as client:
+        post_sync(client, kb, {"version": version} if version else {})
+        unheard = "" if has_listener(client, kb) else f' But no served suite has on_sync = "{kb}".'
+    notice(f"Delivered the sync of {kb}.{unheard}")

@@ -82,7 +82,7 @@ def serve(
         has_ended = launched.has_ended if launched else lambda: False
         threading.Thread(target=watchdog.watch, args=[client, has_ended, stop], daemon=True).start()
         for watcher in watchers:
-            threading.Thread(target=watcher.watch, args=[url, chosen_password, stop], daemon=True).start()
+            threading.Thread(target=watcher.watch, args=[client, stop], daemon=True).start()
         for suite in suites.values():
             notice(f"{suite.name}: {_when(suite)}. Store: {suite.store}")
         print(f"Prefect's UI: {get_current_settings().ui_url or url.removesuffix('/api')}")

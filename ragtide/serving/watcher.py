@@ -4,6 +4,8 @@ import json
 import secrets
 import threading
 
+from prefect.client.orchestration import SyncPrefectClient
+
 from ragtide.errors import RagtideError
 from ragtide.files import replace_file
 from ragtide.history.store import Store, rows
@@ -32,7 +34,7 @@ class Watcher:
                 last = rows(connection, _LAST_STATE, suite.name)
             self._remember(last[0]["kb_state"] if last else version)
 
-    def watch(self, api_url: str, password: str | None, stop: threading.Event) -> None:
+    def watch(self, client: SyncPrefectClient, stop: threading.Event) -> None:
         debouncer, complaint = Debouncer(settle_seconds(self._suite)), None
         while not stop.is_set():
             try:
@@ -40,12 +42,7 @@ class Watcher:
                 if debouncer.settled(state) and state and state.version != mark["version"]:
                     # With `change`, going back to an earlier state counts as a new sync, but a repeated event
                     # does not.
-                    post_sync(
-                        api_url,
-                        watched(self._kb, self._suite.name),
-                        mark | {"version": state.version},
-                        password,
-                    )
+                    post_sync(client, watched(self._kb, self._suite.name), mark | {"version": state.version})
                     self._remember(state.version)
                     notice(f"{self._suite.name}: {self._kb} is now at version {state.version}.")
                 complaint = None
