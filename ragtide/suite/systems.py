@@ -77,6 +77,11 @@ class BedrockRetriever(Retriever, Aws):
     """The default is below the lowest quota, 10 a second for reranking and managed knowledge bases."""
 
     @property
+    def knowledge_base_id(self) -> str:
+        """`knowledge_base` may be an ARN, which only Retrieve takes. The other operations need this id."""
+        return self.knowledge_base.rpartition("/")[2]
+
+    @property
     def depth(self) -> int:
         return min(self.top_k, (self.rerank and self.rerank.top_k) or self.top_k)
 

@@ -115,7 +115,7 @@ class RetrieveAndGenerate:
         }
         decomposition = {"queryTransformationConfiguration": {"type": "QUERY_DECOMPOSITION"}}
         configuration = {
-            "knowledgeBaseId": retriever.knowledge_base,
+            "knowledgeBaseId": retriever.knowledge_base_id,
             "modelArn": settings.model.removeprefix("bedrock/"),
             "retrievalConfiguration": _search(retriever, managed=False),
             "generationConfiguration": drop_empty(generation),

@@ -31,7 +31,7 @@ def observe(suite: Suite) -> KbState | None:
 
 
 def unchanged_since(suite: Suite, moment: datetime) -> bool:
-    """Return whether a Bedrock knowledge base is known to have had no ingestion job since that moment."""
+    """Return whether a Bedrock knowledge base is known to have been changed by no job since that moment."""
     if not isinstance(suite.retriever, BedrockRetriever):
         return True
     try:

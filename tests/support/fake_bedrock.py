@@ -31,7 +31,7 @@ def operation_model(service, name):
 
 
 def violations(value, shape):
-    """botocore's own check, and the enums and maximums that it leaves to the service."""
+    """botocore's own check, and the enums, maximums and forms of ids that it leaves to the service."""
     report = ParamValidator().validate(value, shape)
     return [report.generate_report()] if report.has_errors() else list(_unchecked(value, shape))
 
@@ -41,6 +41,8 @@ def _unchecked(value, shape):
     if "max" in shape.metadata and not isinstance(value, dict) and size > shape.metadata["max"]:
         yield f"{shape.name} is over its maximum"
     if getattr(shape, "enum", None) and value not in shape.enum:
+        yield f"{value} is no {shape.name}"
+    if shape.name in ("Id", "KnowledgeBaseId") and not re.fullmatch(shape.metadata["pattern"], value):
         yield f"{value} is no {shape.name}"
     if shape.type_name == "structure" and not shape.is_document_type:
         for key, entry in value.items():
