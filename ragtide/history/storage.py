@@ -15,6 +15,7 @@ from upath import UPath
 
 from ragtide.errors import Stopped
 from ragtide.files import draft_of, files_under, io_errors, read_bytes, replace_file
+from ragtide.history.conditional_writes import check_conditional_writes, create_object
 from ragtide.history.damage import THOROUGH, TRUSTING, care, fault
 from ragtide.history.privacy import make_private
 from ragtide.progress import notice
@@ -128,7 +129,7 @@ class S3Storage(Storage):
 
     def check_writable(self) -> None:
         with io_errors(self._remote):
-            (self._remote / ".writable").write_bytes(b"")
+            check_conditional_writes(self._remote / ".writable")
 
     def names(self, table: str) -> list[str]:
         copied = super().names(table)
@@ -173,12 +174,8 @@ class S3Storage(Storage):
         pq.write_table(table, sink := pa.BufferOutputStream())
         content, path = sink.getvalue().to_pybytes(), self._remote / name
         with io_errors(path, Stopped):
-            try:
-                path.fs.pipe_file(path.path, content, mode="create")
-            except FileExistsError:
-                # A request that was retried after it had landed finds its own file.
-                return bool(path.read_bytes() == content)
-        return True
+            # A request that was retried after it had landed finds its own file.
+            return create_object(path, content) or path.read_bytes() == content
 
     def written_at(self, name: str) -> float:
         with io_errors(self._remote / name):

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from moto.s3.responses import S3Response
 from support.samples import answered
 
 import ragtide
@@ -48,4 +49,54 @@ def test_a_file_is_created_only_once(bucket):
 def test_a_missing_bucket_is_found_before_any_call(project, server, bucket, key):
     with pytest.raises(BadInput, match=r"s3://absent/x\.jsonl.*No such bucket"):
         project.write(answered(1), ["correctness"], judge=server.section()).run({key: "s3://absent/x.jsonl"})
+    assert not server.requests
+
+
+@pytest.fixture
+def on_conditional_write(monkeypatch):
+    """Takes a function of moto's request, which gives a status and a code to refuse it with, or None."""
+    usual = S3Response.put_object
+
+    def install(script):
+        def put_object(request):
+            if refusal := "If-None-Match" in request.headers and script(request):
+                return refusal[0], {}, f"<Error><Code>{refusal[1]}</Code><Message>No.</Message></Error>"
+            return usual(request)
+
+        monkeypatch.setattr(S3Response, "put_object", put_object)
+
+    return install
+
+
+def run_on(project, server, bucket, status=0):
+    project.write(answered(1), ["correctness"], judge=server.section())
+    return project.cli("run", project.suite, "--direct", "--store", bucket, status=status)
+
+
+def test_a_conflict_at_the_commit_is_retried(project, server, bucket, on_conditional_write):
+    conflicts = [(409, "ConditionalRequestConflict")] * 2
+    on_conditional_write(lambda request: "/runs/" in request.path and conflicts and conflicts.pop())
+    run_on(project, server, bucket)
+    assert (len(project.cli("runs", "--json", "--store", bucket)), conflicts) == (1, [])
+
+
+def test_a_412_need_not_name_its_condition(bucket, on_conditional_write):
+    write_bytes(bucket / "v1/dimensions/00000001.parquet", b"theirs")
+    on_conditional_write(lambda _: (412, "PreconditionFailed"))
+    table = ragtide.history.schemas.LIBRARY.empty_table()
+    assert not S3Storage(bucket / "v1").create("dimensions/00000001.parquet", table)
+
+
+def ignore_the_condition(request):
+    request.headers = {name: value for name, value in request.headers.items() if name != "If-None-Match"}
+
+
+@pytest.mark.parametrize(
+    ("script", "how"), [(ignore_the_condition, "ignores"), (lambda _: (501, "NotImplemented"), "refuses")]
+)
+def test_a_server_without_conditional_writes_is_refused_before_any_call(
+    project, server, bucket, on_conditional_write, script, how
+):
+    on_conditional_write(script)
+    assert f"the server {how} conditional writes" in run_on(project, server, bucket, status=2)
     assert not server.requests
