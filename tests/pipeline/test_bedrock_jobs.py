@@ -2,9 +2,12 @@ import copy
 import json
 import os
 from datetime import UTC, datetime
+from fnmatch import fnmatch
 
 import pytest
+from moto.s3.responses import S3Response
 from support.fake_bedrock import operation_model, violations
+from support.paths import ROOT
 
 from ragtide.files import files_under, write_bytes
 
@@ -165,6 +168,41 @@ def test_custom_metrics_keep_their_own_scale_through_export_and_import(project, 
     assert series[0]["started_at"] == datetime(2025, 3, 20, tzinfo=UTC)
     assert ["imported" in row["signature"] for row in series] == [True, False]
     assert project.sql("select distinct count(*) as n from items group by item_id") == [{"n": 2}]
+
+
+def listed(value):
+    return [value] if isinstance(value, str) else value
+
+
+def test_the_manuals_policy_allows_what_a_job_and_its_import_do_on_s3(project, bedrock, bucket, monkeypatch):
+    request, asked, usual = (
+        job(bucket / "datasets", OWN, ["Builtin.Correctness"], [TALK]),
+        set(),
+        S3Response.setup_class,
+    )
+    request["outputDataConfig"]["s3Uri"] = f"{bucket / 'output'}/"
+    actions = {"GET": "GetObject", "HEAD": "GetObject", "PUT": "PutObject", "DELETE": "DeleteObject"}
+
+    def record(response, http, *more):
+        key = http.path.strip("/").replace(bucket.path.strip("/"), "BUCKET")
+        action = "ListBucket" if key == "BUCKET" and http.method != "PUT" else actions[http.method]
+        asked.add((f"s3:{action}", f"arn:aws:s3:::{key}"))
+        return usual(response, http, *more)
+
+    monkeypatch.setattr(S3Response, "setup_class", record)
+    run(project, request, "--store", bucket / "store")
+    project.cli("bedrock", "import", bucket / "output/nightly", "--store", bucket / "store")
+    policy = json.loads((ROOT / "docs/bedrock.md").read_text().split("```json")[-1].split("```")[0])
+    allowed = [
+        (action, pattern)
+        for statement in policy["Statement"]
+        for action in listed(statement["Action"])
+        for pattern in listed(statement["Resource"])
+    ]
+    assert any(action == "s3:GetObject" and "/output/" in arn for action, arn in asked)
+    assert not [
+        (action, arn) for action, arn in asked if not any(action == a and fnmatch(arn, p) for a, p in allowed)
+    ]
 
 
 def test_a_model_evaluation_job_writes_flat_records(project, bedrock, bucket):
