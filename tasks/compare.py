@@ -26,6 +26,7 @@ from ragtide.run.context import Run
 from ragtide.run.earlier import Earlier
 from ragtide.run.repeat import can_repeat, repeats
 from ragtide.run.shards import Shard, Shards
+from ragtide.run.system_usage import system_usage
 from ragtide.suite.continuous import Gate
 from ragtide.systems.kb_state import observe
 from ragtide.tasks.stage import stage
@@ -60,6 +61,7 @@ def compare(run: Run, tables: StagedTables, shards: Shards, earlier: Earlier) ->
     evidence = Evidence(
         gate, new.estimates, gated, comparisons, _no_baseline(run, earlier), earlier.changed_items
     )
+    evidence = replace(evidence, usage=system_usage(run, tables))
     if gate:
         held = [metric for metric in run.metrics if metric.name in {*gated, *gate.min, *gate.max}]
         failed, unscored = unmet(held, _must_pass_items(shards))
@@ -87,6 +89,7 @@ def compare(run: Run, tables: StagedTables, shards: Shards, earlier: Earlier) ->
         "findings": findings,
         "causes": shares(new.items.select("cause", "weight").iter_rows()),
         "comparisons": comparisons,
+        "system": {name: usage.value for name, usage in evidence.usage.items()},
     }
     return Compared(
         tables, verdict(findings), kb_changed, state.run_id if is_first else earlier.baseline, details

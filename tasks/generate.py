@@ -5,6 +5,7 @@ from ragtide.run.cluster import map_shards
 from ragtide.run.context import Run
 from ragtide.run.retrieval import check_sources
 from ragtide.run.shards import Shards
+from ragtide.run.streams import without_broken_streams
 from ragtide.tasks.stage import stage
 
 
@@ -17,6 +18,7 @@ def generate(run: Run, shards: Shards) -> Shards:
         done.shard
         for done in map_shards(run, shards, ask_generator, [run.suite.generator, run.suite.retriever])
     ]
+    shards = without_broken_streams(run, shards)
     reasons = [row["finish_reason"] for shard in shards for row in shard.read("answers", "finish_reason")]
     if cut := reasons.count("length"):
         run.attempt.note(

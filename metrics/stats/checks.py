@@ -14,6 +14,16 @@ FAILURE_LIMIT = 0.05
 ROLES = {"baseline": "the baseline", "last_pass": "the last run that passed", "chosen": "the chosen run"}
 
 
+class Usage(NamedTuple):
+    """One figure of what the system takes to answer a question: a latency, or the cost."""
+
+    value: float | None
+    if_failed_slow: float | None = None
+    """This is the latency if the calls that failed were the slowest."""
+    unknown: str = ""
+    """This says why there is no value."""
+
+
 @dataclass(frozen=True)
 class Evidence:
     """Everything that the rules read about a run."""
@@ -32,6 +42,8 @@ class Evidence:
     """Both hold item ids by metric."""
     unchecked: Sequence[str] = ()
     """A drop in these metrics could not be checked, because the repeated calls failed."""
+
+    usage: Mapping[str, Usage] = field(default_factory=dict)
 
     @property
     def baseline(self) -> Row | None:
@@ -65,6 +77,7 @@ def chance_ruled_out(row: Row) -> bool:
 
 def past_limits(run: Evidence, gate: Gate, if_failed: bool) -> Iterator[Problem]:
     """Yield the means that are past a limit or, with `if_failed`, that failed items could take past it."""
+    yield from _past_usage_limits(run, gate, if_failed)
     for limits, sign, words, worst in (
         (gate.min, 1, "under the minimum", "mean_if_failed_0"),
         (gate.max, -1, "over the maximum", "mean_if_failed_1"),
@@ -78,6 +91,26 @@ def past_limits(run: Evidence, gate: Gate, if_failed: bool) -> Iterator[Problem]
             elif if_failed and could_be and not is_past:
                 text = f"{name} is {row['mean']:.3f} without its {row['failed']:,} failed scores. With them "
                 yield Problem(f"{text}it could be {row[worst]:.3f}, {words} of {limit:g}.", name)
+
+
+def _past_usage_limits(run: Evidence, gate: Gate, if_failed: bool) -> Iterator[Problem]:
+    for name, limit in gate.max.items():
+        if not (usage := run.usage.get(name)) or usage.value is None:
+            continue
+        unit = " s" if name.startswith("latency") else ""
+        text, is_past = f"{name} is {usage.value:.4g}{unit}", round(usage.value, 12) > limit
+        if is_past and not if_failed:
+            yield Problem(f"{text}, over the maximum of {limit:g}{unit}.", name)
+        elif if_failed and not is_past and (usage.if_failed_slow or 0) > limit:
+            yield Problem(
+                f"{text} without the failed calls. With them it could be over {limit:g}{unit}.", name
+            )
+
+
+def unmeasured(run: Evidence, gate: Gate) -> Iterator[Problem]:
+    for name, usage in run.usage.items():
+        if name in gate.max and usage.value is None:
+            yield Problem(f"{name} could not be measured: {usage.unknown}", name)
 
 
 def must_pass(items: Mapping[str, Sequence[str]], what: str) -> Iterator[Problem]:
@@ -139,7 +172,7 @@ def unchecked(run: Evidence, _: Gate) -> Iterator[Problem]:
 
 def unscored(run: Evidence, gate: Gate) -> Iterator[Problem]:
     for name in dict.fromkeys([*run.gated, *gate.min, *gate.max]):
-        if run.estimate(name).get("mean") is None:
+        if name not in run.usage and run.estimate(name).get("mean") is None:
             yield Problem(f"{name}: nothing was scored.", name)
 
 

@@ -24,7 +24,7 @@ RULES = (
     Rule(
         "fail",
         "limit",
-        "A mean is past its `min` or `max`.",
+        "A mean, or the system's latency or cost, is past its `min` or `max`.",
         "{} missed a limit",
         lambda run, gate: checks.past_limits(run, gate, if_failed=False),
     ),
@@ -100,6 +100,13 @@ RULES = (
         "A gated metric has nothing scored.",
         "{} had nothing scored",
         checks.unscored,
+    ),
+    Rule(
+        "inconclusive",
+        "unmeasured",
+        "A limit on latency or cost cannot be checked, as when a reply gives no token counts.",
+        "{} could not be measured",
+        checks.unmeasured,
     ),
     Rule(
         "inconclusive",

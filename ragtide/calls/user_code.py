@@ -39,9 +39,12 @@ def load_function(section: str, settings: UserFunction, advice: str) -> Callable
 
 
 def cannot_use(section: str, settings: UserFunction, error: BaseException, advice: str) -> BadInput:
+    if isinstance(error, ModuleNotFoundError):
+        is_own = re.match(rf"{re.escape(error.name or '')}[.:]", settings.function_name)
+        advice = "Check the module's name, and `path`." if is_own else _how_to_install(error) or advice
+    said = without_secrets(f"{type(error).__name__}: {error}")
     return BadInput(
-        f"{section}.function: cannot use {settings.function_name} from {settings.path} "
-        f"({_describe(error)}). {advice}"
+        f"{section}.function: cannot use {settings.function_name} from {settings.path} ({said}). {advice}"
     )
 
 
@@ -101,12 +104,24 @@ async def _in_thread(call: Callable[[], Any]) -> Any:
 
 
 def _describe(error: BaseException) -> str:
-    """Return the error's text without secrets.
+    text = without_secrets(f"{type(error).__name__}: {error}")
+    return f"{text}. {advice}" if (advice := _how_to_install(error)) else text
 
-    The text is stored for good, and an HTTP library's errors quote the URL with its key.
-    """
-    text = re.sub(r"(?i)((?:key|token|secret|password|sig\w*)=|bearer )[^\s&'\"]+", r"\1[key]", str(error))
+
+def _how_to_install(error: BaseException) -> str | None:
+    if not isinstance(error, ModuleNotFoundError) or not error.name:
+        return None
+    return (
+        "The code runs in ragtide's own environment. Repeat ragtide's install command with the package that "
+        f"provides {error.name.partition('.')[0]}, as `uv tool install --with PACKAGE ...`, or install "
+        "ragtide in your project's environment."
+    )
+
+
+def without_secrets(text: str) -> str:
+    """Return a user's error fit to be stored. An HTTP library's errors quote the URL with its key."""
+    text = re.sub(r"(?i)((?:key|token|secret|password|sig\w*)=|bearer )[^\s&'\"]+", r"\1[key]", text)
     for name, value in os.environ.items():
         if len(value) > 6 and re.search("KEY|TOKEN|SECRET|PASSW", name):
             text = text.replace(value, "[key]")
-    return valid_text(f"{type(error).__name__}: {text}"[:500])
+    return valid_text(text[:500])

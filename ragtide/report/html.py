@@ -13,6 +13,7 @@ from markupsafe import Markup
 from ragtide.language.words import language_tag
 from ragtide.report import terminal
 from ragtide.report.audit import audit_lines
+from ragtide.report.run_text import usage_text
 
 
 def render(template: str, scripts: Sequence[str] = (), **context: Any) -> str:
@@ -52,6 +53,7 @@ def _environment() -> Environment:
         "moment": lambda time: str(time)[:16].replace("T", " "),
         "language": language_tag,
         "audit_lines": audit_lines,
+        "usage": usage_text,
         "data": script_data,
     }
     return environment

@@ -40,6 +40,8 @@ def print_summary(summary: Summary, details: bool = False) -> None:
         say(f"Bad items, by cause: {', '.join(causes)}")
     print_blocks(change_blocks(summary, details))
     _print_stages(summary["stages"])
+    if usage := usage_text(summary):
+        say(usage)
     say()
     if guardrail := summary["guardrail"]:
         counts = "{interventions:,} answers, of which {blocked:,} blocked".format(**guardrail)
@@ -187,8 +189,15 @@ def _print_stages(stages: dict[str, dict[str, Any]]) -> None:
     if rows:
         say()
         print_table(["stage", "time", *_USAGE.values(), "cost", "p50", "p95"], rows)
-    if (first := stages.get("generate", {}).get("first_token_p50")) is not None:
-        say(f"Time to the first token, p50: {seconds_text(first)}")
+
+
+def usage_text(summary: Mapping[str, Any]) -> str:
+    """Return what the system takes to answer one question, or nothing if the run called none."""
+    system, first = summary["system"], summary["stages"].get("generate", {}).get("first_token_p50")
+    seconds = {"first token p50": first} | {name: system.get(name) for name in ("latency_p50", "latency_p95")}
+    parts = [f"{name} {seconds_text(value)}" for name, value in seconds.items() if value is not None]
+    parts += [f"cost_per_item {cost_text(cost)}"] if (cost := system.get("cost_per_item")) else []
+    return f"The system, for one question: {', '.join(parts)}." if parts else ""
 
 
 def _counted(count: int, noun: str) -> str:

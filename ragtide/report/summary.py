@@ -86,6 +86,7 @@ def summarize(store: Store, run_id: str) -> Summary:
         newly_failing=[],
         kb_changed=run["kb_changed"],
         cost=run["cost"],
+        system=details.get("system", {}),
         stages={row.pop("stage"): row for row in stages},
         failed_answers=answers.pop("failed"),
         guardrail=answers

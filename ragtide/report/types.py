@@ -39,6 +39,8 @@ class Summary(TypedDict):
     answers_since: str
     calls: Calls
     cost: float | None
+    system: dict[str, float | None]
+    """This holds the system's `latency_p50`, `latency_p95` and `cost_per_item`."""
     stages: dict[str, Row]
     failed_answers: int
     failures: list[Row]

@@ -9,15 +9,16 @@ from pydantic import TypeAdapter
 from ragtide.calls.journal import Call
 from ragtide.calls.retries import Pool
 from ragtide.calls.session import CallRequest
-from ragtide.calls.tokens import ANSWER_TOKENS, PASSAGE_TOKENS, filler, request_tokens
-from ragtide.errors import BadInput
+from ragtide.calls.tokens import ANSWER_TOKENS, PASSAGE_TOKENS, filler, request_tokens, text_tokens
+from ragtide.errors import BadInput, Rejected
 from ragtide.models.registry import Chat, chat_key, open_chat
 from ragtide.records import Context, Reply, Request, SystemInput, SystemOutput, digest
 from ragtide.run.context import RunContext
 from ragtide.suite.settings import Generator
-from ragtide.suite.systems import Service
+from ragtide.suite.systems import Http, Service
 from ragtide.systems.base import System, kind_of, open_system, price_name
 from ragtide.systems.chat import answer_request, read_answer
+from ragtide.systems.events import BROKE_OFF, CLOSED, UNCLOSED
 
 _OUTPUT = TypeAdapter(SystemOutput)
 
@@ -36,6 +37,9 @@ class SystemCaller:
         self.pool = Pool(self.server.name, 1 if self._is_free else settings.max_concurrency)
         stage = "retrieve" if section == "retriever" else "generate"
         self._caller = context.session.caller(stage, price_name(settings), self.pool)
+        self._streams_close = isinstance(settings, Http) and any(
+            (call.stage, call.finish_reason) == (stage, CLOSED) for call in context.session.journal
+        )
         needs_sources = any(metric.reads("sources") for metric in context.metrics)
         self._awaits_sources = needs_sources and isinstance(settings, Service)
         grounded = (
@@ -52,17 +56,26 @@ class SystemCaller:
             start = perf_counter()
             return await system(given), Call("", "", "", "", latency=perf_counter() - start)
         key = digest(item_id, given.session, given.service_session, [turn.answer for turn in given.history])
-        tokens = (
-            self._tokens(answer_request(None, given)) if isinstance(self._settings, Generator) else (0, 0)
-        )
+        tokens = self._system_tokens(given)
         send, likely = partial(self._ask, system, given), partial(self._likely, key)
-        return await self._caller.get(CallRequest(key, send, _read, tokens, item_id, likely=likely))
+        return await self._caller.get(CallRequest(key, send, self._read, tokens, item_id, likely=likely))
 
     def _chat_request(self, chat: Chat, item_id: str, given: SystemInput) -> CallRequest[SystemOutput]:
         request = answer_request(self._settings.prompt, given)
         key, tokens = digest(item_id, chat_key(chat, self._settings, request)), self._tokens(request)
         likely = partial(Reply, f"{filler(key[:8], tokens[1])} [1]")
         return CallRequest(key, lambda _: chat(request), read_answer, tokens, item_id, likely=likely)
+
+    def _system_tokens(self, given: SystemInput) -> tuple[int, int]:
+        settings = self._settings
+        if isinstance(settings, Generator):
+            return self._tokens(answer_request(None, given))
+        if not (isinstance(settings, Service) and settings.reports_tokens):
+            return 0, 0
+        if self._section == "retriever":
+            return text_tokens(given.question), 0
+        asked, written = request_tokens(answer_request(None, given))
+        return asked + (5 * PASSAGE_TOKENS if given.contexts is None else 0), written
 
     def _tokens(self, request: Request) -> tuple[int, int]:
         asked, written = request_tokens(request)
@@ -83,6 +96,13 @@ class SystemCaller:
             self._awaits_sources = False
         return _written(output)
 
+    def _read(self, reply: Reply) -> SystemOutput:
+        """Read a reply. Raising for one that an earlier run kept has it asked for again."""
+        self._streams_close |= reply.finish_reason == CLOSED
+        if reply.finish_reason == UNCLOSED and self._streams_close:
+            raise Rejected(BROKE_OFF)
+        return _OUTPUT.validate_json(reply.text)
+
     def _likely(self, key: str) -> Reply:
         retriever, answers = self._suite.retriever, self._section == "generator"
         depth = retriever.depth if retriever and not answers else 5
@@ -102,7 +122,3 @@ def _written(output: SystemOutput) -> Reply:
         notice=output.notice,
         first_token=output.first_token,
     )
-
-
-def _read(reply: Reply) -> SystemOutput:
-    return _OUTPUT.validate_json(reply.text)

@@ -9,12 +9,14 @@ from ragtide.errors import nearest
 from ragtide.suite.settings import Names, Section
 
 Share = Annotated[float, Field(ge=0, le=1)]
+USAGE_LIMITS = ("latency_p50", "latency_p95", "cost_per_item")
+"""`[gate] max` takes these beside metrics. They are the system's seconds and cost for one question."""
 
 
 class Gate(Section):
     max_drop: Share = 0.02
     min: dict[str, Share] = Field(default_factory=dict)
-    max: dict[str, Share] = Field(default_factory=dict)
+    max: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
     metrics: Names | None = None
 
     @property
@@ -22,6 +24,15 @@ class Gate(Section):
         """Return whether the gate needs an earlier run. One that sets only limits can pass without it."""
         only_limits = bool(self.min or self.max) and self.model_fields_set <= {"min", "max"}
         return not only_limits and self.metrics != []
+
+    @field_validator("max")
+    @classmethod
+    def _shares(cls, limits: dict[str, float]) -> dict[str, float]:
+        for name, limit in limits.items():
+            if limit > 1 and name not in USAGE_LIMITS:
+                advice = nearest(name, USAGE_LIMITS, otherwise="Lower it.")
+                raise ValueError(f'the limit of "{name}" is over 1, which no mean is. {advice}')
+        return limits
 
     @model_validator(mode="after")
     def _tests_something(self) -> Self:

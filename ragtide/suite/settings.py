@@ -43,6 +43,12 @@ def check_url(url: str) -> str:
     return url
 
 
+def variable_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", name):
+        raise ValueError("expected the name of an environment variable, not the key itself.")
+    return name
+
+
 Location = Annotated[PathLike, PlainValidator(_beside_suite), PlainSerializer(str)]
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Count = Annotated[int, Field(ge=1, strict=True)]
@@ -122,7 +128,7 @@ class Endpoint(Aws):
 
     model: str
     base_url: Annotated[str, AfterValidator(check_url)] | None = None
-    api_key_env: str | None = None
+    api_key_env: Annotated[str, AfterValidator(variable_name)] | None = None
 
     @property
     def vendor(self) -> str:
@@ -141,13 +147,6 @@ class Endpoint(Aws):
                 '"openai/NAME" for a model on any OpenAI-compatible server, or "bedrock/ID".'
             )
         return model
-
-    @field_validator("api_key_env")
-    @classmethod
-    def _variable_name(cls, name: str | None) -> str | None:
-        if name is not None and not re.fullmatch(r"[A-Za-z_]\w*", name):
-            raise ValueError("expected the name of an environment variable, not the key itself.")
-        return name
 
 
 class EmbedderSettings(Endpoint):

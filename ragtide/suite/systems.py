@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import jmespath
@@ -21,7 +22,17 @@ from ragtide.errors import nearest
 from ragtide.language.template import check_variables, variables
 from ragtide.registry import Registry
 from ragtide.suite.literals import texts_in
-from ragtide.suite.settings import Aws, CallLimits, Count, Generator, Location, Section, UserFunction
+from ragtide.suite.platforms import find_preset
+from ragtide.suite.settings import (
+    Aws,
+    CallLimits,
+    Count,
+    Generator,
+    Location,
+    Section,
+    UserFunction,
+    variable_name,
+)
 
 VARIABLES = ("question", "history", "messages", "contexts", "session", "top_k")
 
@@ -88,12 +99,13 @@ class BedrockRetriever(Retriever, Aws):
 
 def _reply_path(path: str) -> str:
     """Check a path into a reply and return it as JMESPath. It may also be written as $.a.b or a.0.b."""
-    path = re.sub(r"(?:^|\.)(\d+)(?=$|[.\[])", r"[\1]", re.sub(r"^\$\.?", "", path.strip())) or "@"
-    try:
-        jmespath.compile(path)
-    except ValueError:
-        raise ValueError(f'"{path}" is not a path into the reply. Write one like data.hits.') from None
-    return path
+    path = re.sub(r"^\$\.?", "", path.strip()) or "@"
+    for form in (path, re.sub(r"(?:^|\.)(\d+)(?=$|[.\[])", r"[\1]", path)):
+        with suppress(ValueError):
+            jmespath.compile(form)
+            return form
+    example = "hits[?score > `0.5`], with a number in backticks" if "[?" in path else "data.hits"
+    raise ValueError(f'"{path}" is not a path into the reply. Write one like {example}.')
 
 
 def _env_only(template: str) -> str:
@@ -102,6 +114,16 @@ def _env_only(template: str) -> str:
         raise ValueError(f"${{{others[0]}}} cannot stand here. Only ${{env:VARIABLE}} can.")
     check_variables(template, variables(template))
     return template
+
+
+def _with_group(pattern: str) -> str:
+    try:
+        groups = re.compile(pattern).groups
+    except re.error as error:
+        raise ValueError(f"this is not a regular expression: {error}. Mend it.") from None
+    if not groups:
+        raise ValueError("the pattern has no group. Put brackets around the source, as in '([^/]+)$'.")
+    return pattern
 
 
 ReplyPath = Annotated[str, AfterValidator(_reply_path)]
@@ -115,6 +137,11 @@ class Service(CallLimits):
     text: ReplyPath | None = None
     source: ReplyPath | None = None
     score: ReplyPath | None = None
+    input_tokens: ReplyPath | None = None
+    output_tokens: ReplyPath | None = None
+    session: ReplyPath | None = None
+    error: ReplyPath | None = None
+    source_pattern: Annotated[str, AfterValidator(_with_group)] | None = None
     version: (
         Annotated[str, Field(min_length=1, coerce_numbers_to_str=True), AfterValidator(_env_only)] | None
     ) = None
@@ -122,12 +149,42 @@ class Service(CallLimits):
     max_concurrency: Annotated[Count, Field(le=1024)] = 8
     timeout: Annotated[float, Field(gt=0)] = 120
 
+    @property
+    def reports_tokens(self) -> bool:
+        return self.input_tokens is not None
+
+    @model_validator(mode="after")
+    def _both_counts(self) -> Self:
+        if (self.input_tokens is None) != (self.output_tokens is None):
+            raise ValueError('a cost needs both input_tokens and output_tokens. For none, write "`0`".')
+        return self
+
 
 class Http(Service):
     url: str
     method: Literal["GET", "POST", "PUT"] | None = None
     headers: dict[str, str] = Field(default_factory=dict)
     body: JsonValue = None
+    done: ReplyPath | None = None
+    preset: str | None = None
+    api_key_env: Annotated[str, AfterValidator(variable_name)] | None = None
+    app_id: (
+        Annotated[str, Field(min_length=1, coerce_numbers_to_str=True), AfterValidator(_env_only)] | None
+    ) = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _filled_in(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        headers, key = data.get("headers", {}), data.get("api_key_env")
+        if isinstance(key, str) and isinstance(headers, dict):
+            data = data | {"headers": {"Authorization": f"Bearer ${{env:{key}}}"} | headers}
+        if not data.get("preset"):
+            return data
+        if issubclass(cls, Retriever):
+            raise ValueError("a preset calls an application that answers. Put it under [generator].")
+        return find_preset(str(data["preset"])).fill_in(data | {"body": cls._body(data.get("body"))})
 
     @field_validator("body", mode="before")
     @classmethod
@@ -147,7 +204,7 @@ class Http(Service):
 
     @property
     def templates(self) -> list[str]:
-        return [self.url, *self.headers.values(), *texts_in(self.body)]
+        return [self.url, self.app_id or "", *self.headers.values(), *texts_in(self.body)]
 
     @model_validator(mode="after")
     def _request(self) -> Self:
@@ -158,11 +215,14 @@ class Http(Service):
                 "and otherwise no variable or password in the host."
             )
         for template in self.templates:
-            check_variables(template, [*VARIABLES, *(v for v in variables(template) if v.startswith("env:"))])
+            from_environment = (v for v in variables(template) if v.startswith("env:"))
+            check_variables(template, [*VARIABLES, "app_id", *from_environment])
         if any(
             v != "session" and not v.startswith("env:") for h in self.headers.values() for v in variables(h)
         ):
             raise ValueError("headers: only ${env:VARIABLE} and ${session} can go in a header.")
+        if self.session and not any("session" in variables(template) for template in self.templates):
+            raise ValueError('session: it is never sent back. Add it to the body, as in id = "${session}".')
         if not any(variables(template) & {"question", "messages"} for template in self.templates):
             raise ValueError(
                 'the service would never see the question. Add body = { query = "${question}" }.'
@@ -175,6 +235,12 @@ class Python(UserFunction, Service):
 
 
 class _OwnRetriever(Retriever, Service):
+    @field_validator("session")
+    @classmethod
+    def _no_session(cls, path: str | None) -> None:
+        if path:
+            raise ValueError("a retriever's questions are asked apart, so it keeps no session. Remove it.")
+
     @field_validator("answer")
     @classmethod
     def _no_answer(cls, _: object, __: ValidationInfo) -> None:
@@ -232,6 +298,8 @@ def _retriever(data: Any, info: ValidationInfo) -> Section:
 
 
 def _generator(data: Any, info: ValidationInfo) -> Section:
+    if isinstance(data, dict) and "preset" in data:
+        data = {"model": "http"} | data
     model = str(data.get("model", "/")) if isinstance(data, dict) else "/"
     kind = None if "/" in model else GENERATORS.get(model)
     return (kind.settings if kind else Generator).model_validate(data, context=info.context)

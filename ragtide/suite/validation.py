@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 
+from ragtide.calls.budget import FREE
 from ragtide.calls.server import Server
 from ragtide.errors import BadInput, nearest
 from ragtide.metrics.base import AnyMetric, ComputedMetric, Judge, JudgedMetric
 from ragtide.metrics.registry import MetricContext, find_metric
 from ragtide.models.onnx.embedder import LocalEmbedder
 from ragtide.models.registry import open_chat, open_embedder
+from ragtide.suite.continuous import USAGE_LIMITS
 from ragtide.suite.dimensions import Column, warnings
 from ragtide.suite.settings import Endpoint, Generator
 from ragtide.suite.suite import Suite
 from ragtide.suite.systems import FolderRetriever
-from ragtide.systems.base import kind_of, open_system
+from ragtide.systems.base import kind_of, open_system, price_name
+from ragtide.systems.own import own_systems
 
 
 def check_settings(suite: Suite) -> list[AnyMetric]:
@@ -34,14 +37,10 @@ def check_settings(suite: Suite) -> list[AnyMetric]:
                 f"{suite.retriever.depth}. Raise top_k, or lower K."
             )
     problems += _gate_problems(suite, metrics) if not problems else []
-    for name in dict.fromkeys(
-        model.model for model in _models(suite, metrics) if model.remote and suite.budget
-    ):
-        if name not in suite.prices:
-            problems.append(
-                f'budget: the price of "{name}" is unknown. Add it, per million tokens:\n'
-                f'[prices]\n"{name}" = {{ input = 2.5, output = 10 }}'
-            )
+    if suite.budget:
+        paid = [model.model for model in _models(suite, metrics) if model.remote]
+        paid += [price_name(own) for own in own_systems(suite).values() if own.reports_tokens]
+        problems += [_no_price("budget", name) for name in paid if name not in suite.prices]
     if problems:
         raise BadInput("\n".join(dict.fromkeys(problems)))
     servers(suite, metrics)
@@ -68,6 +67,9 @@ def cautions(suite: Suite, metrics: list[AnyMetric]) -> Iterator[str]:
             yield from warnings(name, definition)
         else:
             yield f'The dimension "{name}" was not scored, because `metrics` does not list it.'
+    for section, own in own_systems(suite).items():
+        if suite.budget and price_name(own) not in suite.prices:
+            yield f"The budget does not cover the {section}, which reports no tokens."
     cites = any(metric.reads("citations") for metric in metrics)
     prompt = suite.generator.prompt if isinstance(suite.generator, Generator) else None
     if cites and suite.retrieves_and_generates and prompt and "$output_format_instructions$" not in prompt:
@@ -101,10 +103,40 @@ def _gate_problems(suite: Suite, metrics: list[AnyMetric]) -> Iterator[str]:
     better = {metric.name: metric.higher_is_better for metric in metrics}
     for key, names in (("min", gate.min), ("max", gate.max), ("metrics", gate.metrics or [])):
         for name in names:
-            if name not in better:
-                yield f'gate.{key}: "{name}" is not among the metrics. {nearest(name, better)}'
+            if name not in better and name in USAGE_LIMITS:
+                yield from _usage_problems(suite, key, name)
+            elif name not in better:
+                known = [*better, *USAGE_LIMITS] if key == "max" else better
+                yield f'gate.{key}: "{name}" is not among the metrics. {nearest(name, known)}'
             elif key != "metrics" and better[name] != (key == "min"):
                 yield f'gate.{key}: this would fail "{name}" for being too good. Use the other limit.'
+
+
+def _usage_problems(suite: Suite, key: str, name: str) -> Iterator[str]:
+    if key != "max":
+        yield f'gate.{key}: "{name}" takes only an upper limit. Put it in gate.max.'
+    elif not (suite.retriever or suite.generator):
+        yield f'gate.max: "{name}" measures the system, and the suite calls none. Add one, or drop the limit.'
+    elif name == "cost_per_item":
+        where, own = "gate.max.cost_per_item", own_systems(suite)
+        paid = [price_name(settings) for settings in own.values()]
+        paid += [suite.generator.model] if suite.generator and suite.generator.remote else []
+        if not paid:
+            yield f"{where}: the system calls nothing that has a price, so it would always pass. Drop it."
+        yield from (_no_price(where, model) for model in paid if model not in suite.prices)
+        for section, settings in own.items():
+            if not settings.reports_tokens and suite.prices.get(price_name(settings)) != FREE:
+                yield (
+                    f"{where}: the {section} reports no tokens. Set its paths input_tokens and "
+                    "output_tokens or, if it is free, give it prices of 0."
+                )
+
+
+def _no_price(where: str, name: str) -> str:
+    return (
+        f'{where}: the price of "{name}" is unknown. Add it, per million tokens:\n'
+        f'[prices]\n"{name}" = {{ input = 2.5, output = 10 }}'
+    )
 
 
 def _judges(metrics: list[AnyMetric]) -> list[Judge]:

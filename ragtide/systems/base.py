@@ -40,8 +40,8 @@ def open_system(section: str, suite: Suite) -> System | None:
     return cast(System, kind.open(section, suite)) if kind and kind.open else None
 
 
-def price_name(settings: Retriever | Generator | OwnGenerator) -> str:
+def price_name(settings: Retriever | Generator | Service) -> str:
     """Return the name under which a section's calls are recorded, and priced in `[prices]`."""
-    if isinstance(settings, Retriever):
-        return "retriever" if isinstance(settings, Service) else settings.kind
-    return settings.model
+    if isinstance(settings, Generator | OwnGenerator):
+        return settings.model
+    return "retriever" if isinstance(settings, Service) else settings.kind

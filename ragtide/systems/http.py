@@ -3,18 +3,23 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
 from yarl import URL
 
 from ragtide.calls.http import Connection
-from ragtide.errors import BadInput, Rejected, Stopped
+from ragtide.errors import BadInput, Rejected, SessionLost, Stopped
 from ragtide.language.template import environment, fill, variables
 from ragtide.records import SystemInput, SystemOutput
+from ragtide.suite.platforms import find_preset
 from ragtide.suite.suite import Suite
 from ragtide.suite.systems import GENERATORS, RETRIEVERS, Http, HttpGenerator, HttpRetriever, SystemKind
-from ragtide.systems.own import arguments, read_output
+from ragtide.systems.events import BROKE_OFF, CLOSED, ERRORS, UNCLOSED, has_closing_event, read_events
+from ragtide.systems.own import arguments
+from ragtide.systems.platforms import continued, finished, with_route
+from ragtide.systems.replies import Received, parse_json, read_output, reported_error, search
 
 
 class HttpSystem:
@@ -32,36 +37,68 @@ class HttpSystem:
         )
         name = f"The {section} ({start if variables(start) else origin})"
         self.server = Connection(name, origin, section, settings, secrets)
+        self._preset = find_preset(settings.preset) if settings.preset else None
+        self._app_id = settings.app_id and fill(settings.app_id, self._secrets)
+        self._sessions: set[str | None] = {None}
+        """These sessions have been used since the system was opened, and not only by a stopped run."""
 
     async def __call__(self, given: SystemInput) -> SystemOutput:
-        settings = self._settings
-        values = arguments(settings, given) | self._secrets
-        texts = {
-            name: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for name, v in values.items()
-        }
+        try:
+            output = self.read(given, await self.fetch(given))
+        except Rejected as error:
+            # Services say in many ways that they have forgotten a session, so any refusal may mean it.
+            if given.service_session not in self._sessions:
+                raise SessionLost(str(error)) from None
+            raise
+        self._sessions.add(output.service_session)
+        return output
+
+    async def fetch(self, given: SystemInput) -> Received:
+        settings, preset = self._settings, self._preset
+        values = arguments(settings, continued(preset, given) if preset else given)
+        values |= self._secrets | {"app_id": self._app_id}
+        texts = {name: _as_text(value) for name, value in values.items()}
         # Dots are encoded too, or a question of ".." would climb the path.
         encoded = {name: quote(text, safe="").replace("..", "%2E%2E") for name, text in texts.items()}
         url = URL(quote(self._start + fill(self._rest, encoded), safe="%/:=&?~+!$,;'@()*[]"), encoded=True)
-        headers = {name: fill(value, texts) for name, value in settings.headers.items()}
+        url = with_route(url, fill(preset.route, encoded)) if preset else url
+        headers = {name: text for name, value in settings.headers.items() if (text := fill(value, texts))}
         method = settings.method or ("GET" if settings.body is None else "POST")
         response = await self.server.send(method, url, headers, _filled(settings.body, values, texts))
         # A 403 may be a firewall refusing one question. If all get it, the pool stops the run.
         if response.status == 401 or 300 <= response.status < 400:
             said = f"HTTP {response.status}: {self.server.quoted(response.text)}"
-            raise Stopped(f"{self.server.name} refuses or redirects the call. Check url and headers. {said}")
+            raise Stopped(f"{self.server.name} refuses or redirects the call. Check its url and key. {said}")
         if response.status >= 400:
             raise self.server.by_status(response)
+        if response.chunks is not None:
+            return read_events(response.chunks)
         try:
-            # Numbers stay as they were sent: a source of 1.10 is not 1.1.
-            reply = json.loads(response.text, parse_float=str, parse_int=str, parse_constant=lambda _: None)
+            return Received(parse_json(response.text))
         except (ValueError, RecursionError):
             # A login page or a broken reply must not be scored as the answer.
             if not response.headers.get("content-type", "").startswith("text/plain"):
                 raise Rejected(
                     f"the reply is neither JSON nor text/plain: {self.server.quoted(response.text)}"
                 ) from None
-            reply = response.text
-        return read_output(settings, reply)
+            return Received(response.text)
+
+    def read(self, given: SystemInput, reply: Received) -> SystemOutput:
+        settings = self._settings
+        for path in (settings.error, ERRORS if reply.is_events else None):
+            if said := reported_error(path, reply):
+                raise Rejected(f"the service reports an error: {self.server.quoted(said)}")
+        if reply.is_events and settings.done and not search("done", settings.done, reply.value):
+            raise Rejected(BROKE_OFF)
+        output = read_output(settings, reply)
+        if reply.is_events:
+            closes = settings.done or has_closing_event(reply.value)
+            output = replace(output, finish_reason=CLOSED if closes else UNCLOSED)
+        return finished(self._preset, settings, given, reply, output) if self._preset else output
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
 
 
 def _origin(section: str, template: str, url: str) -> URL:
@@ -76,9 +113,13 @@ def _origin(section: str, template: str, url: str) -> URL:
 
 
 def _filled(template: Any, values: Mapping[str, Any], texts: Mapping[str, str]) -> Any:
-    """Fill in a JSON template. A string that is just one variable becomes its value, such as a list."""
+    """Fill in a JSON template. A string that is just one variable becomes its value, such as a list.
+
+    A key whose session or id does not exist is left out.
+    """
     if isinstance(template, dict):
-        return {key: _filled(entry, values, texts) for key, entry in template.items()}
+        unset = [f"${{{name}}}" for name in ("session", "app_id") if values[name] is None]
+        return {key: _filled(entry, values, texts) for key, entry in template.items() if entry not in unset}
     if isinstance(template, list):
         return [_filled(entry, values, texts) for entry in template]
     if not isinstance(template, str):

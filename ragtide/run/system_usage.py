@@ -1,0 +1,76 @@
+"""What the system under test takes to answer one question: its latency and its cost."""
+
+import math
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from ragtide.calls.http import no_reply
+from ragtide.history.staged import StagedTables
+from ragtide.history.store import rows
+from ragtide.metrics.stats.checks import Usage
+from ragtide.run.context import Run
+from ragtide.suite.continuous import USAGE_LIMITS
+from ragtide.suite.settings import CallLimits
+
+_SECTIONS = {"retrieve": "retriever", "generate": "generator"}
+_ITEMS = """
+select item_id, retrievals.latency as retrieve, answers.latency as generate,
+    coalesce(retrievals.status = 'failed', false) or coalesce(answers.status = 'failed', false) as failed
+from items left join retrievals using (item_id) left join answers using (item_id)
+"""
+_NEVER = 1e12
+"""A failed call is given this many seconds, as infinity cannot be interpolated."""
+
+
+def system_usage(run: Run, tables: StagedTables) -> dict[str, Usage]:
+    """Return the figures that `[gate] max` can limit. A metric of the same name keeps that name."""
+    found = _measure(run, tables)
+    return {name: found[name] for name in USAGE_LIMITS if name not in run.suite.metrics}
+
+
+def _measure(run: Run, tables: StagedTables) -> dict[str, Usage]:
+    stages = [stage for stage, section in _SECTIONS.items() if getattr(run.suite, section)]
+    if not stages:
+        return dict.fromkeys(USAGE_LIMITS, Usage(None, unknown="the suite calls no system."))
+    with tables.connect("items", "retrievals", "answers") as connection:
+        items = rows(connection, _ITEMS)
+    answered = [item for item in items if not item["failed"]]
+    if not answered:
+        return dict.fromkeys(USAGE_LIMITS, Usage(None, unknown="every call to the system failed."))
+    if untimed := sum(any(item[stage] is None for stage in stages) for item in answered):
+        why = f"the system was not called for {untimed:,} of the items."
+        return dict.fromkeys(USAGE_LIMITS, Usage(None, unknown=why))
+    costs, waits = _calls(run)
+    seconds = [sum(item[stage] for stage in stages) + waits[item["item_id"]] for item in answered]
+    with_failed = seconds + [_NEVER] * (len(items) - len(answered))
+    found = {
+        name: Usage(float(np.quantile(seconds, share)), float(np.quantile(with_failed, share)))
+        for name, share in (("latency_p50", 0.5), ("latency_p95", 0.95))
+    }
+    paid = [costs.get((stage, item["item_id"]), 0.0) for item in answered for stage in stages]
+    if unknown := paid.count(None):
+        why = f"{unknown:,} of the system's calls have no token counts or no price."
+        return found | {"cost_per_item": Usage(None, unknown=why)}
+    return found | {"cost_per_item": Usage(round(math.fsum(filter(None, paid)) / len(answered), 12))}
+
+
+def _calls(run: Run) -> tuple[dict[tuple[str, str | None], float | None], dict[str | None, float]]:
+    """Return the cost of each stage's result for an item, and each item's seconds in tries that timed out.
+
+    A stage that runs on this machine makes no call, and costs nothing.
+    """
+    timeouts = {
+        stage: (settings.timeout, str(no_reply(section, settings.timeout)))
+        for stage, section in _SECTIONS.items()
+        if isinstance(settings := getattr(run.suite, section), CallLimits)
+    }
+    costs, waits = {}, defaultdict[str | None, float](float)
+    timed_out: Counter[tuple[str, str]] = Counter()
+    for call in (call for call in run.attempt.journal if call.stage in timeouts):
+        seconds, message = timeouts[call.stage]
+        if call.error is None:
+            costs[call.stage, call.item_id] = run.session.budget.cost(call)
+            waits[call.item_id] += seconds * timed_out[call.run_id, call.key]
+        timed_out[call.run_id, call.key] += call.error == message
+    return costs, waits
