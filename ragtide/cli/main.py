@@ -10,7 +10,7 @@ from functools import wraps
 
 import typer
 
-from ragtide.cli import bedrock, continuous, dimensions, export, history, pages, reading, running
+from ragtide.cli import bedrock, checking, continuous, dimensions, export, history, pages, reading, running
 from ragtide.errors import RagtideError
 
 app = typer.Typer(
@@ -36,6 +36,7 @@ def _rereading(command: Callable[..., None]) -> Callable[..., None]:
 
 for command in (
     running.init,
+    checking.check,
     running.run,
     _rereading(reading.runs),
     _rereading(reading.show),

@@ -36,7 +36,7 @@ def check_settings(suite: Suite) -> list[AnyMetric]:
                 f'metrics: "{metric.name}" looks at {metric.depth} passages, but retriever.top_k is '
                 f"{suite.retriever.depth}. Raise top_k, or lower K."
             )
-    problems += _gate_problems(suite, metrics) if not problems else []
+    problems += gate_problems(suite, metrics) if not problems else []
     if suite.budget:
         paid = [model.model for model in _models(suite, metrics) if model.remote]
         paid += [price_name(own) for own in own_systems(suite).values() if own.reports_tokens]
@@ -44,7 +44,7 @@ def check_settings(suite: Suite) -> list[AnyMetric]:
     if problems:
         raise BadInput("\n".join(dict.fromkeys(problems)))
     servers(suite, metrics)
-    if _embeds(suite, metrics) and suite.embedder.remote:
+    if embeds(suite, metrics) and suite.embedder.remote:
         open_embedder(suite.embedder)
     return metrics
 
@@ -93,11 +93,11 @@ def prepare_models(suite: Suite, metrics: list[AnyMetric]) -> None:
     )
     for judge in _judges(metrics):
         judge.prepare(load=pays)
-    if _embeds(suite, metrics) and not suite.embedder.remote:
+    if embeds(suite, metrics) and not suite.embedder.remote:
         LocalEmbedder().prepare(pays)
 
 
-def _gate_problems(suite: Suite, metrics: list[AnyMetric]) -> Iterator[str]:
+def gate_problems(suite: Suite, metrics: list[AnyMetric]) -> Iterator[str]:
     if not (gate := suite.gate):
         return
     better = {metric.name: metric.higher_is_better for metric in metrics}
@@ -143,7 +143,7 @@ def _judges(metrics: list[AnyMetric]) -> list[Judge]:
     return list(dict.fromkeys(metric.judge for metric in metrics if isinstance(metric, JudgedMetric)))
 
 
-def _embeds(suite: Suite, metrics: list[AnyMetric]) -> bool:
+def embeds(suite: Suite, metrics: list[AnyMetric]) -> bool:
     searches = isinstance(suite.retriever, FolderRetriever) and suite.retriever.search != "keyword"
     return searches or any(metric.embeds for metric in metrics)
 
@@ -151,5 +151,5 @@ def _embeds(suite: Suite, metrics: list[AnyMetric]) -> bool:
 def _models(suite: Suite, metrics: list[AnyMetric]) -> list[Endpoint]:
     """Return the settings of every model that the run will call."""
     generator = [suite.generator] if isinstance(suite.generator, Generator) else []
-    embedder = [suite.embedder] if _embeds(suite, metrics) else []
+    embedder = [suite.embedder] if embeds(suite, metrics) else []
     return [*generator, *(judge.settings for judge in _judges(metrics)), *embedder]

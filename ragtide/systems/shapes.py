@@ -6,7 +6,7 @@ from collections import defaultdict
 from typing import Any
 
 _NAMES = {
-    "answer": "answer|delta|token|content|text|response|reply|output|result|message|completion",
+    "answer": "answer|delta|token|content|text|response|reply|output|result|completion",
     "text": "text|content|body|chunk|passage|snippet",
     "source": "source|file|doc.*(name|id)|ur[il]|path|title|name|id$",
     "score": "score|sim|relevance",
@@ -56,6 +56,8 @@ def suggest(value: Any, is_events: bool) -> dict[str, str]:
     elif isinstance(value, dict):
         # The value may be one passage.
         found["text"] = _named("text", single)
+    if is_events and value and (last := _event_path(value[-1])[0]) not in (found["answer"] or ""):
+        found["done"] = last
     return {name: path for name, path in found.items() if path}
 
 
@@ -76,16 +78,23 @@ def _leaves(value: Any, is_events: bool) -> Leaves:
     found: Leaves = defaultdict(list)
     if not is_events:
         _walk(value, "", found)
-    for event in value if is_events else ():
-        data = event["data"] if isinstance(event["data"], dict) else {}
-        inner = next((key for key in ("event", "type") if isinstance(data.get(key), str)), None)
-        key, name = (f"data.{inner}", data[inner]) if inner else ("event", event["event"])
-        if event["data"] != "[DONE]":
-            quoted = name.replace("'", "\\'")
-            # An event's own name is no part of the answer.
-            rest = {k: v for k, v in data.items() if k != inner} if inner else event["data"]
-            _walk(rest, f"[?{key}=='{quoted}'].data", found)
+    for path, data in map(_event_path, value if is_events else ()):
+        _walk(data, f"{path}.data", found)
     return found
+
+
+def _event_path(event: dict[str, Any]) -> tuple[str, Any]:
+    """Return the path to events of this kind, and the event's data without the key that names the kind."""
+    data, key, name = event["data"], "event", event["event"]
+    if data == "[DONE]":
+        return "[?data=='[DONE]']", None
+    for inner in ("event", "type") if isinstance(data, dict) else ():
+        if isinstance(data.get(inner), str):
+            key, name = f"data.{inner}", data[inner]
+            data = {other: entry for other, entry in data.items() if other != inner}
+            break
+    quoted = name.replace("'", "\\'")
+    return f"[?{key}=='{quoted}']", data
 
 
 def _walk(value: Any, path: str, found: Leaves, depth: int = 0) -> None:
