@@ -2,6 +2,7 @@
 
 import tempfile
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -33,7 +34,7 @@ def check(suite: Suite) -> Row:
             item = max(items, key=_usefulness)
             services = _ask_each(run, item)
     _mark_gold(services, item, {gold for one in items for gold in one.case.gold_ids})
-    problems += gate_problems(suite, run.metrics)
+    problems += [*gate_problems(suite, run.metrics), *_lacking(suite, run, services)]
     return {
         "suite": suite.name,
         "ok": not problems and not any(service.error for service in services),
@@ -87,6 +88,17 @@ def _ask_judges(run: Run, case: Case) -> list[Checked]:
     return [run_async(check_judge(run, metrics, case)) for metrics in by_judge.values()]
 
 
+def _lacking(suite: Suite, run: Run, services: list[Checked]) -> Iterator[str]:
+    """Yield what the system's replies lack that a metric or the gate needs."""
+    ranking = next((metric.name for metric in run.metrics if metric.reads("sources")), None)
+    limits_cost = suite.gate and "cost_per_item" in suite.gate.max
+    for service in (one for one in services if one.section in ("retriever", "generator") and not one.error):
+        if ranking and service.contexts and not any(context["source"] for context in service.contexts):
+            yield f'{service.name} gives no sources, which "{ranking}" needs. Set the path `source`.'
+        if limits_cost and service.cost is None and None in (service.input_tokens, service.output_tokens):
+            yield f"{service.name} gives no token counts, which gate.max.cost_per_item needs."
+
+
 def _mark_gold(services: list[Checked], item: Item, all_gold: set[str]) -> None:
     """Give each passage the `gold_id` of this question that its source matches, or None."""
     for service in (service for service in services if service.contexts):
@@ -96,9 +108,7 @@ def _mark_gold(services: list[Checked], item: Item, all_gold: set[str]) -> None:
         for context in contexts:
             gold = matches.get(context["source"])
             context["gold_id"] = gold if gold in item.case.gold_ids else None
-        if item.case.gold_ids and not sources:
-            service.notes.append("The passages have no sources, which gold_ids need. Set the path `source`.")
-        elif item.case.gold_ids and not matches:
+        if item.case.gold_ids and sources and not matches:
             service.notes.append(
                 "No source is a gold id of any question. If they are spelt differently, correct the "
                 "gold_ids, `source` or `source_pattern`."

@@ -14,7 +14,7 @@ from ragtide.suite.suite import Suite
 _MISSING: dict[Need, tuple[str, str]] = {
     "answer": ("an answer", "Fill in the column or add a [generator]"),
     "reference": ("a reference", "Add the column"),
-    "contexts": ("contexts", "Add the column or a [retriever]"),
+    "contexts": ("contexts", "Add the column, a [retriever] or your own generator's `contexts` path"),
     "sources": ("contexts with sources", 'Write each context as {"text": ..., "source": ...}'),
     "gold_ids": ("gold_ids", "Add the column"),
     "reference_contexts": ("referenceContexts", "Add them"),

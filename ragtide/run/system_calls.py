@@ -70,7 +70,7 @@ class SystemCaller:
         settings = self._settings
         if isinstance(settings, Generator):
             return self._tokens(answer_request(None, given))
-        if not (isinstance(settings, Service) and settings.reports_tokens):
+        if not isinstance(settings, Service) or price_name(settings) not in self._suite.prices:
             return 0, 0
         if self._section == "retriever":
             return text_tokens(given.question), 0

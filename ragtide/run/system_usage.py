@@ -31,6 +31,8 @@ def system_usage(run: Run, tables: StagedTables) -> dict[str, Usage]:
 
 def _measure(run: Run, tables: StagedTables) -> dict[str, Usage]:
     stages = [stage for stage, section in _SECTIONS.items() if getattr(run.suite, section)]
+    # RetrieveAndGenerate searches by itself. The separate retrieval is made only to be scored.
+    stages = ["generate"] if run.suite.retrieves_and_generates else stages
     if not stages:
         return dict.fromkeys(USAGE_LIMITS, Usage(None, unknown="the suite calls no system."))
     with tables.connect("items", "retrievals", "answers") as connection:

@@ -27,7 +27,11 @@ def system_version(suite: Suite) -> str | None:
 
 def system_addresses(suite: Suite) -> list[dict[str, str]]:
     """Return the values of the environment variables in the URLs of the user's systems."""
-    return [environment(name, [own.url]) for name, own in own_systems(suite).items() if isinstance(own, Http)]
+    return [
+        environment(name, [own.url, own.app_id or ""])
+        for name, own in own_systems(suite).items()
+        if isinstance(own, Http)
+    ]
 
 
 def own_systems(suite: Suite) -> dict[str, Service]:

@@ -76,6 +76,9 @@ def test_what_a_run_would_refuse_is_not_called_ready(project, server):
     project.write(rows, ["mrr"], generator=generator, gate={"max": {"cost_per_item": 1}})
     said = project.cli(*CHECK, status=2)
     assert all(part in said for part in ('which "mrr" needs', "reports no tokens", 'contexts = "docs"'))
+    server.script = lambda _: web.json_response({"answer": "Yes.", "docs": [{"text": "A.", "file": "a"}]})
+    said = project.cli(*CHECK, "--set", "generator.contexts=docs", status=2)
+    assert all(part in said for part in ("gives no sources", "gives no token counts", 'source = "file"'))
 
 
 def events(*sent):
