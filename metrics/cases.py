@@ -35,6 +35,7 @@ def conversations(items: Iterable[Row], cited_were_seen: bool = False) -> list[l
             question=row["question"],
             references=tuple(row["reference"]),
             gold_ids=tuple(row["gold_ids"]),
+            sources=tuple(row["sources"]),
             answerable=row["answerable"],
             contexts=tuple(Context(**context) for context in row["contexts"]) if has_contexts else None,
             history=given or tuple(Turn(item.case.question, item.case.answer) for item in earlier),
@@ -99,7 +100,7 @@ def _with_answer(case: Case, answer: dict[str, Any]) -> Case:
     text = output = answer["text"] or ""
     # Brackets in a reference are part of what is expected, so the answer keeps its own.
     if case.contexts is not None and not any(map(has_brackets, case.references)):
-        text = without_marks(output, len(case.contexts))
+        text = without_marks(output, case.contexts)
     return replace(
         case, answer=text, output=output, citations=citations, blocked=answer["status"] == "blocked"
     )

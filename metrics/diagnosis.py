@@ -76,7 +76,7 @@ def evidence_found(item: Item, before: Item | None) -> bool | None:
     if not item["retrieved"]:
         return None
     passed = {name: score["passed"] for name, score in item["scores"].items()}
-    sources = {context["source"] for context in item["contexts"]}
+    sources = set(item["sources"])
     if passed.get("context_coverage") is not None:
         return bool(passed["context_coverage"])
     if before and before["retrieved"]:
@@ -129,8 +129,9 @@ def blame(
     found: dict[tuple[str, str], list[tuple[float, set[str], str]]] = defaultdict(list)
     for old, new, loss in worse:
         was, now = _ranks(old), _ranks(new)
+        spelling = dict(zip(old["sources"], old["spellings"], strict=True))
         relied_on = (
-            [source for source in was if source in old["gold_ids"]]
+            [source for source in was if spelling.get(source, source) in old["gold_ids"]]
             or [s for s in was if s in old["cited"]]
             or list(was)[:1]
         )

@@ -43,8 +43,7 @@ def _define(name: str, context: MetricContext) -> ComputedMetric:
     }[kind]
 
     def measure(case: Case, _: Vectors) -> float:
-        sources = [context.source for context in case.contexts or ()]
-        return function(sources, case.gold_ids, depth or len(sources))
+        return function(case.sources, case.gold_ids, depth or len(case.sources))
 
     return ComputedMetric(
         name=name,

@@ -22,7 +22,13 @@ DIMENSIONS = Registry[Callable[[str, Any, "MetricContext"], AnyMetric]](*_PACKAG
 JUDGES = Registry[Callable[[str, JudgeSettings], Judge]](*_PACKAGES, "ragtide.metrics.local")
 """By the `model` of a judge that has no vendor. Any chat model is the judge `chat`."""
 
-_MAY_BE_REDEFINED = {"answer_relevance"}
+_MAY_BE_REDEFINED = {
+    "answer_relevance",
+    "coherence",
+    "relevance",
+    "following_instructions",
+    "professional_style_and_tone",
+}
 """Users may already have had dimensions of these names when they became built in."""
 
 

@@ -45,6 +45,11 @@ class Transient(CallFailed):
 class Rejected(CallFailed):
     """The server refused the request, for a reason that may hold for every item."""
 
+    def __init__(self, message: str, advice: str | None = None) -> None:
+        super().__init__(message)
+        self.advice = advice
+        """This says what is wrong and what to do, should every call be refused in this way."""
+
 
 class SessionLost(CallFailed):
     """The service no longer knows the conversation."""
@@ -72,6 +77,11 @@ class Unreadable(CallFailed):
 
 class CutOff(Unreadable):
     """The reply ended at the token limit."""
+
+    def __init__(self, message: str, is_final: bool = True) -> None:
+        super().__init__(message)
+        self.is_final = is_final
+        """Another try would get no more room."""
 
 
 def nearest(name: str, known: Iterable[str], otherwise: str | None = None) -> str:

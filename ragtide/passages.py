@@ -8,7 +8,7 @@ from typing import Any
 from ragtide.records import Citation, Context
 
 _TEXT_KEYS = ("text", "content", "page_content")
-_SOURCE_KEYS = ("source", "doc_id", "id")
+_SOURCE_KEYS = ("source", "doc_id", "document_id", "file_path", "file_name", "id")
 
 
 def plain_contexts(value: object) -> list[Context]:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal
 
 Status = Literal["scored", "not_applicable", "failed", "pending"]
@@ -51,6 +51,11 @@ class Signature:
     @property
     def without_judge(self) -> str:
         return f"{self.metric}|{self.method}" if self.judge else str(self)
+
+    @property
+    def without_temperature(self) -> "Signature":
+        kept = (part for part in self.judge.split("|") if not part.startswith("temp:"))
+        return replace(self, judge="|".join(kept))
 
     @property
     def is_labelled_by_people(self) -> bool:
@@ -110,6 +115,8 @@ class Case:
     contexts: tuple[Context, ...] | None = None
     citations: tuple[Citation, ...] = ()
     gold_ids: tuple[str, ...] = ()
+    sources: tuple[str | None, ...] = ()
+    """Each context's source is here, spelt as the gold id that it matches if there is one."""
     history: tuple[Turn, ...] = ()
     answerable: bool = True
     output: str | None = None
@@ -164,6 +171,7 @@ class Request:
 
     messages: list[Message]
     schema: dict[str, Any] | None = None
+    max_tokens: int | None = None
 
     @property
     def judgments(self) -> int:
@@ -181,7 +189,7 @@ class Reply:
     input_tokens: int | None = None
     output_tokens: int | None = None
     notice: str | None = None
-    """The notice says which parts of the request had to be dropped."""
+    """The notice is shown with the run, and says for instance which parts of the request were dropped."""
     first_token: float | None = None
     """A streamed answer began after this many seconds."""
 

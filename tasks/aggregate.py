@@ -35,12 +35,13 @@ def aggregate(run: Run, sampled: Sampled, shards: Shards, documents: dict[str, s
     )
     with tables.connect("items", "scores") as connection:
         found = estimate(connection.sql(_SCORED).pl().with_columns(slices=slices_of()))
+        signatures = dict(connection.sql("select distinct metric, signature from scores").fetchall())
     estimates = (
         row
         | {
             "threshold": metric.threshold,
             "higher_is_better": metric.higher_is_better,
-            "signature": str(metric.signature),
+            "signature": signatures[metric.name],
         }
         for metric in run.metrics
         for row in found

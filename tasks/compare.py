@@ -26,6 +26,7 @@ from ragtide.run.context import Run
 from ragtide.run.earlier import Earlier
 from ragtide.run.repeat import can_repeat, repeats
 from ragtide.run.shards import Shard, Shards
+from ragtide.run.sources import unmatched
 from ragtide.run.system_usage import system_usage
 from ragtide.suite.continuous import Gate
 from ragtide.systems.kb_state import observe
@@ -62,6 +63,8 @@ def compare(run: Run, tables: StagedTables, shards: Shards, earlier: Earlier) ->
         gate, new.estimates, gated, comparisons, _no_baseline(run, earlier), earlier.changed_items
     )
     evidence = replace(evidence, usage=system_usage(run, tables))
+    if any(metric.reads("gold_ids") for metric in run.metrics):
+        evidence = replace(evidence, unmatched_sources=unmatched(new))
     if gate:
         held = [metric for metric in run.metrics if metric.name in {*gated, *gate.min, *gate.max}]
         failed, unscored = unmet(held, _must_pass_items(shards))

@@ -3,8 +3,8 @@
 from ragtide.run.answering import ask_generator
 from ragtide.run.cluster import map_shards
 from ragtide.run.context import Run
-from ragtide.run.retrieval import check_sources
 from ragtide.run.shards import Shards
+from ragtide.run.sources import with_gold_ids
 from ragtide.run.streams import without_broken_streams
 from ragtide.tasks.stage import stage
 
@@ -24,6 +24,4 @@ def generate(run: Run, shards: Shards) -> Shards:
         run.attempt.note(
             f"{cut:,} answers were cut off at the generator's token limit, and were scored as they stood."
         )
-    if run.suite.generator_retrieves:
-        check_sources(run, shards)
-    return shards
+    return with_gold_ids(run, shards) if run.suite.generator_retrieves else shards

@@ -1,14 +1,17 @@
 """Stage 5: a score for every item and metric."""
 
+from collections.abc import Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import NamedTuple
 
 from ragtide.history.reuse import judging_alone
 from ragtide.metrics.base import ComputedMetric, JudgedMetric
+from ragtide.records import Row
 from ragtide.run.cluster import map_shards
 from ragtide.run.context import Run
 from ragtide.run.scoring import score_by_embedding, score_shards
-from ragtide.run.shards import Shards
+from ragtide.run.shards import Shard, Shards, Worked
 from ragtide.tasks.stage import stage
 
 
@@ -31,8 +34,22 @@ def judge(run: Run, shards: Shards) -> Judged:
         done = map_shards(run, shards, score_shards, [*judges, *run.suite.own_metrics])
     calls = run.session.journal.appended - before
     return Judged(
-        [one.shard for one in done],
+        _signed(run, done),
         requested=sum(one.requested for one in done),
         calls_made=calls["judge", "ok"] + calls["judge", "failed"],
         calls_reused=max(0, sum(one.judged for one in done) - calls["judge", "ok"]),
     )
+
+
+def _signed(run: Run, done: list[Worked]) -> Shards:
+    """Return the shards, with no temperature in the signature of a metric whose judge refused it."""
+    dropped = {name for one in done for name in one.without_temperature}
+    signatures = {m.name: str(m.signature.without_temperature) for m in run.metrics if m.name in dropped}
+
+    def signed(shard: Shard) -> Iterator[Row]:
+        for row in replace(shard, names=shard.names & {"scores.parquet"}).read("scores"):
+            yield row | {"signature": signatures.get(row["metric"], row["signature"])}
+
+    if not signatures or run.session.only_counts:
+        return [one.shard for one in done]
+    return [one.shard.with_table("scores", list(signed(one.shard))) for one in done]

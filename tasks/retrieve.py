@@ -6,8 +6,9 @@ from ragtide.errors import BadInput, some
 from ragtide.records import Document, digest
 from ragtide.run.cluster import map_shards
 from ragtide.run.context import Run
-from ragtide.run.retrieval import ask_retriever, check_sources, gold_ids, search_folder
+from ragtide.run.retrieval import ask_retriever, gold_ids, search_folder
 from ragtide.run.shards import Shards
+from ragtide.run.sources import match_sources, with_gold_ids
 from ragtide.suite.systems import FolderRetriever
 from ragtide.suite.validation import prepare_models
 from ragtide.tasks.stage import stage
@@ -27,11 +28,11 @@ def retrieve(run: Run, shards: Shards) -> Retrieved:
     if isinstance(settings, FolderRetriever):
         for document in documents:
             hashes[document.source] = digest(hashes.get(document.source), document.title, document.text)[:16]
-        return Retrieved(search_folder(run, settings, documents, shards), hashes)
+        return Retrieved(with_gold_ids(run, search_folder(run, settings, documents, shards), hashes), hashes)
     if settings:
         shards = [done.shard for done in map_shards(run, shards, ask_retriever, [settings])]
     if not run.suite.generator_retrieves:
-        check_sources(run, shards)
+        shards = with_gold_ids(run, shards)
     return Retrieved(shards, hashes)
 
 
@@ -42,11 +43,12 @@ def _read_documents(run: Run, shards: Shards) -> list[Document]:
     if skipped:
         run.attempt.note(f"Files that gave no text and were not searched: {some(skipped)}.")
     gold, sources = gold_ids(run, shards), {document.source for document in documents}
-    if gold and not gold & sources:
+    missed = gold - set(match_sources(sources, gold).values()) if gold else gold
+    if gold and missed == gold:
         raise BadInput(
             f"{run.suite.dataset}: none of the gold_ids ({some(sorted(gold))}) is a source in the folder "
             f"({some(sorted(sources))}). Name a file by its relative path, and a JSONL document by its id."
         )
-    if gold - sources:
-        run.attempt.note(f"gold_ids not in the folder, counted as missed: {some(sorted(gold - sources))}.")
+    if missed:
+        run.attempt.note(f"gold_ids not in the folder, counted as missed: {some(sorted(missed))}.")
     return documents

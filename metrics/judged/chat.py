@@ -1,15 +1,16 @@
 """Any chat model as a judge."""
 
-from functools import cached_property, partial
+from functools import cached_property
 
 from ragtide.calls.server import Server
 from ragtide.calls.session import CallRequest
 from ragtide.calls.tokens import request_tokens
-from ragtide.errors import CallFailed, CutOff
+from ragtide.errors import CallFailed
 from ragtide.metrics.base import JudgedMetric
+from ragtide.metrics.judged.room import Room, Tries
 from ragtide.metrics.registry import JUDGES
-from ragtide.models.chat import check_finished, check_read_whole
 from ragtide.models.registry import Chat, chat_identity, chat_key, find_vendor, open_chat
+from ragtide.models.whole import check_finished, check_read_whole
 from ragtide.records import Case, Judgment, Reply
 from ragtide.suite.settings import JudgeSettings
 
@@ -21,6 +22,7 @@ class ChatJudge:
         find_vendor(section, settings)
         self._section, self.settings = section, settings
         self.max_concurrency = settings.max_concurrency
+        self._room = Room(settings)
 
     @property
     def identity(self) -> str:
@@ -38,10 +40,11 @@ class ChatJudge:
 
     def request(self, metric: JudgedMetric, case: Case) -> CallRequest[Judgment]:
         request = metric.request(case)
+        tries = Tries(self._room, self._chat, request)
 
         def read(reply: Reply) -> Judgment:
             if reply.finish_reason == "length":
-                raise CutOff("the reply was cut off at the token limit. Raise judge.max_tokens.")
+                raise tries.cut_off()
             if reply.finish_reason in ("blocked", "masked"):
                 raise CallFailed("a guardrail changed the reply.")
             check_finished(reply)
@@ -50,7 +53,7 @@ class ChatJudge:
 
         # A reply is cached as text and parsed again, so a changed threshold or name costs no call.
         key = chat_key(self._chat, self.settings, request)
-        return CallRequest(key, partial(self._chat, request), read, request_tokens(request))
+        return CallRequest(key, tries.send, read, request_tokens(request))
 
     @cached_property
     def _chat(self) -> Chat:

@@ -6,19 +6,24 @@ import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import json_repair
 import regex
 
 from ragtide.errors import Unreadable
 from ragtide.language.labels import plain_label
+from ragtide.language.reasoning import CLOSES, OPENS
 from ragtide.records import valid_text
 
 _STRING = r""" "(?:[^"\\]++|\\.)*+" | '(?:[^'\\]++|\\.)*+' """
-_TAG = r"[<\[◁](?P<slash>/?)(?:think|thinking|thought|reasoning)[>\]▷]"
+_TAG = f"{OPENS} | (?P<slash>{CLOSES})"
 # An object is matched whole, so that a tag inside one of its strings is not taken for reasoning.
 _OBJECT = rf"""(?P<object> \{{ (?=\s*["']) (?: [^{{}}"']++ | {_STRING} | \{{\s*\}} | (?&object) )*+ \}} )"""
 _PIECE = regex.compile(f"{_OBJECT} | {_TAG}", regex.VERBOSE | regex.DOTALL | regex.IGNORECASE)
 _FENCE, _BRACE = regex.compile(r"^```\w*\n|\n```$"), regex.compile("[{}]")
 _LABEL_KEYS = ("label", "verdict", "score")
+_LABEL_ENTRY = regex.compile(
+    rf"""\b(?:{"|".join(_LABEL_KEYS)})\\?["']?\s*:\s*\\?["']?[^\s,"'{{}}]*""", regex.I
+)
 _FIELD = "label|verdict|score|rating|result|[評评]分|分[數数]|得分|判定|[結结]果|[標标][籤签]"
 _PREFIX = rf"(?:{_FIELD})[* ]*(?:[:為为是]|is\b)[* ]*"
 _CONSTANTS = regex.compile(
@@ -36,6 +41,35 @@ def read_labels(
     What the reply merely quotes from one of the `graded` texts does not count.
     """
     prose = _FENCE.sub("", _after_reasoning(reply, graded).strip()).strip()
+    try:
+        return _read(prose, labels, parts, graded)
+    except Unreadable:
+        if reading := _repaired(prose, labels, parts, graded):
+            return reading
+        raise
+
+
+def _repaired(
+    prose: str, labels: Sequence[str], parts: Sequence[str], graded: Sequence[str]
+) -> Reading | None:
+    """Read one object with slips in its syntax, such as quotes inside the reason, or keys without any.
+
+    A repair is a guess at the structure. It is trusted only where the reply has just one label for each
+    judgment, none of which could be a quotation.
+    """
+    entries = _LABEL_ENTRY.findall(prose)
+    if not (prose.startswith("{") and prose.endswith("}") and len(entries) == max(1, len(parts))):
+        return None
+    if any(_squeezed(entry) in _squeezed(text) for entry in set(entries) for text in graded):
+        return None
+    try:
+        found = json_repair.loads(prose)
+    except (ValueError, RecursionError):
+        return None
+    return _reading(_without_repeats(found.items()), labels, parts) if isinstance(found, dict) else None
+
+
+def _read(prose: str, labels: Sequence[str], parts: Sequence[str], graded: Sequence[str]) -> Reading:
     objects = [piece for piece in _PIECE.finditer(prose) if piece["object"]]
     texts = [piece[0] for piece in objects]
     if texts == [prose]:
@@ -53,6 +87,8 @@ def read_labels(
         raise Unreadable("the reply is not valid JSON")
     else:
         rest = prose[objects[-1].end() :] if objects else ""
+        if readings and _is_draft(prose[: objects[-1].start()], rest, readings[-1], labels):
+            raise Unreadable("the reply goes on thinking after its verdict")
     if not readings:
         raise Unreadable("the reply holds no verdict")
     given = {tuple(label for label, _ in reading) for reading in readings}
@@ -81,6 +117,18 @@ def _stated(line: str, labels: Sequence[str]) -> str | None:
     """Return the label if the line says nothing else. 4/5 and 4分 are 4; 4/10 on a scale to 5 is not."""
     around = rf"^{_PREFIX}|(?<=\d) ?(?:分|/ ?{regex.escape(labels[-1])})$"
     return _match(line, labels) or _match(regex.sub(around, "", plain_label(line)), labels)
+
+
+def _is_draft(before: str, after: str, reading: Reading, labels: Sequence[str]) -> bool:
+    """Return whether an object stands in the midst of reasoning: inside a line, or before another label."""
+    before, after = (regex.sub(r"```\w*", "", text) for text in (before, after))
+    if not (regex.search(r"\w", before) and regex.search(r"\w", after)):
+        return False
+    others = [label for label in labels if label not in dict(reading) and not label.isdigit()]
+    is_inline = regex.search(r"\w", before.rpartition("\n")[2]) and regex.search(
+        r"\w", after.partition("\n")[0]
+    )
+    return bool(is_inline or (others and regex.search(r"(?ia)(?<!\w)\L<others>(?!\w)", after, others=others)))
 
 
 def _takes_back(rest: str, label: str, labels: Sequence[str]) -> bool:

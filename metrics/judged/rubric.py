@@ -29,7 +29,8 @@ class _Data(BaseModel):
 
 
 class Label(_Data):
-    value: float
+    value: float | None = None
+    """A label without a value means that the metric does not apply."""
     means: str
 
 
@@ -124,7 +125,7 @@ class Rubric(JudgedMetric):
         found = read_labels(reply, list(self._meanings()), self._parts(case), prompts.graded(case))
         known = self.file.labels
         if self.file.per_passage and any(label in known for label, _ in found):
-            values = tuple(known[label].value if label in known else 0.0 for label, _ in found)
+            values = tuple((known[label].value or 0.0) if label in known else 0.0 for label, _ in found)
             lines = [f"[{n}] {label}: {reason or ''}" for n, (label, reason) in enumerate(found, start=1)]
             return Judgment(fmean(values), "\n".join(lines), parts=values)
         label, reason = found[0]

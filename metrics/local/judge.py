@@ -203,7 +203,7 @@ class LocalJudge:
 
         # No judge reads the tags, and stored judgments are keyed without them.
         key = digest(str(metric.signature), {k: value for k, value in asdict(inputs).items() if k != "tags"})
-        return CallRequest(key, lambda _: asyncio.to_thread(judge), _read)
+        return CallRequest(key, lambda: asyncio.to_thread(judge), _read)
 
     def __call__(self, metric: str, case: Case) -> Judgment:
         if metric in _OF_ANY:

@@ -42,6 +42,8 @@ class Evidence:
     """Both hold item ids by metric."""
     unchecked: Sequence[str] = ()
     """A drop in these metrics could not be checked, because the repeated calls failed."""
+    unmatched_sources: str = ""
+    """If ranking metrics found no source among the gold ids, this sentence shows how both are spelt."""
 
     usage: Mapping[str, Usage] = field(default_factory=dict)
 
@@ -161,6 +163,11 @@ def failures(run: Evidence, _: Gate) -> Iterator[Problem]:
         if row["failed"] > FAILURE_LIMIT * tried:
             text = f"{name}: {row['failed']:,} of {tried:,} scores failed, which is over {FAILURE_LIMIT:.0%}."
             yield Problem(text, name)
+
+
+def unmatched_sources(run: Evidence, _: Gate) -> Iterator[Problem]:
+    if run.unmatched_sources:
+        yield Problem(run.unmatched_sources)
 
 
 def unchecked(run: Evidence, _: Gate) -> Iterator[Problem]:

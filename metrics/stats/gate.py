@@ -75,6 +75,13 @@ RULES = (
     ),
     Rule(
         "inconclusive",
+        "unmatched_sources",
+        "A ranking metric is scored, and no retrieved source matches any gold id.",
+        "no source matched a gold id",
+        checks.unmatched_sources,
+    ),
+    Rule(
+        "inconclusive",
         "limit_in_doubt",
         "A limit is met only because failed scores are left out.",
         "{} met a limit only without the failed scores",
@@ -137,11 +144,11 @@ THROUGH_FAILED_CALLS = {"failures", "limit_in_doubt", "must_pass_unscored", "unc
 
 
 def find(run: Evidence) -> list[dict[str, Any]]:
-    """Return the findings of every rule that applies, in the table's order. Without a gate, only one can."""
+    """Return the findings of every rule that applies, in the table's order. Two need no gate."""
     return [
         {"verdict": rule.verdict, "kind": rule.kind, **problem._asdict()}
         for rule in RULES
-        if run.gate or rule.kind == "failures"
+        if run.gate or rule.kind in ("failures", "unmatched_sources")
         for problem in rule.check(run, run.gate or Gate())
     ]
 

@@ -14,7 +14,8 @@ from ragtide.records import Signature
 
 _NAMES = (
     "ContextRelevance ContextCoverage Correctness Completeness Helpfulness LogicalCoherence Faithfulness "
-    "CitationPrecision CitationCoverage Harmfulness Stereotyping Refusal"
+    "CitationPrecision CitationCoverage Harmfulness Stereotyping Refusal "
+    "Coherence Relevance FollowingInstructions ProfessionalStyleAndTone"
 )
 BUILT_IN = {f"Builtin.{name}": re.sub(r"\B([A-Z])", r"_\1", name).lower() for name in _NAMES.split()}
 _THEIRS = {ours: theirs for theirs, ours in BUILT_IN.items()}

@@ -32,11 +32,17 @@ class AdaptiveConcurrency:
         self._pacing = False
         self._too_fast_at = self._next = self._paused_until = -math.inf
 
-    def delay(self) -> float:
-        """Return the seconds until the next call may go, unless an open call returns sooner."""
+    def delay(self, faults: int = 0) -> float:
+        """Return the seconds until the next call may go, unless an open call returns sooner.
+
+        A call that has met `faults` server errors has few tries left. It is not used to probe for a higher
+        limit, and its last tries go at half the load, so that overload alone does not fail it.
+        """
         now = monotonic()
         if now < self._paused_until:
             return self._paused_until - now
+        if faults:
+            return 0 if self.open < max(1, int(self._limit / (1 if faults < 3 else 2))) else math.inf
         if self.open < int(self._limit):
             return 0
         return max(0, self._next - now) if self._pacing and self.open < self._most else math.inf
@@ -53,11 +59,11 @@ class AdaptiveConcurrency:
     def succeeded(self) -> None:
         self._limit = min(self._most, self._limit + 1 / max(1, self._limit))
 
-    def refused(self, sent: Sent, wait: float | None) -> None:
+    def refused(self, sent: Sent, wait: float | None, least: int = 0) -> None:
         if sent.at in self._admitted:
             self._admitted.remove(sent.at)
         now, self._pacing = monotonic(), True
-        self._limit, self._rate = min(self._limit, self.open - 1), self._count(now)
+        self._limit, self._rate = max(least, min(self._limit, self.open - 1)), self._count(now)
         if sent.paced:
             self._too_fast_at = now
         else:

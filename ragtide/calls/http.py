@@ -93,7 +93,7 @@ class Connection(Server):
         )
 
     def by_status(self, response: Response) -> CallFailed:
-        status, wait = response.status, _retry_after(response.headers)
+        status, wait = response.status, retry_after(response.headers)
         said = f"HTTP {status}: {self.quoted(response.text)}"
         busy = wait or "server busy" in said.lower() or "loading model" in said.lower()
         if status == 429 or (status == 503 and busy):
@@ -115,7 +115,7 @@ def no_reply(section: str, seconds: float) -> TimedOut:
     return TimedOut(f"no reply in {seconds:g} s. If it needs longer, raise {section}.timeout.")
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
+def retry_after(headers: Mapping[str, str]) -> float | None:
     try:
         if milliseconds := headers.get("retry-after-ms"):
             return max(0.0, float(milliseconds) / 1000)

@@ -43,7 +43,7 @@ class Pool:
     """Runs the calls to one server. This is the only place where calls are retried."""
 
     def __init__(self, name: str, max_concurrency: int) -> None:
-        self._name = name
+        self.name = name
         self._most = max_concurrency
         self._throttle = AdaptiveConcurrency(max_concurrency)
         self._throttled_since: float | None = None
@@ -89,8 +89,8 @@ class Pool:
                 task.cancel()
             await asyncio.gather(*workers, return_exceptions=True)
 
-    async def call(self, once: Callable[[int], Awaitable[T]], failed_before: bool = False) -> T:
-        """Call `once` until it gives a result, passing it the number of replies cut off so far.
+    async def call(self, once: Callable[[], Awaitable[T]], failed_before: bool = False) -> T:
+        """Call `once` until it gives a result.
 
         A call that failed in an earlier run (`failed_before`) does not count against the endpoint's health.
         """
@@ -107,17 +107,17 @@ class Pool:
                 if kind is TimedOut:
                     self._timed_out(error)
                 failures[kind] += 1
-                if failures[kind] >= TRIES.get(kind, 1):
+                if failures[kind] >= TRIES.get(kind, 1) or (isinstance(error, CutOff) and error.is_final):
                     self._give_up(error, alone=successes < self._successes)
                     raise
                 if not isinstance(error, Unreadable):
                     await asyncio.sleep(2 ** failures[kind] * random.uniform(0.1, 0.2))
 
-    async def _in_slot(self, once: Callable[[int], Awaitable[T]], failures: Counter[type[CallFailed]]) -> T:
+    async def _in_slot(self, once: Callable[[], Awaitable[T]], failures: Counter[type[CallFailed]]) -> T:
         throttle = self._throttle
         # Calls queue for this lock, so that a freed slot wakes only one of them.
         async with self._queue:
-            while delay := math.inf if self._stopped else throttle.delay():
+            while delay := math.inf if self._stopped else throttle.delay(failures[Transient]):
                 self._freed.clear()
                 with suppress(TimeoutError):
                     async with asyncio.timeout(None if delay == math.inf else delay):
@@ -126,9 +126,13 @@ class Pool:
         try:
             if self._down and not failures:
                 raise Stopped(self._down)
-            result = await once(failures[CutOff])
+            result = await once()
         except Throttled as error:
             self._slow_down(error, sent)
+            raise
+        except Transient:
+            # Many servers say that they are overloaded with a 500, 503 or 529.
+            throttle.refused(sent, None, least=1)
             raise
         except Stopped:
             self._stopped = True
@@ -146,13 +150,13 @@ class Pool:
         now = monotonic()
         self._throttled_since = self._throttled_since or now
         if now - self._throttled_since + (error.wait or 0) > MAX_THROTTLED_SECONDS:
-            raise Stopped(f"{self._name} admits no calls: {error} Check the account's quota.")
+            raise Stopped(f"{self.name} admits no calls: {error} Check the account's quota.")
         self._throttle.refused(sent, error.wait)
 
     def _timed_out(self, error: CallFailed) -> None:
         self._throttle.timed_out()
         if self._streak >= min(20, 2 + 2 * self._most):
-            self._down = f"{self._name} does not answer: {error} A lower max_concurrency may help too."
+            self._down = f"{self.name} does not answer: {error} A lower max_concurrency may help too."
 
     def _give_up(self, error: CallFailed, alone: bool) -> None:
         """Decide whether a call's final failure means that the endpoint is down.
@@ -160,12 +164,12 @@ class Pool:
         `alone` means that other calls succeeded in the meantime.
         """
         if isinstance(error, Unreachable) and not alone:
-            raise Stopped(
-                f"{self._name} cannot be reached: {error} Start the server, or correct its address."
-            )
+            raise Stopped(f"{self.name} cannot be reached: {error} Start the server, or correct its address.")
         # Failures come back sooner than results, so each call still open counts against the streak.
         if type(error) in _STREAK and self._streak >= _STREAK[type(error)] + 10 * self._throttle.open:
-            self._down = f"{self._name} failed {self._streak} calls in a row. The last: {error}"
+            advice = error.advice if isinstance(error, Rejected) else None
+            what = advice or f"failed {self._streak} calls in a row. The last:"
+            self._down = f"{self.name} {what} {error}"
 
 
 def run_async(coroutine: Coroutine[Any, Any, T]) -> T:

@@ -1,6 +1,7 @@
 """The one way to make a paid call: reuse it if possible, or else limit, budget and journal it."""
 
 import asyncio
+import re
 import secrets
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -13,7 +14,7 @@ from ragtide.calls.budget import Budget
 from ragtide.calls.journal import Call, Journal
 from ragtide.calls.rate import working_time
 from ragtide.calls.retries import Pool
-from ragtide.errors import CallFailed, Throttled, Unreachable
+from ragtide.errors import CallFailed, Rejected, Stopped, Throttled, Unreachable
 from ragtide.records import Reply, digest
 
 T = TypeVar("T")
@@ -27,8 +28,8 @@ class CallRequest(Generic[T]):
 
     key: str
     """The key is a hash of all that can change the reply. Requests with equal keys are paid for once."""
-    send: Callable[[int], Awaitable[Reply]]
-    """This makes the call. It is given the number of earlier replies that were cut off."""
+    send: Callable[[], Awaitable[Reply]]
+    """This makes the call."""
     read: Callable[[Reply], T]
     """This turns a reply into a result, and raises `CallFailed` if the reply holds none."""
     tokens: tuple[int, int] = (0, 0)
@@ -83,19 +84,42 @@ class Caller:
     def __init__(self, session: CallSession, blank: Call, pool: Pool) -> None:
         self._session, self._blank, self.pool = session, blank, pool
         self._under_way: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._refusals: dict[str, Rejected] = {}
+        """This holds one refusal of each wording."""
+        self._only_refusals = True
 
     async def get(self, request: CallRequest[T], earlier: Call | None = None) -> tuple[T, Call]:
         """Return the request's result and its call. `earlier` is another session's call with the same key.
 
         A reply that cannot be read is kept, counted and asked for again.
         """
+        try:
+            found = await self._get(request, earlier)
+        except Rejected as error:
+            # Request ids and times differ from one refusal to the next.
+            self._refusals[re.sub(r"[\w-]*\d[\w-]*|\b[a-f]{4,}\b", "", str(error))] = error
+            raise
+        except CallFailed:
+            self._only_refusals = False
+            raise
+        self._only_refusals = False
+        return found
+
+    def stop_if_all_refused(self) -> None:
+        """Raise if every request was refused in the same words, as a wrong key, model or setting is."""
+        if self._only_refusals and len(self._refusals) == 1 and not self._session.repeat:
+            (error,) = self._refusals.values()
+            advice = error.advice or "refuses every call. Check its key, model, settings and account."
+            raise Stopped(f"{self.pool.name} {advice} {error}")
+
+    async def _get(self, request: CallRequest[T], earlier: Call | None) -> tuple[T, Call]:
         session = self._session
         if session.repeat:
             request = replace(request, key=f"{request.key}/{session.repeat}")
 
-        async def once(cutoffs: int) -> tuple[T, Call]:
+        async def once() -> tuple[T, Call]:
             async with session.budget.hold(self._blank.model, request.tokens):
-                return await self._make(request, cutoffs)
+                return await self._make(request)
 
         # Two shards can hold the same question, which is paid for once.
         async with self._under_way.setdefault(request.key, asyncio.Lock()):
@@ -129,10 +153,10 @@ class Caller:
             expected_tokens=request.tokens,
         )
 
-    async def _make(self, request: CallRequest[T], cutoffs: int) -> tuple[T, Call]:
+    async def _make(self, request: CallRequest[T]) -> tuple[T, Call]:
         call, start = self._new_call(request), working_time()
         try:
-            reply = await request.send(cutoffs)
+            reply = await request.send()
             call = call.with_reply(reply, latency=working_time() - start)
             result = request.read(reply)
         except (Throttled, Unreachable):

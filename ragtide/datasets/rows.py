@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ragtide.language.citations import read_citations
+from ragtide.language.reasoning import without_reasoning
 from ragtide.passages import as_text, plain_contexts
 from ragtide.records import Citation, Context
 
@@ -93,6 +94,6 @@ _READERS: dict[str, Callable[[Any], object]] = {
     "category": name,
     "answerable": lambda value: truth(value, blank=True),
     "must_pass": lambda value: truth(value, blank=False),
-    "answer": as_text,
+    "answer": lambda value: without_reasoning(as_text(value) or ""),
     "contexts": plain_contexts,
 }

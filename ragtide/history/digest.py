@@ -26,14 +26,17 @@ select item_id, conversation_id, content_hash, {PAIR_KEY} as pair_key,
     left(question, 200) as question, holds_reference, answers.status is not null as answered,
     coalesce(retrievals.status = 'ok', false) as retrieved,
     coalesce(list_transform(citations, lambda citation: citation.source), []) as cited,
-    coalesce(sources, []) as sources, coalesce(hashes, []) as hashes
+    coalesce(sources, []) as sources, coalesce(hashes, []) as hashes,
+    coalesce(spellings, []) as spellings
 from items left join retrievals using (item_id) left join answers using (item_id)
 left join diagnoses using (item_id) left join (
-    select item_id, list(source order by rank) as sources, list(hash order by rank) as hashes
-    from (select item_id, rank, source, md5(text)[:12] as hash from contexts) group by item_id
+    select item_id, list(source order by rank) as sources, list(hash order by rank) as hashes,
+        list(coalesce(gold_id, source) order by rank) as spellings
+    from (select item_id, rank, source, gold_id, md5(text)[:12] as hash from contexts) group by item_id
 ) using (item_id)
 order by item_id
 """
+"""In this SQL, `spellings` holds each source as the gold id that it matches, if there is one."""
 _SCORES = "select item_id, metric, signature, status, value, passed from scores order by metric, item_id"
 
 

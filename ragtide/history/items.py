@@ -13,7 +13,10 @@ _TABLES = ("items", "retrievals", "contexts", "answers", "scores", "diagnoses", 
 
 
 def join_items(table: Tables) -> dict[str, Row]:
-    """Return the items by id, each with its `contexts`, `answer`, `scores` by metric, and `cause`."""
+    """Return the items by id, each with its `contexts`, `answer`, `scores` by metric, and `cause`.
+
+    `sources` holds each context's source, spelt as the gold id that it matches if there is one.
+    """
     # The scores' order is the suite's, whatever order their rows come in.
     metrics = dict.fromkeys(row["metric"] for row in table("estimates"))
     items: dict[str, Row] = {
@@ -23,6 +26,7 @@ def join_items(table: Tables) -> dict[str, Row]:
             "retrieved": False,
             "retrieval_error": None,
             "contexts": [],
+            "sources": [],
             "answer": None,
             "scores": dict.fromkeys(metrics),
             "cause": None,
@@ -33,6 +37,7 @@ def join_items(table: Tables) -> dict[str, Row]:
         items[row["item_id"]] |= {"retrieved": row["status"] == "ok", "retrieval_error": row["error"]}
     for row in table("contexts"):
         items[row["item_id"]]["contexts"].append({key: row[key] for key in ("text", "source", "score")})
+        items[row["item_id"]]["sources"].append(row["gold_id"] or row["source"])
     for row in table("answers"):
         items[row["item_id"]]["answer"] = row
     for row in table("scores"):

@@ -58,7 +58,7 @@ TABLES = {
         must_pass=_FLAG,
     ),
     "retrievals": _table(item_id=_TEXT, query=_TEXT, status=_TEXT, error=_TEXT, latency=_NUMBER),
-    "contexts": _table(item_id=_TEXT, rank=_COUNT, source=_TEXT, text=_TEXT, score=_NUMBER),
+    "contexts": _table(item_id=_TEXT, rank=_COUNT, source=_TEXT, text=_TEXT, score=_NUMBER, gold_id=_TEXT),
     "answers": _table(
         item_id=_TEXT,
         text=_TEXT,

@@ -2,23 +2,17 @@
 
 import json
 import re
+from collections.abc import Set
 from typing import Any
 
 from ragtide.calls.aws import AwsClient, drop_empty
-from ragtide.errors import CallFailed, Rejected, Stopped
+from ragtide.errors import CallFailed, Rejected
 from ragtide.models.bedrock_embedder import BedrockEmbedder
 from ragtide.models.chat import AdaptiveChat
 from ragtide.models.registry import VENDORS, Vendor
 from ragtide.records import Reply, Request, valid_text
 from ragtide.suite.settings import ChatModel, Generator
 
-_FINISH = {
-    "max_tokens": "length",
-    "content_filtered": "content_filter",
-    "model_context_window_exceeded": "context_window",
-    "malformed_model_output": "malformed",
-    "malformed_tool_use": "malformed",
-}
 _MAX_TOKENS = 2048
 """Without a limit, Bedrock counts the model's maximum output against the quota."""
 
@@ -32,8 +26,8 @@ class BedrockChat(AdaptiveChat):
     async def send(self, body: dict[str, Any]) -> Reply:
         return _reply(await self.server.call("converse", **body))
 
-    def body(self, request: Request, max_tokens: int | None) -> dict[str, Any]:
-        settings, refused = self.settings, self.refused
+    def body(self, request: Request, dropped: Set[str]) -> dict[str, Any]:
+        settings = self.settings
         system = [{"text": m["content"]} for m in request.messages if m["role"] == "system"]
         # Bedrock refuses a blank block, which an empty earlier answer would make.
         messages: list[dict[str, Any]] = [
@@ -41,30 +35,30 @@ class BedrockChat(AdaptiveChat):
             for m in request.messages
             if m["role"] != "system"
         ]
-        if "system" in refused:
+        if "system" in dropped:
             messages[0]["content"] = [
                 {"text": "\n\n".join(b["text"] for b in system + messages[0]["content"])}
             ]
         inference = {
-            "maxTokens": max_tokens or _MAX_TOKENS,
-            "temperature": None if "temperature" in refused else settings.temperature,
+            "maxTokens": request.max_tokens or _MAX_TOKENS,
+            "temperature": None if "temperature" in dropped else settings.temperature,
             "topP": settings.top_p,
             "stopSequences": settings.stop,
         }
         body = {
             "modelId": self._model,
             "messages": messages,
-            "system": None if "system" in refused else system,
+            "system": None if "system" in dropped else system,
             "inferenceConfig": drop_empty(inference),
             "additionalModelRequestFields": self.extra_body,
         }
-        if request.schema and "json_schema" not in refused:
+        if request.schema and "json_schema" not in dropped:
             tool = {
                 "name": "verdict",
                 "description": "Record the verdict.",
                 "inputSchema": {"json": request.schema},
             }
-            choice = None if "choice" in refused else {"tool": {"name": "verdict"}}
+            choice = None if "choice" in dropped else {"tool": {"name": "verdict"}}
             body["toolConfig"] = drop_empty({"tools": [{"toolSpec": tool}], "toolChoice": choice})
         if isinstance(settings, Generator) and (guardrail := settings.guardrail):
             # The trace tells a blocked answer from one that was only masked.
@@ -72,27 +66,19 @@ class BedrockChat(AdaptiveChat):
             body["guardrailConfig"] = named | {"trace": "enabled"}
         return drop_empty(body)
 
-    def rejected_parameter(self, error: CallFailed, body: dict[str, Any]) -> str:
+    def refused_part(self, error: CallFailed, body: dict[str, Any]) -> str | None:
         if not isinstance(error, Rejected):
-            raise error
+            return None
         said, chosen = str(error).lower(), self.settings.model_fields_set
-        if "temperature" in body["inferenceConfig"] and "temperature" in said and "temperature" not in chosen:
+        if "temperature" in body["inferenceConfig"].keys() - chosen and "temperature" in said:
             return "temperature"
-        for name, pattern in (
-            ("temperature", "temperature"),
-            ("top_p", "top_?p"),
-            ("guardrail", "guardrail"),
-        ):
-            if name in chosen and re.search(pattern, said):
-                advice = f"Change or remove it in [{self.section}]."
-                raise Stopped(f'{self.server.name} refuses "{name}". {advice} {error}')
         if "system" in body and "system" in said:
             return "system"
         if "toolConfig" in body and "tool" in said:
             if "toolChoice" in body["toolConfig"] and re.search("tool.?choice|force", said):
                 return "choice"
             return "json_schema"
-        raise error
+        return None
 
 
 def _reply(body: dict[str, Any]) -> Reply:
@@ -105,9 +91,10 @@ def _reply(body: dict[str, Any]) -> Reply:
     if stop == "guardrail_intervened":
         trace = json.dumps(body.get("trace", {}), default=str)
         stop = "masked" if '"ANONYMIZED"' in trace and '"action": "BLOCKED"' not in trace else "blocked"
-    return Reply(
-        valid_text(text), _FINISH.get(stop, stop), usage.get("inputTokens"), usage.get("outputTokens")
-    )
+    # Tokens read from or written to the prompt cache are billed, and are not among `inputTokens`.
+    cached = usage.get("cacheReadInputTokens", 0) + usage.get("cacheWriteInputTokens", 0)
+    given = usage["inputTokens"] + cached if "inputTokens" in usage else None
+    return Reply(valid_text(text), stop, given, usage.get("outputTokens"))
 
 
 VENDORS.add("bedrock", Vendor(BedrockChat, BedrockEmbedder))

@@ -1,76 +1,93 @@
-"""What chat models of every vendor share."""
+"""What chat models of every vendor share: learning from refusals which requests a server takes."""
 
+import re
 from abc import ABC, abstractmethod
+from collections.abc import Set
 from dataclasses import replace
 from typing import Any
 
-from ragtide.errors import CallFailed, Unreadable
-from ragtide.language.words import length
+from ragtide.errors import CallFailed, Rejected
+from ragtide.models.whole import with_known_reason
 from ragtide.records import Reply, Request
 from ragtide.suite.literals import with_environment
 from ragtide.suite.settings import ChatModel
 
-_DOWNGRADES = {
-    "temperature": "The {} refuses temperature, so it ran at its own default.",
-    "json_schema": "The {} takes no JSON schema, so the prompt alone shaped its replies.",
+NO_TEMPERATURE = "refuses temperature, so it ran at its own default."
+"""A reply's notice holds these words if the request's temperature was dropped."""
+_NOTICES = {
+    "temperature": NO_TEMPERATURE,
+    "json_schema": "takes no JSON schema, so the prompt alone shaped its replies.",
 }
+_TOKEN_LIMIT = re.compile(r"max\w*[_ ](?:\w+[_ ])?tokens|maxTokens", re.I)
+_NUMBER = re.compile(r"(?<![\w-])\d{3,6}(?![\w-])")
+_LEAST_LIMIT = 512
+"""A lower number in a refusal is a status code, or some other count."""
 
 
 class AdaptiveChat(ABC):
-    """A chat model that learns from refusals which parts of a request its server takes."""
+    """A chat model that gives up the parts of a request which its server does not take.
+
+    A refusal only suggests which part is at fault, since a server may echo the user's text in it. The part is
+    given up for the run once the same request succeeds without it.
+    """
 
     def __init__(self, section: str, settings: ChatModel) -> None:
         self.section, self.settings = section, settings
         self.extra_body: dict[str, Any] = with_environment(section, settings.extra_body)
-        self.refused: set[str] = set()
+        self._dropped: frozenset[str] = frozenset()
+        self._always_dropped: frozenset[str] | None = None
+        self._most_tokens: int | None = None
 
-    async def __call__(self, request: Request, cutoffs: int = 0) -> Reply:
+    async def __call__(self, request: Request) -> Reply:
+        dropped, most = self._dropped, self._most_tokens
         while True:
-            body = self.body(request, self._max_tokens(request, cutoffs))
-            notices = [
-                text.format(self.section) for name, text in _DOWNGRADES.items() if name in self.refused
-            ]
+            capped = replace(request, max_tokens=min(filter(None, [request.max_tokens, most]), default=None))
+            body = self.body(capped, dropped)
             try:
-                return replace(await self.send(body), notice=" ".join(notices) or None)
+                reply = await self.send(body)
+                break
             except CallFailed as error:
-                # Each pass gives up one more part of the request, so this ends.
-                self.refused.add(self.rejected_parameter(error, body))
+                # Each pass gives up one more part or lowers the limit, so this ends.
+                if part := self.refused_part(error, body):
+                    if part == "temperature" and self._is_taken(part):
+                        raise
+                    dropped |= {part}
+                elif not (most := self._named_limit(error, capped)):
+                    raise self._with_advice(error) from None
+        # A part that the server took in any other request stays in the next.
+        self._always_dropped = dropped & (dropped if self._always_dropped is None else self._always_dropped)
+        self._dropped, self._most_tokens = self._always_dropped, most or self._most_tokens
+        notices = [f"The {self.section} {text}" for part, text in _NOTICES.items() if part in dropped]
+        return with_known_reason(replace(reply, notice=" ".join(notices) or None))
 
     @abstractmethod
-    def body(self, request: Request, max_tokens: int | None) -> dict[str, Any]:
-        """Return the request's body, without the parts in `refused`."""
+    def body(self, request: Request, dropped: Set[str]) -> dict[str, Any]:
+        """Return the request's body, without the `dropped` parts."""
 
     @abstractmethod
     async def send(self, body: dict[str, Any]) -> Reply: ...
 
     @abstractmethod
-    def rejected_parameter(self, error: CallFailed, body: dict[str, Any]) -> str:
-        """Return the part of the request to drop, or raise. A part that the user chose is never dropped."""
+    def refused_part(self, error: CallFailed, body: dict[str, Any]) -> str | None:
+        """Return the part of the body that the error seems to refuse, unless the user chose it."""
 
-    def _max_tokens(self, request: Request, cutoffs: int) -> int | None:
-        """Return the token limit. The default grows with the judgments wanted; each cut-off doubles it."""
-        tokens = self.settings.max_tokens
-        if tokens and "max_tokens" not in self.settings.model_fields_set:
-            tokens = max(tokens, 150 * request.judgments)
-        return tokens and tokens << cutoffs
+    def _is_taken(self, part: str) -> bool:
+        return self._always_dropped is not None and part not in self._always_dropped
 
+    def _named_limit(self, error: CallFailed, request: Request) -> int | None:
+        """Return the model's limit on output tokens, if the error names one below what was asked for."""
+        if not (isinstance(error, Rejected) and request.max_tokens and _TOKEN_LIMIT.search(str(error))):
+            return None
+        chosen = self.settings.max_tokens if "max_tokens" in self.settings.model_fields_set else None
+        numbers = map(int, _NUMBER.findall(str(error)))
+        return max((n for n in numbers if (chosen or _LEAST_LIMIT) <= n < request.max_tokens), default=None)
 
-def check_finished(reply: Reply) -> None:
-    """Raise if the server itself marks the reply as unusable."""
-    if reply.finish_reason == "content_filter":
-        raise CallFailed("the server's content filter withheld the reply.")
-    if reply.finish_reason == "context_window":
-        raise CallFailed("the input is too long for the model's context window.")
-    if reply.finish_reason == "malformed":
-        raise Unreadable("the model's output was malformed.")
-
-
-def check_read_whole(request: Request, reply: Reply) -> None:
-    """Raise if the server seems to have read only part of the prompt.
-
-    Ollama cuts a long prompt down to its context size, a power of two, and says so only in its log.
-    """
-    tokens = reply.input_tokens or 0
-    filled = any(abs(tokens - 2**power) <= 4 for power in range(11, 18))
-    if filled and sum(length(message["content"]) for message in request.messages) > tokens:
-        raise CallFailed(f"the server read only {tokens:,} tokens of the prompt. Raise its context size.")
+    def _with_advice(self, error: CallFailed) -> CallFailed:
+        chosen = self.settings.model_fields_set & {"temperature", "top_p", "max_tokens", "guardrail"}
+        said = str(error).lower().replace("_", "")
+        named = [
+            name for name in (*sorted(chosen), *self.extra_body) if name.lower().replace("_", "") in said
+        ]
+        if named and isinstance(error, Rejected):
+            error.advice = f'refuses "{named[0]}". Change or remove it in [{self.section}].'
+        return error

@@ -1,9 +1,10 @@
 """The vendor `openai`: models on any OpenAI-compatible server."""
 
 import re
+from collections.abc import Set
 from typing import Any
 
-from ragtide.errors import CallFailed, Rejected, Stopped, Transient
+from ragtide.errors import CallFailed, Rejected, Transient
 from ragtide.models.chat import AdaptiveChat
 from ragtide.models.openai_embedder import OpenAIEmbedder
 from ragtide.models.openai_server import OpenAIServer, token_count
@@ -24,48 +25,38 @@ class OpenAIChat(AdaptiveChat):
     async def send(self, body: dict[str, Any]) -> Reply:
         return _reply(await self.server.post("chat/completions", body))
 
-    def body(self, request: Request, max_tokens: int | None) -> dict[str, Any]:
-        settings, refused = self.settings, self.refused
-        limit = "max_completion_tokens" if "max_tokens" in refused else "max_tokens"
+    def body(self, request: Request, dropped: Set[str]) -> dict[str, Any]:
+        settings = self.settings
+        limit = "max_completion_tokens" if "max_tokens" in dropped else "max_tokens"
         body: dict[str, Any] = {
             "model": self.server.model,
             "messages": request.messages,
-            "temperature": None if "temperature" in refused else settings.temperature,
+            "temperature": None if "temperature" in dropped else settings.temperature,
             "top_p": settings.top_p,
             "stop": settings.stop or None,
-            limit: max_tokens,
+            # OpenAI refuses a request that has both limits.
+            limit: None if "max_completion_tokens" in self.extra_body else request.max_tokens,
         }
-        if request.schema and "json_schema" not in refused:
+        if request.schema and "json_schema" not in dropped:
             schema = {"name": "verdict", "strict": True, "schema": request.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
-        elif request.schema and "json_object" not in refused:
+        elif request.schema and "json_object" not in dropped:
             body["response_format"] = {"type": "json_object"}
         return self.extra_body | {key: value for key, value in body.items() if value is not None}
 
-    def rejected_parameter(self, error: CallFailed, body: dict[str, Any]) -> str:
-        said, section = str(error), self.section
+    def refused_part(self, error: CallFailed, body: dict[str, Any]) -> str | None:
+        said, own = str(error), body.keys() - self.extra_body.keys()
         # Some servers refuse a schema with a 5xx.
-        if not (
-            isinstance(error, Rejected)
-            or (isinstance(error, Transient) and re.search("response_format|json_schema", said))
-        ):
-            raise error
-        chosen = {*self.settings.model_fields_set & {"temperature", "top_p"}, *self.settings.extra_body}
-        for name in chosen:
-            if name in said:
-                raise Stopped(
-                    f'{self.server.name} refuses "{name}". Change or remove it in [{section}]. {said}'
-                )
-        if "max_tokens" in body and "max_completion_tokens" in said:
+        is_schema_fault = isinstance(error, Transient) and re.search("response_format|json_schema", said)
+        if not (isinstance(error, Rejected) or is_schema_fault):
+            return None
+        if "max_tokens" in own and "max_completion_tokens" in said:
             return "max_tokens"
-        if "temperature" in body and "temperature" in said:
+        if "temperature" in own - self.settings.model_fields_set and "temperature" in said:
             return "temperature"
-        if "response_format" in body and _FORMAT.search(said):
+        if "response_format" in own and _FORMAT.search(said):
             return str(body["response_format"]["type"])
-        if "enable_thinking" in said:
-            advice = f"Set extra_body = {{ enable_thinking = false }} in [{section}]."
-            raise Stopped(f"{self.server.name} needs a setting. {advice} {said}")
-        raise error
+        return None
 
 
 def _reply(body: dict[str, Any]) -> Reply:
@@ -78,8 +69,14 @@ def _reply(body: dict[str, Any]) -> Reply:
         text = valid_text(content)
     except (LookupError, TypeError, AttributeError):
         raise Transient("the server's reply holds no message.") from None
-    given, written = (token_count(body, key) for key in ("prompt_tokens", "completion_tokens"))
-    return Reply(text, choice.get("finish_reason"), given, written)
+    given, written, total = (
+        token_count(body, f"{part}_tokens") for part in ("prompt", "completion", "total")
+    )
+    # Gemini bills its thinking, and counts it only in the total.
+    if given is not None and total is not None:
+        written = max(written or 0, total - given)
+    reason = "error" if choice.get("error") else choice.get("finish_reason")
+    return Reply(text, None if reason is None else valid_text(str(reason)), given, written)
 
 
 VENDORS.add("openai", Vendor(OpenAIChat, OpenAIEmbedder))

@@ -8,23 +8,27 @@ from typing import Any
 
 from yarl import URL
 
-from ragtide.calls.http import Connection, Response
+from ragtide.calls.http import Connection, Response, retry_after
 from ragtide.calls.server import TOO_LONG
 from ragtide.errors import (
     BadInput,
     CallFailed,
+    CutOff,
+    Rejected,
     Stopped,
+    Throttled,
     Transient,
 )
 from ragtide.suite.literals import with_environment
 from ragtide.suite.settings import Endpoint, check_url
 
 _OPENAI = "https://api.openai.com/v1"
-_FILTERED = re.compile(r"data_?inspection_?failed|content_filter|content_policy|invalid_prompt", re.I)
+_FILTERED = re.compile(r"data_?inspection_?failed|content_filter|content_policy|invalid_prompt|flagged", re.I)
 _UNPAID = re.compile(
     r"Arrearage|BillOverdue|CommodityNotPurchased|credit_balance|billing_|free allocated quota",
     re.I,
 )
+_CUT_OFF = re.compile(r"(max_tokens|output limit)\b.{0,40}\breached", re.I)
 _NO_MODEL = re.compile(r"model_not_found|invalid model|model\b.{0,80}\b(not found|does not exist)", re.I)
 
 
@@ -60,8 +64,19 @@ class OpenAIServer(Connection):
         name, secrets = f"The {section} ({settings.model} at {url})", [key, *(value for _, value in values)]
         super().__init__(name, url.with_query(values), section, settings, secrets)
         self._headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self._has_headers = bool(settings.headers)
+        for header, value in with_environment(section, settings.headers).items():
+            if not (value.strip().isascii() and value.strip().isprintable()):
+                raise BadInput(
+                    f"{section}.headers: {header} holds characters that no header has. Set it again."
+                )
+            self._headers[header.title() if header.lower() == "authorization" else header] = value.strip()
         # A server on the user's own machine needs no key.
-        if not key and (url == URL(_OPENAI) or self._key_name not in (None, "OPENAI_API_KEY")):
+        if (
+            not key
+            and not settings.headers
+            and (url == URL(_OPENAI) or self._key_name not in (None, "OPENAI_API_KEY"))
+        ):
             raise BadInput(
                 f"{section}: the environment variable that api_key_env names (by default OPENAI_API_KEY) is "
                 "empty. Put the key in it, or set base_url to a server that needs none."
@@ -95,18 +110,34 @@ class OpenAIServer(Connection):
             return CallFailed(f"the input is too long for the model's context window. {said}")
         if status < 500 and _FILTERED.search(text):
             return CallFailed(f"the server's content filter refused it. {said}")
+        if status == 400 and _CUT_OFF.search(text):
+            return CutOff(f"the reply was cut off at the token limit. Raise {self.section}.max_tokens.")
+        # OpenRouter holds credit for each open call, and frees it as they return.
+        if status == 402 and (wait := retry_after(response.headers)) is not None:
+            return Throttled(said, wait)
         if status == 402 or _UNPAID.search(text) or ("insufficient_quota" in text and not dashscope):
             return Stopped(f"{self.name} refuses the account. Check its billing. {said}")
-        if status in (401, 403) and not self._key_name:
-            return Stopped(
-                f"{self.name} was sent no key, and refuses the call. {said}\n"
-                f'Name the variable that holds its key, in [{self.section}]:\napi_key_env = "OPENAI_API_KEY"'
-            )
+        advice = self._advice(status, text)
+        if status < 400 or status in (401, 404, 405):
+            return Stopped(f"{self.name} {advice} {said}")
+        # Any other refusal may be of this one item. The run stops if all are refused alike.
+        return Rejected(said, advice) if advice else self.by_status(response)
+
+    def _advice(self, status: int, text: str) -> str | None:
         if status in (401, 403):
-            return Stopped(f"{self.name} refuses the key. Check {self._key_name}. {said}")
-        if status < 400 or status in (404, 405) or _NO_MODEL.search(text):
-            return Stopped(f"{self.name} was not found. Check model, and base_url with its /v1. {said}")
-        return self.by_status(response)
+            if self._has_headers:
+                return f"refuses the key. Check {self.section}.headers."
+            if self._key_name:
+                return f"refuses the key. Check {self._key_name}."
+            return (
+                f"was sent no key, and refuses the call. Name the variable that holds its key, in "
+                f'[{self.section}]:\napi_key_env = "OPENAI_API_KEY"\n'
+            )
+        if status < 400 or status in (404, 405) or (status != 429 and _NO_MODEL.search(text)):
+            return "was not found. Check model, and base_url with its /v1."
+        if status == 400 and "enable_thinking" in text:
+            return f"needs a setting. Set extra_body = {{ enable_thinking = false }} in [{self.section}]."
+        return None
 
 
 def token_count(reply: Mapping[str, Any], key: str) -> int | None:

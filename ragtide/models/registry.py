@@ -23,8 +23,8 @@ class Chat(Protocol):
     @property
     def server(self) -> Server: ...
 
-    async def __call__(self, request: Request, cutoffs: int = 0) -> Reply:
-        """Return the model's reply. `cutoffs` counts earlier replies that ended at the token limit."""
+    async def __call__(self, request: Request) -> Reply:
+        """Return the model's reply."""
 
 
 class Embedder(Protocol):

@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 
 from ragtide.errors import CallFailed, SessionLost
 from ragtide.language.citations import read_citations, without_marks
+from ragtide.language.reasoning import without_reasoning
 from ragtide.metrics.cases import Item
 from ragtide.progress import bar
 from ragtide.records import Row, SystemInput, Turn, digest
@@ -37,7 +38,9 @@ async def ask_generator(context: RunContext, shards: Shards) -> list[Worked]:
 
     with bar("Generating", size(shards)) as advance:
         async with generator.server:
-            return await overlapping(shards, answer)
+            done = await overlapping(shards, answer)
+    generator.stop_if_all_refused()
+    return done
 
 
 async def _answer_turns(
@@ -64,7 +67,8 @@ async def _answer_turns(
             rows[item.id], is_broken = {"item_id": item.id, **failed(str(error))}, True
             continue
         was_restored = call.restored
-        text, contexts = output.answer or "", given.contexts if output.contexts is None else output.contexts
+        text = without_reasoning(output.answer or "")
+        contexts = given.contexts if output.contexts is None else output.contexts
         marked = [] if contexts is None else read_citations(text, contexts)
         rows[item.id] = vars(call) | {
             "item_id": item.id,
@@ -76,6 +80,6 @@ async def _answer_turns(
             else None,
         }
         # The marks number this turn's passages, which the next turn will not see.
-        turn = Turn(given.question, text if contexts is None else without_marks(text, len(contexts)))
+        turn = Turn(given.question, text if contexts is None else without_marks(text, contexts))
         given = replace(given, history=(*given.history, turn), service_session=output.service_session)
     return rows

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ragtide.calls.retries import Pool, run_async
 from ragtide.calls.session import CallRequest
 from ragtide.calls.tokens import text_tokens
-from ragtide.errors import CallFailed, Unreadable
+from ragtide.errors import CallFailed, Rejected, Unreadable
 from ragtide.history.embeddings import Embeddings
 from ragtide.models.onnx.embedder import LocalEmbedder
 from ragtide.models.registry import Embedder, embedder_identity, open_embedder
@@ -49,7 +49,7 @@ def embed(context: RunContext, texts: Iterable[str], queries: bool = False) -> t
             advance(len(batch))
 
         if embedder:
-            errors = run_async(_embed_remotely(context, embedder, missing, queries, keep))
+            errors = run_async(_embed_remotely(context, embedder, missing, queries, keep, bool(vectors)))
         elif not only_counts:
             for batch in _batches(sorted(missing, key=len), 64):
                 keep(batch, LocalEmbedder()(batch))
@@ -66,6 +66,7 @@ async def _embed_remotely(
     texts: list[str],
     queries: bool,
     keep: Callable[[list[str], Any], None],
+    has_worked: bool,
 ) -> dict[str, str]:
     settings = context.suite.embedder
     caller = context.session.caller(
@@ -74,7 +75,7 @@ async def _embed_remotely(
     errors: dict[str, str] = {}
 
     async def work(batch: list[str]) -> None:
-        async def send(_: int) -> Reply:
+        async def send() -> Reply:
             matrix, tokens = await embedder(batch, queries)
             keep(batch, matrix)
             return Reply("", input_tokens=tokens, output_tokens=0)
@@ -86,7 +87,7 @@ async def _embed_remotely(
                 CallRequest(secrets.token_hex(8), send, lambda _: None, tokens, likely=lambda: Reply(""))
             )
         except CallFailed as error:
-            if len(batch) == 1 or type(error) is not CallFailed:
+            if len(batch) == 1 or type(error) not in (CallFailed, Rejected):
                 errors.update(dict.fromkeys(batch, str(error)))
             else:
                 # One text that is too long must not take the others with it.
@@ -95,6 +96,8 @@ async def _embed_remotely(
 
     async with embedder.server:
         await caller.pool.each(_batches(texts, embedder.batch), work)
+    if not has_worked:
+        caller.stop_if_all_refused()
     return errors
 
 

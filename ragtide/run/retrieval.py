@@ -5,7 +5,7 @@ from time import perf_counter
 
 import numpy as np
 
-from ragtide.errors import CallFailed, Stopped, some
+from ragtide.errors import CallFailed, Stopped
 from ragtide.progress import bar
 from ragtide.records import Document, Row, SystemInput, Turn, digest
 from ragtide.run.context import RunContext
@@ -83,15 +83,6 @@ def gold_ids(context: RunContext, shards: Shards) -> set[str]:
     if not any(metric.reads("gold_ids") for metric in context.metrics):
         return set()
     return {gold for shard in shards for row in shard.read("items", "gold_ids") for gold in row["gold_ids"]}
-
-
-def check_sources(context: RunContext, shards: Shards) -> None:
-    if gold := gold_ids(context, shards):
-        sources = {row["source"] for shard in shards for row in shard.read("contexts", "source")} - {None}
-        if sources and not gold & sources:
-            context.attempt.note(
-                f"No context's source is among the gold_ids ({some(sorted(gold))}). Check both."
-            )
 
 
 def _queries(context: RunContext, shard: Shard) -> dict[str, SystemInput]:

@@ -11,6 +11,7 @@ from ragtide.calls.session import CallRequest, CallSession, FindEarlier
 from ragtide.errors import CallFailed
 from ragtide.metrics.base import AnyMetric, ComputedMetric, Judge, JudgedMetric, Metric, Vectors
 from ragtide.metrics.cases import Item, answer_hash
+from ragtide.models.chat import NO_TEMPERATURE
 from ragtide.progress import bar
 from ragtide.records import Case, Judgment, Row, Score, digest
 from ragtide.run.context import RunContext
@@ -34,7 +35,9 @@ class JudgeRunner:
     ) -> None:
         self.judge, self.metrics, self._earlier = judge, metrics, earlier
         pool = Pool(judge.server.name, judge.max_concurrency)
-        self._caller, self._preparing = session.caller("judge", judge.settings.model, pool), asyncio.Lock()
+        self.caller, self._preparing = session.caller("judge", judge.settings.model, pool), asyncio.Lock()
+        self.without_temperature: set[str] = set()
+        """Some judgment of each of these metrics was made at the server's own temperature."""
 
     async def run(self, wanted: list[ScoreRequest], advance: Callable[[int], None]) -> Scores:
         distinct: dict[str, tuple[CallRequest[Judgment], list[ScoreRequest]]] = {}
@@ -53,7 +56,9 @@ class JudgeRunner:
         async def work(key: str) -> None:
             request, duplicates = distinct[key]
             try:
-                first, call = await self._caller.get(request, earlier.get(key))
+                first, call = await self.caller.get(request, earlier.get(key))
+                if NO_TEMPERATURE in (call.notice or ""):
+                    self.without_temperature.update(one.metric.name for one in duplicates)
                 # Two metrics can ask the same thing and value the reply differently.
                 others = (
                     self.judge.request(metric, item.case).read(call.as_reply())
@@ -71,7 +76,7 @@ class JudgeRunner:
                 scores[item.id, metric.name] = score
             advance(len(duplicates))
 
-        await self._caller.pool.each(list(distinct), work)
+        await self.caller.pool.each(list(distinct), work)
         return scores
 
 
@@ -110,7 +115,11 @@ async def score_shards(context: RunContext, shards: Shards) -> list[Worked]:
         for judge in by_judge:
             await stack.enter_async_context(judge.server)
         # Two judges may be on one server, which should not get both of their calls at once.
-        return await overlapping(shards, score, at_once=3 if len(runners) == 1 else 1)
+        done = await overlapping(shards, score, at_once=3 if len(runners) == 1 else 1)
+    for runner in runners:
+        runner.caller.stop_if_all_refused()
+    dropped = frozenset(name for runner in runners for name in runner.without_temperature)
+    return [worked._replace(without_temperature=dropped) for worked in done]
 
 
 def score_by_embedding(context: RunContext, metrics: list[ComputedMetric], shard: Shard) -> Shard:

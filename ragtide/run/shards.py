@@ -43,6 +43,8 @@ class Worked(NamedTuple):
     requested: int = 0
     judged: int = 0
     """A judge was needed for `requested` of the shard's scores, and gave `judged` of them."""
+    without_temperature: frozenset[str] = frozenset()
+    """The judge of these metrics refused the suite's temperature."""
 
 
 def size(shards: Shards) -> int:

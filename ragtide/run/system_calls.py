@@ -1,5 +1,6 @@
 """Calls to the system under test, made through the session."""
 
+from dataclasses import replace
 from functools import partial
 from time import perf_counter
 from typing import cast
@@ -60,11 +61,16 @@ class SystemCaller:
         send, likely = partial(self._ask, system, given), partial(self._likely, key)
         return await self._caller.get(CallRequest(key, send, self._read, tokens, item_id, likely=likely))
 
+    def stop_if_all_refused(self) -> None:
+        if self._chat:
+            self._caller.stop_if_all_refused()
+
     def _chat_request(self, chat: Chat, item_id: str, given: SystemInput) -> CallRequest[SystemOutput]:
-        request = answer_request(self._settings.prompt, given)
+        request = replace(answer_request(self._settings.prompt, given), max_tokens=self._settings.max_tokens)
         key, tokens = digest(item_id, chat_key(chat, self._settings, request)), self._tokens(request)
         likely = partial(Reply, f"{filler(key[:8], tokens[1])} [1]")
-        return CallRequest(key, lambda _: chat(request), read_answer, tokens, item_id, likely=likely)
+        send, read = partial(chat, request), partial(read_answer, request)
+        return CallRequest(key, send, read, tokens, item_id, likely=likely)
 
     def _system_tokens(self, given: SystemInput) -> tuple[int, int]:
         settings = self._settings
@@ -81,7 +87,7 @@ class SystemCaller:
         asked, written = request_tokens(request)
         return asked, min(written, self._settings.max_tokens or written)
 
-    async def _ask(self, system: System, given: SystemInput, _: int) -> Reply:
+    async def _ask(self, system: System, given: SystemInput) -> Reply:
         """Call the system. Raise at the first reply if it lacks what a metric needs, before more is paid."""
         output, name = await system(given), self.server.name
         if self._needs_contexts and output.contexts is None:

@@ -227,7 +227,7 @@ def _checked(
         stored[name] = definition.model_dump(mode="json", exclude_none=True) | given
         if set(literal_texts(stored[name])) - set(stored_before):
             raise BadInput(
-                f"dimensions.{name}.judge: a text in extra_body or in the query of base_url may be a secret, "
+                f"dimensions.{name}.judge: a text in headers, extra_body or a query may be a secret, "
                 "and the library would store it. Write it as ${env:VARIABLE}, or define it in the suite."
             )
     return stored

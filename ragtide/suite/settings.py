@@ -56,7 +56,7 @@ Count = Annotated[int, Field(ge=1, strict=True)]
 
 OPERATIONAL = {"max_concurrency", "timeout", "rate", "api_key_env", "profile"}
 """These settings change how a run goes but not its results, so a stopped run resumes if they change."""
-CONNECTION = {*OPERATIONAL, "base_url", "region"}
+CONNECTION = {*OPERATIONAL, "base_url", "region", "headers"}
 """These settings say how to reach a model's server."""
 
 
@@ -129,6 +129,7 @@ class Endpoint(Aws):
     model: str
     base_url: Annotated[str, AfterValidator(check_url)] | None = None
     api_key_env: Annotated[str, AfterValidator(variable_name)] | None = None
+    headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], str] = Field(default_factory=dict)
 
     @property
     def vendor(self) -> str:
@@ -147,6 +148,12 @@ class Endpoint(Aws):
                 '"openai/NAME" for a model on any OpenAI-compatible server, or "bedrock/ID".'
             )
         return model
+
+    @model_validator(mode="after")
+    def _takes_headers(self) -> Self:
+        if self.headers and (self.vendor == "bedrock" or not self.remote):
+            raise ValueError(f"headers: {self.model} takes none. Remove them.")
+        return self
 
 
 class EmbedderSettings(Endpoint):

@@ -110,7 +110,7 @@ class Suite(Section):
     def results_settings(self) -> dict[str, Any]:
         """Return the settings that decide a run's results. A system's `version` is checked separately."""
         # A judge's address and max_tokens may be corrected after a stop. Judgments have their own keys.
-        judge = {*OPERATIONAL, "base_url", "max_tokens"}
+        judge = {*OPERATIONAL, "base_url", "headers", "max_tokens"}
         endpoints = {
             "generator": {*OPERATIONAL, "version"},
             "embedder": OPERATIONAL,

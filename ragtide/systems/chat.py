@@ -1,11 +1,11 @@
 """What a chat model is asked as a generator, and the answer in its reply."""
 
-import re
 from collections.abc import Sequence
 
-from ragtide.errors import CallFailed, Unreadable
+from ragtide.errors import CallFailed
+from ragtide.language.reasoning import without_reasoning
 from ragtide.language.template import fill
-from ragtide.models.chat import check_finished
+from ragtide.models.whole import check_finished, check_read_whole
 from ragtide.records import Message, Reply, Request, SystemInput, SystemOutput, Turn
 
 PROMPT = """\
@@ -17,9 +17,6 @@ Passages:
 ${contexts}
 
 Question: ${question}"""
-
-# Some chat templates put the opening tag in the prompt, so that only the closing one comes back.
-_REASONING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A(?:(?!<think>).)*?</think>", re.DOTALL)
 
 
 def chat_messages(history: Sequence[Turn]) -> list[Message]:
@@ -42,14 +39,14 @@ def answer_request(template: str | None, given: SystemInput) -> Request:
     return Request([*system, *chat_messages(given.history), {"role": "user", "content": content}])
 
 
-def read_answer(reply: Reply) -> SystemOutput:
+def read_answer(request: Request, reply: Reply) -> SystemOutput:
     """Return the answer without the model's reasoning.
 
-    An answer cut off at max_tokens is kept, since that is what users would get.
+    An empty answer is kept, and so is one cut off at max_tokens, since that is what users would get.
     """
     check_finished(reply)
-    if (answer := _REASONING.sub("", reply.text).strip()) or reply.finish_reason == "blocked":
-        return SystemOutput(answer)
-    if reply.finish_reason == "length":
+    check_read_whole(request, reply)
+    answer = without_reasoning(reply.text).strip()
+    if not answer and reply.finish_reason == "length":
         raise CallFailed("the token limit was reached before the answer began. Raise generator.max_tokens.")
-    raise Unreadable("the reply is empty.")
+    return SystemOutput(answer)

@@ -37,7 +37,7 @@ def extract(question: str, history: Sequence[Turn], contexts: Sequence[Context])
         (rank, sentence, set(terms(sentence)))
         for rank, context in enumerate(contexts, start=1)
         # A passage's own footnote marks would be read as citations.
-        for sentence in sentences(without_marks(_HEADING.sub("", context.text), MOST))
+        for sentence in sentences(without_marks(_HEADING.sub("", context.text), [context] * MOST))
     ]
     if not candidates or not asked or max(_share(asked, words) for words in passages) < _ENOUGH:
         return decline(question)

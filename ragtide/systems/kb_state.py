@@ -45,7 +45,7 @@ def _ingestion_state(retriever: BedrockRetriever) -> KbState:
     from ragtide.systems.bedrock_syncs import read_state
 
     try:
-        return run_async(Pool("The knowledge base", 1).call(lambda _: read_state(retriever)))
+        return run_async(Pool("The knowledge base", 1).call(lambda: read_state(retriever)))
     except CallFailed as error:
         raise Stopped(f"The knowledge base's ingestion jobs cannot be read: {error}") from None
 

@@ -231,7 +231,7 @@ def test_a_model_evaluation_job_writes_flat_records(project, bedrock, bucket):
     ("old", "new", "named"),
     [
         ('"jobName"', '"customerEncryptionKeyId": "k", "jobName"', "customerEncryptionKeyId"),
-        ("Builtin.Correctness", "Builtin.Relevance", "Builtin.Relevance"),
+        ("Builtin.Correctness", "Builtin.Readability", "Builtin.Readability"),
         ('"KNOWLEDGE_BASE"', '"EXTERNAL_SOURCES"', "EXTERNAL_SOURCES"),
         ('"numberOfResults"', '"numberOfResult"', "vectorSearchConfiguration.numberOfResult "),
         ('"automated"', '"human"', "human"),

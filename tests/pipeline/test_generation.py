@@ -40,7 +40,7 @@ def test_citation_marks_in_their_usual_forms():
     found = [(citation.claim, citation.rank) for citation in read_citations(answer, CONTEXTS)]
     assert found[:4] == [("Free", 1), ("Two years.", 1), ("Two years.", 2), ("兩年", 2)]
     assert [rank for _, rank in found[4:]] == [1, 2, 9]
-    assert without_marks(answer, 2) == "Hi. Free. Two years. 兩年。In [2020] use `rows[1]`."
+    assert without_marks(answer, CONTEXTS) == "Hi. Free. Two years. 兩年。In [2020] use `rows[1]`."
 
 
 @pytest.mark.parametrize(

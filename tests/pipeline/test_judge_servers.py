@@ -37,7 +37,7 @@ def test_a_cut_off_reply_is_asked_for_again_with_more_room(project, server):
     server.script = script
     summary = project.write(answered(2), ["correctness"], judge=server.section()).run()
     assert project.scores("correctness") == {"q0": 1, "q1": None}
-    assert [r.body["max_tokens"] for r in server.requests if "Question 0" in r.text] == [1024, 2048, 4096]
+    assert {request.body["max_tokens"] for request in server.requests} == {1024, 2048, 4096, 8192}
     assert "token limit" in summary["failures"][0]["reason"]
 
 

@@ -63,7 +63,8 @@ def test_bedrock_gets_the_variables_of_extra_body_and_its_echo_is_scrubbed(proje
         "ValidationException", 400, str(parameters["additionalModelRequestFields"])
     )
     judge = {"model": "bedrock/m", "extra_body": {"k": "${env:EXTRA}"}}
-    project.write(answered(1), ["correctness"], judge=judge).run()
+    project.write(answered(1), ["correctness"], judge=judge)
+    assert "hush" not in project.cli("run", "ragtide.toml", "--direct", status=3)
     assert bedrock.calls("Converse")[0]["additionalModelRequestFields"] == {"k": "hush-extra"}
     assert not project.holding("hush")
 

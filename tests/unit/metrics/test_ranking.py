@@ -8,7 +8,8 @@ from ragtide.records import Case, Context
 
 def score(metric, sources, gold):
     contexts = None if sources is None else tuple(Context("text", source) for source in sources)
-    return find_metric(metric, MetricContext()).score(Case("?", contexts=contexts, gold_ids=tuple(gold)), {})
+    case = Case("?", contexts=contexts, gold_ids=tuple(gold), sources=tuple(sources or ()))
+    return find_metric(metric, MetricContext()).score(case, {})
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,26 @@
+"""The marks that models and platforms put around a model's reasoning."""
+
+import re
+
+_NAME = "(?:think|thinking|thought|reasoning|seed:think)"
+OPENS = rf"[<\[◁]{_NAME}[>\]▷]|<\|begin_of_thought\|>|<\|channel\|>analysis<\|message\|>"
+CLOSES = rf"[<\[◁]/{_NAME}[>\]▷]|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>|assistantfinal"
+_FOLDED = r"<details[^<>]*>\s*<summary>\s*(?:thinking|thought|思考|已深度思考)"
+"""Dify folds the reasoning into an HTML element."""
+_LEADING = re.compile(
+    rf"\s*(?:(?:{OPENS}).*?(?:{CLOSES}|\Z)|{_FOLDED}.*?(?:</details>|\Z))\s*", re.DOTALL | re.IGNORECASE
+)
+_TAG = re.compile(r"</?think>")
+
+
+def without_reasoning(answer: str) -> str:
+    """Return the answer that follows the reasoning. An answer that only mentions a tag is left whole."""
+    start = 0
+    while leading := _LEADING.match(answer, start):
+        start = leading.end()
+    # Some chat templates put the opening tag in the prompt, so that only the closing one comes back.
+    if not start and (tag := _TAG.search(answer)) and tag[0] == "</think>":
+        before, after = answer[: tag.start()], answer[tag.end() :]
+        if before.count("`") % 2 == 0 and not (before.endswith(" ") and re.match(r"[ .,]", after)):
+            return after.lstrip()
+    return answer[start:]
