@@ -8,8 +8,10 @@ import asyncio
 import inspect
 import numbers
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import WRAPPER_ASSIGNMENTS, partial
+from types import FunctionType
 from typing import Any, NamedTuple, TypeVar, overload
 
 from ragtide.calls.user_code import call_function, load_function
@@ -63,8 +65,17 @@ def metric(
         return partial(metric, name=name, threshold=threshold, higher_is_better=higher_is_better)
     options = Options(name or options_of(function).name, threshold, higher_is_better)
     _parameters(options.name, function)
-    function.__dict__["ragtide_options"] = options
-    return function
+    # One function may make several metrics, each with its own options.
+    own: Any = partial(function)
+    if isinstance(function, FunctionType):
+        own = FunctionType(
+            function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
+        )
+        own.__kwdefaults__ = function.__kwdefaults__
+        for attribute in (*WRAPPER_ASSIGNMENTS, "__dict__"):
+            setattr(own, attribute, copy(getattr(function, attribute)))
+    own.ragtide_options = options
+    return own
 
 
 def built_in(function: F) -> F:

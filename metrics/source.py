@@ -33,37 +33,71 @@ def source_hash(function: Callable[..., Any]) -> str:
 
 
 def _parts(value: Any, seen: set[int]) -> Iterator[str]:
+    if id(value) in seen:
+        return
+    seen.add(id(value))
     if isinstance(value, partial):
-        yield from map(_constant, [value.args, *sorted(value.keywords.items())])
+        yield from _settings([value.args, *sorted(value.keywords.items())], _module(value), seen)
         yield from _parts(value.func, seen)
-    elif not isinstance(function := inspect.unwrap(value), FunctionType):
+    elif (function := inspect.unwrap(value)) is not value:
+        # A decorator keeps its arguments in the wrapper's closure.
+        enclosed = _variables(value) if isinstance(value, FunctionType) and value.__closure__ else []
+        yield from (f"{name}={text}" for name, used in enclosed if (text := _constant(used)))
+        yield from _parts(value.__wrapped__, seen)
+    elif not isinstance(function, FunctionType):
         owner = getattr(function, "__self__", function)
-        yield from map(_constant, sorted(getattr(owner, "__dict__", {}).items()))
+        yield from _settings(sorted(getattr(owner, "__dict__", {}).items()), _module(function), seen)
         method = getattr(function, "__func__", type(function).__call__)
         yield from _parts(method, seen) if isinstance(method, FunctionType) else [type(function).__name__]
-    elif id(function) not in seen:
-        seen.add(id(function))
+    else:
         yield _source(function)
-        yield from map(_constant, [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()])
+        defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+        yield from _settings(defaults, function.__module__, seen)
         for name, used in _variables(function):
-            if (
-                callable(used)
-                and getattr(used, "__module__", None) == function.__module__
-                and not isinstance(used, type)
-            ):
-                yield from _parts(used, seen)
-            else:
-                yield f"{name}={_constant(used)}"
+            yield from [] if _is_helper(used, function.__module__) else [f"{name}={_constant(used)}"]
+            yield from _helpers(used, function.__module__, seen)
+
+
+def _settings(values: list[Any], module: str | None, seen: set[int]) -> Iterator[str]:
+    yield from map(_constant, values)
+    for value in values:
+        yield from _helpers(value, module, seen)
+
+
+def _helpers(value: Any, module: str | None, seen: set[int], depth: int = 3) -> Iterator[str]:
+    """Yield the parts of the value if it is a function of the module, or of each such function in it."""
+    if _is_helper(value, module):
+        yield from _parts(value, seen)
+    elif depth and isinstance(value, list | tuple | dict):
+        for entry in value.values() if isinstance(value, dict) else value:
+            yield from _helpers(entry, module, seen, depth - 1)
+
+
+def _is_helper(value: Any, module: str | None) -> bool:
+    is_own = isinstance(value, partial) or _module(value) == module
+    return callable(value) and is_own and not isinstance(value, type)
+
+
+def _module(function: Any) -> str | None:
+    return getattr(function.func if isinstance(function, partial) else function, "__module__", None)
 
 
 def _source(function: FunctionType) -> str:
-    # The compiled constants and names tell apart two lambdas on one line, or code that has no file.
-    codes = list(_codes(function.__code__))
-    compiled = [(code.co_code.hex(), code.co_names, _constant(code.co_consts)) for code in codes]
-    with suppress(OSError):
-        if function.__code__.co_name != "<lambda>":
-            return textwrap.dedent(inspect.getsource(function))
-    return str(compiled)
+    """Return the function's text or, where that is not what runs, what it was compiled to."""
+    code = function.__code__
+    with suppress(OSError, SyntaxError):
+        # Two lambdas may share a line, and a file may have been edited since it was imported.
+        file = "".join(inspect.findsource(code)[0])
+        current = _codes(compile(file, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True))
+        if code.co_name != "<lambda>" and _compiled(code) in (
+            _compiled(own) for own in current if own.co_firstlineno == code.co_firstlineno
+        ):
+            return textwrap.dedent(inspect.getsource(code))
+    return _compiled(code)
+
+
+def _compiled(outer: CodeType) -> str:
+    return str([(code.co_code.hex(), code.co_names, _constant(code.co_consts)) for code in _codes(outer)])
 
 
 def _variables(function: FunctionType) -> list[tuple[str, Any]]:
@@ -74,7 +108,7 @@ def _variables(function: FunctionType) -> list[tuple[str, Any]]:
     steps = [step for code in _codes(function.__code__) for step in dis.get_instructions(code)]
     assigned = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
     assigned |= {step.argval for step, then in pairwise(steps) if _is_changing_method(then)}
-    assigned |= _assigned_by_key(function)
+    assigned |= _assigned_by_key(function.__code__)
     found = {
         step.argval: function.__globals__.get(step.argval) for step in steps if step.opname == "LOAD_GLOBAL"
     }
@@ -88,11 +122,11 @@ def _is_changing_method(step: dis.Instruction) -> bool:
     return step.opname in ("LOAD_METHOD", "LOAD_ATTR") and step.argval in _CHANGING_METHODS
 
 
-def _assigned_by_key(function: FunctionType) -> set[str]:
+def _assigned_by_key(code: CodeType) -> set[str]:
     """Return each NAME for which the function has a statement `NAME[key] = value`."""
     try:
-        nodes = ast.walk(ast.parse(_source(function)))
-    except SyntaxError:
+        nodes = ast.walk(ast.parse(textwrap.dedent(inspect.getsource(code))))
+    except (OSError, SyntaxError):
         return set()
     targets = [
         node.value for node in nodes if isinstance(node, ast.Subscript) and type(node.ctx) is ast.Store
@@ -112,6 +146,8 @@ def _constant(value: Any, within: tuple[int, ...] = ()) -> str:
         parts = value.items() if isinstance(value, dict) else value
         texts = [_constant(part, (*within, id(value))) for part in parts]
         return str(sorted(texts) if isinstance(value, set | frozenset) else texts)
+    if type(value).__module__ == "numpy" and hasattr(value, "tolist") and not isinstance(value, type):
+        return _constant(value.tolist())
     if isinstance(value, re.Pattern):
         return repr((value.pattern, value.flags))
     return repr(value) if isinstance(value, str | bytes | int | float | None) else ""

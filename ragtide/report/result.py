@@ -22,7 +22,11 @@ class Result(dict[str, Any]):
         """
         items = list(run_items(Store(resolve_path(self["store"])), self["run_id"]).values())
         frame = pl.DataFrame(wide_rows(items), infer_schema_length=None)
-        return frame.cast({name: pl.Float64 for name in self["metrics"] if frame.schema.get(name) == pl.Null})
+        # A column with no value at all has no type yet.
+        types = {name: pl.Float64() for name in self["metrics"]}
+        flags = {f"{name}.passed": pl.Boolean() for name in self["metrics"]}
+        empty = [name for name, kind in frame.schema.items() if kind == pl.Null]
+        return frame.cast({name: types.get(name) or flags.get(name) or pl.String() for name in empty})
 
     def _repr_html_(self) -> str:
         from markdown_it import MarkdownIt

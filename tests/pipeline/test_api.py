@@ -233,3 +233,21 @@ def test_a_list_that_a_metric_reads_is_in_its_signature_and_one_that_it_fills_is
     assert signature() == first
     banned.append("free")
     assert signature() != first
+
+
+def test_one_function_makes_two_metrics(project):
+    def fixed(answer):
+        return 0.6
+
+    strict, loose = (metric(name=name, threshold=at)(fixed) for name, at in (("strict", 0.9), ("loose", 0.5)))
+    frame = ragtide.evaluate.fn([{"question": "Q?", "answer": "A."}], metrics=[strict, loose]).to_polars()
+    assert frame.select("strict.passed", "loose.passed").row(0) == (False, True)
+    assert frame.schema["strict.reason"] == pl.String
+
+
+def test_a_named_index_is_a_column_and_a_repeated_column_is_refused(project):
+    frame = pd.DataFrame([["first", "Q?", "A", "A"]], columns=["id", "question", "reference", "answer"])
+    ragtide.evaluate.fn(frame.set_index("id"), metrics=["exact_match"])
+    assert project.scores("exact_match") == {"first": 1}
+    with pytest.raises(BadInput, match='two columns are called "answer"'):
+        ragtide.evaluate.fn(frame.rename(columns={"reference": "answer"}), metrics=["exact_match"])
