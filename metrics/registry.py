@@ -26,6 +26,7 @@ _MAY_BE_REDEFINED = {
     "answer_relevance",
     "coherence",
     "relevance",
+    "faithfulness_to_prompt",
     "following_instructions",
     "professional_style_and_tone",
 }

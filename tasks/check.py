@@ -14,6 +14,7 @@ from ragtide.records import Case, Citation, Row, SystemInput
 from ragtide.run.checking import Checked, check_embedder, check_judge, check_system
 from ragtide.run.context import Run, open_run
 from ragtide.run.request import RunRequest
+from ragtide.run.sources import match_sources
 from ragtide.suite.library import with_library
 from ragtide.suite.suite import Suite
 from ragtide.suite.validation import embeds, gate_problems
@@ -104,7 +105,7 @@ def _mark_gold(services: list[Checked], item: Item, all_gold: set[str]) -> None:
     for service in (service for service in services if service.contexts):
         contexts = service.contexts or []
         sources = {context["source"] for context in contexts} - {None}
-        matches = {source: source for source in sources & all_gold}
+        matches = match_sources(sources, all_gold)
         for context in contexts:
             gold = matches.get(context["source"])
             context["gold_id"] = gold if gold in item.case.gold_ids else None

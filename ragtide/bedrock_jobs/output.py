@@ -18,7 +18,9 @@ _NAMES = (
     "Coherence Relevance FollowingInstructions ProfessionalStyleAndTone"
 )
 BUILT_IN = {f"Builtin.{name}": re.sub(r"\B([A-Z])", r"_\1", name).lower() for name in _NAMES.split()}
-_THEIRS = {ours: theirs for theirs, ours in BUILT_IN.items()}
+IN_MODEL_JOBS = BUILT_IN | {"Builtin.Faithfulness": "faithfulness_to_prompt"}
+"""A model job has no passages. Its prompt holds whatever the answer must keep to."""
+_THEIRS = {ours: theirs for theirs, ours in [*BUILT_IN.items(), *IN_MODEL_JOBS.items()]}
 
 
 def custom_name(name: str, is_built_in: Callable[[str], bool]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ragtide.bedrock_jobs.output import BUILT_IN, custom_name
+from ragtide.bedrock_jobs.output import BUILT_IN, IN_MODEL_JOBS, custom_name
 from ragtide.errors import BadInput
 from ragtide.files import PathLike
 from ragtide.language.encoding import read_text
@@ -104,16 +104,16 @@ def _job(request: _Node, is_built_in: Callable[[str], bool]) -> BedrockJob:
         )
     dimensions, definitions = _custom_metrics(automated.part("customMetricConfig"))
     ours = {name: custom_name(name, is_built_in) for name in dimensions}
+    flat = "models" in inference
     suite = {
         "name": name,
         "note": request.get("jobDescription"),
         "dataset": dataset.part("datasetLocation").need("s3Uri"),
-        "metrics": [_metric(str(metric), ours) for metric in config.need("metricNames", list)],
+        "metrics": [_metric(str(metric), ours, flat) for metric in config.need("metricNames", list)],
         "sample": {"size": "all"},
         "judge": _evaluator(automated),
         "dimensions": {ours[name]: dimension for name, dimension in dimensions.items()},
     }
-    flat = "models" in inference
     request.expect("applicationType", "ModelEvaluation" if flat else "RagEvaluation")
     if flat:
         suite["generator"], source = _model(inference.one("models"))
@@ -135,14 +135,14 @@ def _job(request: _Node, is_built_in: Callable[[str], bool]) -> BedrockJob:
     )
 
 
-def _metric(name: str, custom: dict[str, str]) -> str:
+def _metric(name: str, custom: dict[str, str], flat: bool) -> str:
     if name in custom:
         return custom[name]
     if name not in BUILT_IN:
         raise ValueError(
             f"metricNames: {name} cannot be honoured. Choose from: {', '.join([*BUILT_IN, *custom])}."
         )
-    return BUILT_IN[name]
+    return (IN_MODEL_JOBS if flat else BUILT_IN)[name]
 
 
 def _evaluator(parent: _Node) -> dict[str, str] | None:

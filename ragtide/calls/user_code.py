@@ -79,7 +79,10 @@ async def call_function(section: str, call: Callable[[], Any], timeout: float) -
         async with asyncio.timeout(timeout) as deadline:
             result = await _in_thread(call)
             return await result if inspect.isawaitable(result) else result
-    except (Exception, SystemExit, asyncio.CancelledError) as error:
+    except (KeyboardInterrupt, GeneratorExit):
+        raise
+    # pytest.fail(), for one, raises no Exception.
+    except BaseException as error:
         # Only a cancellation that the function raised itself is its failure.
         if (task := asyncio.current_task()) and task.cancelling():
             raise

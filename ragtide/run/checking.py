@@ -9,6 +9,7 @@ from ragtide.calls.rate import working_time
 from ragtide.calls.retries import Pool
 from ragtide.errors import CallFailed, RagtideError
 from ragtide.language.citations import read_citations
+from ragtide.language.reasoning import without_reasoning
 from ragtide.metrics.base import JudgedMetric
 from ragtide.records import Case, Context, Row, SystemInput, SystemOutput
 from ragtide.run.context import Run
@@ -81,6 +82,7 @@ async def check_system(run: Run, section: str, given: SystemInput) -> tuple[Chec
             checked.add_usage(run, call)
         else:
             output = _search_folder(run, checked, settings, given.question)
+    output = replace(output, answer=output.answer and without_reasoning(output.answer))
     checked.answer = output.answer
     checked.contexts = None if output.contexts is None else list(map(asdict, output.contexts))
     if output.answer is not None:

@@ -11,7 +11,7 @@ from ragtide.calls.journal import Call
 from ragtide.calls.retries import Pool
 from ragtide.calls.session import CallRequest
 from ragtide.calls.tokens import ANSWER_TOKENS, PASSAGE_TOKENS, filler, request_tokens, text_tokens
-from ragtide.errors import BadInput, Rejected
+from ragtide.errors import BadInput, Rejected, Stopped
 from ragtide.models.registry import Chat, chat_key, open_chat
 from ragtide.records import Context, Reply, Request, SystemInput, SystemOutput, digest
 from ragtide.run.context import RunContext
@@ -48,6 +48,8 @@ class SystemCaller:
         )
         is_only_source = context.suite.generator_retrieves and not dataset_has_contexts
         self._needs_contexts = next(grounded, None) if is_only_source else None
+        self._might_mix_contexts = context.suite.generator_retrieves and dataset_has_contexts
+        self._gave_contexts: set[bool] = set()
 
     async def __call__(self, item_id: str, given: SystemInput) -> tuple[SystemOutput, Call]:
         if self._chat:
@@ -107,7 +109,15 @@ class SystemCaller:
         self._streams_close |= reply.finish_reason == CLOSED
         if reply.finish_reason == UNCLOSED and self._streams_close:
             raise Rejected(BROKE_OFF)
-        return _OUTPUT.validate_json(reply.text)
+        output = _OUTPUT.validate_json(reply.text)
+        if self._might_mix_contexts:
+            self._gave_contexts.add(output.contexts is not None)
+            if len(self._gave_contexts) > 1:
+                raise Stopped(
+                    f"{self.server.name} gives contexts for some questions only, so the dataset's would be "
+                    'scored for the rest. Return "contexts": [] where it finds nothing.'
+                )
+        return output
 
     def _likely(self, key: str) -> Reply:
         retriever, answers = self._suite.retriever, self._section == "generator"

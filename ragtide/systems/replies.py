@@ -62,7 +62,7 @@ def read_output(settings: Service, reply: Received, may_have_contexts: bool = Fa
     try:
         if answers:
             output = _answer(settings, reply)
-        has_contexts = may_have_contexts and isinstance(value, dict) and value.get("contexts") is not None
+        has_contexts = may_have_contexts and isinstance(value, dict) and "contexts" in value
         if settings.contexts or has_contexts or not answers:
             path = settings.contexts or ("@" if isinstance(value, list) else "contexts")
             passages = (passage(settings, entry) for entry in entries(reply, "contexts", path))
@@ -205,4 +205,4 @@ def _as_sent(value: Any) -> Any:
 
 
 def _misfit(what: str) -> Rejected:
-    return Rejected(f"the reply does not fit the suite's paths: it {what}")
+    return Rejected(f"the reply cannot be read: it {what}")

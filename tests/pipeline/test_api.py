@@ -12,7 +12,7 @@ from support.samples import answered
 
 import ragtide
 from ragtide import Score, metric
-from ragtide.errors import BadInput
+from ragtide.errors import BadInput, Stopped
 
 pytestmark = pytest.mark.usefixtures("project")
 ROWS = [
@@ -251,3 +251,24 @@ def test_a_named_index_is_a_column_and_a_repeated_column_is_refused(project):
     assert project.scores("exact_match") == {"first": 1}
     with pytest.raises(BadInput, match='two columns are called "answer"'):
         ragtide.evaluate.fn(frame.rename(columns={"reference": "answer"}), metrics=["exact_match"])
+
+
+def test_the_datasets_contexts_do_not_stand_in_for_a_system_that_lost_its_own(project):
+    def found(contexts):
+        return "gold" in contexts
+
+    def run(system):
+        rows = [{"question": f"Q{n}?", "contexts": ["gold"]} for n in range(3)]
+        return ragtide.evaluate.fn(rows, metrics=[found], system=system)
+
+    assert run(lambda question: {"answer": "A.", "contexts": None})["verdict"] == "inconclusive"
+    with pytest.raises(Stopped, match="for some questions only"):
+        run(lambda question: {"answer": "A."} | ({"contexts": []} if question == "Q1?" else {}))
+
+
+def test_a_metric_that_calls_pytests_fail_fails_its_item(project):
+    def strict(answer):
+        pytest.fail("No.")
+
+    result = ragtide.evaluate.fn([{"question": "Q?", "answer": "A."}], metrics=[strict])
+    assert result["metrics"]["strict"]["failed"] == 1

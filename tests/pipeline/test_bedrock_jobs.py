@@ -268,3 +268,12 @@ def test_an_import_keeps_the_files_time_counts_what_is_missing_and_lands_once(pr
     assert project.sql("select value, raw from scores where metric = 'stars' limit 1") == [
         {"value": None, "raw": 4}
     ]
+
+
+def test_a_model_job_runs_with_every_metric_of_model_evaluation(project, bedrock, bucket):
+    own = "Faithfulness Coherence Relevance FollowingInstructions ProfessionalStyleAndTone"
+    names = [f"Builtin.{name}" for name in own.split()]
+    models = {"models": [{"bedrockModel": {"modelIdentifier": "m"}}]}
+    run(project, job(bucket, models, names, [{"prompt": "Add 2 and 2."}]))
+    scores = written(bucket)[1][0]["automatedEvaluationResult"]["scores"]
+    assert {score["metricName"]: score["result"] for score in scores} == dict.fromkeys(names, 1)

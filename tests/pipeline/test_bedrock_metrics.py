@@ -113,3 +113,9 @@ def test_the_local_judge_refuses_what_it_cannot_judge(project, metric):
     )
     with pytest.raises(BadInput, match=f'cannot judge "{metric}".* Name a model judge'):
         project.run()
+
+
+def test_a_question_without_instructions_has_no_score_for_following_them(project, server):
+    server.script = lambda request: request.verdict("no_instructions")
+    project.write(answered(1), ["following_instructions"], judge=server.section()).run()
+    assert project.scores("following_instructions", "status") == {"q0": "not_applicable"}

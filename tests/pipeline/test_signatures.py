@@ -33,8 +33,8 @@ SIGNATURES = [
     "rouge_l|f1|tok:rouge+cjk|stem:no|rev:1",
     "bleu|sentence|tok:13a+zh|smooth:exp|sacrebleu:2|rev:1",
     "recall@5|rev:1",
-    "correctness|rubric:778dd5|judge:openai/stand-in|temp:0|rev:1",
-    "faithfulness|rubric:a9e9a8|judge:openai/stand-in|temp:0|rev:1",
+    "correctness|rubric:1e4d03|judge:openai/stand-in|temp:0|rev:1",
+    "faithfulness|rubric:e56dab|judge:openai/stand-in|temp:0|rev:1",
     "tone|llm_label:03cbe5|judge:openai/stand-in|temp:0|rev:1",
     "mark|llm_score:c5c036|judge:openai/stand-in|temp:0|rev:1",
     "level|llm_scale:0b37b0|judge:openai/stand-in|temp:0|rev:1",
@@ -57,7 +57,7 @@ def test_each_kind_of_metric_keeps_its_signature(project, server):
 
 def test_the_local_judge_keeps_its_signature():
     found = find_metric("faithfulness", MetricContext(JudgeSettings(model="local"), EmbedderSettings(), {}))
-    assert str(found.signature) == "faithfulness|rubric:a9e9a8|judge:local-2010bb5b|rev:1"
+    assert str(found.signature) == "faithfulness|rubric:e56dab|judge:local-2010bb5b|rev:1"
 
 
 def test_a_judges_call_keeps_its_key(project, server, monkeypatch):
@@ -69,4 +69,4 @@ def test_a_judges_call_keeps_its_key(project, server, monkeypatch):
     monkeypatch.setattr(chat, "chat_key", key_without_the_port)
     project.write(answered(1), ["correctness"], judge=server.section()).run()
     (call,) = project.sql("select key from calls")
-    assert call["key"] == "bf5accca21e8a24ccb7d9d661150d4b779eb5d4de46b0eb3f3211b467bcf885c"
+    assert call["key"] == "dbd24b899d2d35016521a72b73a2658bd08dad3f0424ee04814e3b97ed58ac58"

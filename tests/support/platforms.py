@@ -73,7 +73,7 @@ class Ragflow(Platform):
         if not (session := self.ask(body["question"], body.get("session_id"))):
             return web.json_response({"code": 102, "message": "Session not found!"})
         chunks = [{"document_name": name, "content": text, "similarity": 0.5} for name, text in PASSAGES]
-        answer = "**ERROR**: It went wrong." if body["question"] in self.failing else "Fact 0 [2]."
+        answer = "**ERROR**: It went wrong." if body["question"] in self.failing else "Fact 0 [ID:1]."
         reference = {"chunks": chunks, "doc_aggs": [{"doc_name": "a.md"}]}
         data = {"answer": answer, "reference": reference, "session_id": session}
         return web.json_response({"code": 0, "data": data})
