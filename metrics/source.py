@@ -39,19 +39,23 @@ def _parts(value: Any, seen: set[int]) -> Iterator[str]:
     if isinstance(value, partial):
         yield from _settings([value.args, *sorted(value.keywords.items())], _module(value), seen)
         yield from _parts(value.func, seen)
-    elif (function := inspect.unwrap(value)) is not value:
-        # A decorator keeps its arguments in the wrapper's closure.
+    elif (function := inspect.unwrap(value)) is not value and not _in_one_file(value, function):
+        # A library's decorator keeps its arguments in the wrapper's closure.
         enclosed = _variables(value) if isinstance(value, FunctionType) and value.__closure__ else []
         yield from (f"{name}={text}" for name, used in enclosed if (text := _constant(used)))
         yield from _parts(value.__wrapped__, seen)
-    elif not isinstance(function, FunctionType):
+        yield from _helpers([used for _, used in enclosed], _module(function), seen)
+    elif not isinstance(function := value, FunctionType):
         owner = getattr(function, "__self__", function)
         yield from _settings(sorted(getattr(owner, "__dict__", {}).items()), _module(function), seen)
         method = getattr(function, "__func__", type(function).__call__)
         yield from _parts(method, seen) if isinstance(method, FunctionType) else [type(function).__name__]
     else:
         yield _source(function)
-        defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+        filled, parameters = _filled(function), inspect.signature(function, follow_wrapped=False).parameters
+        defaults = [
+            p.default for name, p in parameters.items() if p.default is not p.empty and name not in filled
+        ]
         yield from _settings(defaults, function.__module__, seen)
         for name, used in _variables(function):
             yield from [] if _is_helper(used, function.__module__) else [f"{name}={_constant(used)}"]
@@ -68,9 +72,21 @@ def _helpers(value: Any, module: str | None, seen: set[int], depth: int = 3) -> 
     """Yield the parts of the value if it is a function of the module, or of each such function in it."""
     if _is_helper(value, module):
         yield from _parts(value, seen)
-    elif depth and isinstance(value, list | tuple | dict):
-        for entry in value.values() if isinstance(value, dict) else value:
+    elif depth and isinstance(value, list | tuple | dict | set | frozenset):
+        entries = [*value, *value.values()] if isinstance(value, dict) else list(value)
+        # A set has no order of its own, and neither has a dict that is built from one.
+        if not isinstance(value, list | tuple):
+            entries.sort(key=lambda entry: getattr(entry, "__qualname__", ""))
+        for entry in entries:
             yield from _helpers(entry, module, seen, depth - 1)
+
+
+def _in_one_file(*functions: Any) -> bool:
+    files = {
+        function.__code__.co_filename if isinstance(function, FunctionType) else id(function)
+        for function in functions
+    }
+    return len(files) == 1
 
 
 def _is_helper(value: Any, module: str | None) -> bool:
@@ -106,9 +122,7 @@ def _variables(function: FunctionType) -> list[tuple[str, Any]]:
     A variable that the function assigns or fills, such as a cache, is state and is left out.
     """
     steps = [step for code in _codes(function.__code__) for step in dis.get_instructions(code)]
-    assigned = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
-    assigned |= {step.argval for step, then in pairwise(steps) if _is_changing_method(then)}
-    assigned |= _assigned_by_key(function.__code__)
+    assigned = _filled(function)
     found = {
         step.argval: function.__globals__.get(step.argval) for step in steps if step.opname == "LOAD_GLOBAL"
     }
@@ -116,6 +130,14 @@ def _variables(function: FunctionType) -> list[tuple[str, Any]]:
         with suppress(ValueError):
             found[name] = cell.cell_contents
     return [(name, found[name]) for name in sorted(found) if name not in assigned and found[name] is not None]
+
+
+def _filled(function: FunctionType) -> set[Any]:
+    """Return the names of the outer variables that the function assigns, and of all that it fills."""
+    steps = [step for code in _codes(function.__code__) for step in dis.get_instructions(code)]
+    assigned = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
+    changed = {step.argval for step, then in pairwise(steps) if _is_changing_method(then)}
+    return assigned | changed | _assigned_by_key(function.__code__)
 
 
 def _is_changing_method(step: dis.Instruction) -> bool:
@@ -145,9 +167,11 @@ def _constant(value: Any, within: tuple[int, ...] = ()) -> str:
     if isinstance(value, tuple | list | dict | set | frozenset) and id(value) not in within:
         parts = value.items() if isinstance(value, dict) else value
         texts = [_constant(part, (*within, id(value))) for part in parts]
-        return str(sorted(texts) if isinstance(value, set | frozenset) else texts)
+        return str(sorted(texts) if isinstance(value, set | frozenset | dict) else texts)
     if type(value).__module__ == "numpy" and hasattr(value, "tolist") and not isinstance(value, type):
         return _constant(value.tolist())
+    if isinstance(getattr(value, "__self__", None), re.Pattern | str):
+        return f"{_constant(value.__self__)}.{value.__name__}"
     if isinstance(value, re.Pattern):
         return repr((value.pattern, value.flags))
     return repr(value) if isinstance(value, str | bytes | int | float | None) else ""

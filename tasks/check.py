@@ -44,7 +44,7 @@ def check(suite: Suite) -> Row:
         "reference": list(item.case.references),
         "gold_ids": list(item.case.gold_ids),
         "services": list(map(asdict, services)),
-        "problems": problems,
+        "problems": list(dict.fromkeys(problems)),
     }
 
 

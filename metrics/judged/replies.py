@@ -122,8 +122,6 @@ def _stated(line: str, labels: Sequence[str]) -> str | None:
 def _is_draft(before: str, after: str, reading: Reading, labels: Sequence[str]) -> bool:
     """Return whether an object stands in the midst of reasoning: inside a line, or before another label."""
     before, after = (regex.sub(r"```\w*", "", text) for text in (before, after))
-    if not (regex.search(r"\w", before) and regex.search(r"\w", after)):
-        return False
     others = [label for label in labels if label not in dict(reading) and not label.isdigit()]
     is_inline = regex.search(r"\w", before.rpartition("\n")[2]) and regex.search(
         r"\w", after.partition("\n")[0]

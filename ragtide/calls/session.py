@@ -162,7 +162,7 @@ class Caller:
         except (Throttled, Unreachable):
             raise
         except CallFailed as error:
-            self._record(replace(call, error=str(error)))
+            self._record(replace(call, error=str(error), latency=call.latency or working_time() - start))
             raise
         self._record(call)
         return result, call

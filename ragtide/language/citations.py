@@ -22,14 +22,15 @@ class _Form(NamedTuple):
 
 _NUMBER = r"(?:100|[1-9]\d?)"
 _NUMBERS = rf"({_NUMBER}(?:\s*[,，、;–-]\s*{_NUMBER})*)"
-_WORD = "(?i:doc|document|source|citation|ref|passage|來源|来源|文[檔档]|引用)"
+_WORD = "(?i:doc|document|source|citation|ref|passage|來源|来源|文[檔档]|引用)[ _:：]{0,2}"
 _FORMS = [
     _Form(rf"<ref>((?:\[{_NUMBER}\])+)</ref>", 1),
     _Form(rf"\[\[{_NUMBERS}\]\](?:\([^()\s]*\))?", 1, may_be_data=True),
     _Form(rf"\[\^?{_NUMBERS}\]\([^()\s]*[/#.][^()\s]*\)", 1),
     _Form(rf"[\[【［]\^?{_NUMBERS}[\]】］]", 1, may_be_data=True),
-    _Form(rf"[\[【［]{_WORD}[ _:：]{{0,2}}{_NUMBERS}[\]】］]", 1),
-    _Form(r"\[ID: ?(\d\d?)\]", 0),
+    _Form(rf"[\[【［]{_WORD}({_NUMBER}(?:[,，、;] ?(?:{_WORD})?{_NUMBER})*)[\]】］]", 1),
+    _Form(rf"【({_NUMBER})†[^【】\n]{{0,200}}】", 1),
+    _Form(r"\[ID: ?(\d\d?(?:, ?(?:ID: ?)?\d\d?)*)\]", 0),
     _Form(r"##(\d\d?)\$\$", 0),
     _Form(r"【\d+:(\d\d?)†[^【】\n]{0,200}】", 0),
     # After a name, as in items[0], this is an index.
@@ -45,7 +46,9 @@ _OPENS = re.compile(r"[\[【［]|##\d")
 """This is searched for first, as it is much quicker than the whole pattern."""
 _BETWEEN = re.compile(r"[ \t,]{0,2}")
 _RANGE = re.compile(r"(\d+)(?:\s*[–-]\s*(\d+))?")
-_BEFORE_VALUE = re.compile(r"(?:\b(?:is|are|was|were|be|equals|returns|range|interval)|[=是為为]|等[於于])$")
+_BEFORE_VALUE = re.compile(r"(?:\b(?:is|are|was|were|be|equals)|[=是]|等[於于])$")
+_BEFORE_LIST = re.compile(r"(?:\b(?:returns|range|interval)|[為为])$")
+"""These words end sentences too, so after them a single number is a citation."""
 _SENTENCE_END = re.compile(r"[ \t]*(?:[.。!！?？\n]|$)")
 
 
@@ -100,21 +103,27 @@ def _citing(answer: str, contexts: Sequence[Context]) -> list[tuple[_Run, list[C
     found = []
     for run in runs:
         cited = (one for form, text in run.marks for one in _cited(form, text, contexts, counts_from_zero))
-        closes = _SENTENCE_END.match(answer, run.end) or answer.endswith((*".。!！?？",), 0, run.start)
         is_list = any(form.may_be_data and not text.isdigit() for form, text in run.marks)
-        found.append((run, list(dict.fromkeys(cited)), closes and not is_list))
+        found.append((run, list(dict.fromkeys(cited)), _closes(answer, run) and not is_list))
     # A passage that does not exist can be cited too: beside real ones, or where a citation would stand.
     cites = any(one.rank and one.rank <= len(contexts) for _, cited, _ in found for one in cited)
     return [(run, cited) for run, cited, in_place in found if cited and (cites or in_place)]
 
 
+def _closes(answer: str, run: _Run) -> bool:
+    """Return whether the marks stand at the end of a sentence."""
+    return bool(_SENTENCE_END.match(answer, run.end)) or answer.endswith((*".。!！?？",), 0, run.start)
+
+
 def _is_data(answer: str, run: _Run) -> bool:
     if run.end - run.start >= len(answer.strip()):
         return True
-    before = answer[max(0, run.start - 12) : run.start]
-    return (run.marks[0][0].may_be_data or run.marks[0][0].first is None) and bool(
-        _BEFORE_VALUE.search(before)
-    )
+    (form, text), before = run.marks[0], answer[max(0, run.start - 12) : run.start]
+    if not (form.may_be_data or form.first is None):
+        return False
+    if text == "0" and not (_closes(answer, run) or answer.startswith((*",，;；",), run.end)):
+        return True
+    return bool(_BEFORE_VALUE.search(before) or (not text.isdigit() and _BEFORE_LIST.search(before)))
 
 
 def _cited(form: _Form, text: str, contexts: Sequence[Context], from_zero: bool) -> Iterator[Citation]:

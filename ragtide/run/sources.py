@@ -28,6 +28,10 @@ def match_sources(sources: Collection[str], gold_ids: Collection[str]) -> dict[s
 
     Slashes, percent-encoding, Unicode forms, "12.0" for "12", a "#chunk" and a leading folder may differ.
     """
+    return _sure(_candidates(sources, gold_ids), gold_ids)
+
+
+def _candidates(sources: Collection[str], gold_ids: Collection[str]) -> dict[str, _Candidate]:
     spelt, by_ending = defaultdict(set), defaultdict(set)
     for gold in gold_ids:
         spelt[_plain(gold)].add(gold)
@@ -39,9 +43,24 @@ def match_sources(sources: Collection[str], gold_ids: Collection[str]) -> dict[s
             found[source] = _Candidate(source, _plain(source, numbers=False), "")
         elif candidate := _candidate(source, spelt, by_ending):
             found[source] = candidate
-    folders = {(bool(_ABSOLUTE.match(one.document)), one.folder) for one in found.values()}
-    only_names = not any("/" in gold for gold in spelt)
-    found = {source: one for source, one in found.items() if not _is_elsewhere(one, folders, only_names)}
+    return found
+
+
+def _sure(found: dict[str, _Candidate], gold_ids: Collection[str]) -> dict[str, str]:
+    # Gold ids that are bare file names may lie in any folder of a bucket or a disk.
+    only_names = not any("/" in _plain(gold) for gold in gold_ids)
+
+    def group(one: _Candidate) -> str | bool:
+        is_absolute = bool(_ABSOLUTE.match(one.document))
+        return one.gold if is_absolute and only_names else is_absolute
+
+    folders = {(group(one), one.folder) for one in found.values()}
+    # A match below the folder of other matches is another document, as archive/a.md is beside b.md.
+    found = {
+        source: one
+        for source, one in found.items()
+        if not any((group(one), folder) in folders for folder in _above(one.folder))
+    }
     documents = defaultdict(set)
     for one in found.values():
         documents[one.gold].add(one.document)
@@ -58,7 +77,11 @@ def with_gold_ids(context: RunContext, shards: Shards, known: Collection[str] = 
     if not gold:
         return shards
     sources = {row["source"] for shard in shards for row in shard.read("contexts", "source")} - {None}
-    matches = match_sources(sources | set(known), gold)
+    candidates = _candidates(sources | set(known), gold)
+    matches = _sure(candidates, gold)
+    if doubtful := sorted(sources & candidates.keys() - matches.keys()):
+        pairs = some([f'"{source}" as "{candidates[source].gold}"' for source in doubtful])
+        context.attempt.note(f"These sources may be other documents, and were not counted: {pairs}.")
     if sources and not matches:
         context.attempt.note(_both_forms(sources, gold))
     respelt = {source: one for source, one in sorted(matches.items()) if source != one and source in sources}
@@ -113,10 +136,5 @@ def _candidate(
     return None
 
 
-def _is_elsewhere(one: _Candidate, folders: set[tuple[bool, str]], only_names: bool) -> bool:
-    """Return whether the match lies below the folder of other matches, as archive/a.md does beside b.md."""
-    is_absolute = bool(_ABSOLUTE.match(one.document))
-    if not one.folder or (is_absolute and only_names):
-        return False
-    above = ["", *(folder for folder, ending in _endings(one.folder) if ending)]
-    return any((is_absolute, folder) in folders for folder in above)
+def _above(folder: str) -> list[str]:
+    return ["", *(start for start, ending in _endings(folder) if ending)] if folder else []

@@ -64,7 +64,8 @@ class SystemCaller:
         return await self._caller.get(CallRequest(key, send, self._read, tokens, item_id, likely=likely))
 
     def stop_if_all_refused(self) -> None:
-        if self._chat:
+        """Stop if a model or a platform refused every call alike. Other systems are measured as they are."""
+        if self._chat or getattr(self._settings, "preset", None):
             self._caller.stop_if_all_refused()
 
     def _chat_request(self, chat: Chat, item_id: str, given: SystemInput) -> CallRequest[SystemOutput]:

@@ -1,17 +1,15 @@
 """What the system under test takes to answer one question: its latency and its cost."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import numpy as np
 
-from ragtide.calls.http import no_reply
 from ragtide.history.staged import StagedTables
 from ragtide.history.store import rows
 from ragtide.metrics.stats.checks import Usage
 from ragtide.run.context import Run
 from ragtide.suite.continuous import USAGE_LIMITS
-from ragtide.suite.settings import CallLimits
 
 _SECTIONS = {"retrieve": "retriever", "generate": "generator"}
 _ITEMS = """
@@ -58,21 +56,16 @@ def _measure(run: Run, tables: StagedTables) -> dict[str, Usage]:
 
 
 def _calls(run: Run) -> tuple[dict[tuple[str, str | None], float | None], dict[str | None, float]]:
-    """Return the cost of each stage's result for an item, and each item's seconds in tries that timed out.
+    """Return the cost of each stage's result for an item, and each item's seconds in tries that failed.
 
     A stage that runs on this machine makes no call, and costs nothing.
     """
-    timeouts = {
-        stage: (settings.timeout, str(no_reply(section, settings.timeout)))
-        for stage, section in _SECTIONS.items()
-        if isinstance(settings := getattr(run.suite, section), CallLimits)
-    }
     costs, waits = {}, defaultdict[str | None, float](float)
-    timed_out: Counter[tuple[str, str]] = Counter()
-    for call in (call for call in run.attempt.journal if call.stage in timeouts):
-        seconds, message = timeouts[call.stage]
+    failed = defaultdict[tuple[str, str], float](float)
+    for call in (call for call in run.attempt.journal if call.stage in _SECTIONS):
         if call.error is None:
             costs[call.stage, call.item_id] = run.session.budget.cost(call)
-            waits[call.item_id] += seconds * timed_out[call.run_id, call.key]
-        timed_out[call.run_id, call.key] += call.error == message
+            waits[call.item_id] += failed[call.run_id, call.key]
+        else:
+            failed[call.run_id, call.key] += call.latency or 0
     return costs, waits

@@ -45,7 +45,8 @@ def with_usage(run: Run, tables: StagedTables, stopped: Sequence[Call]) -> Stage
 
     def paid(call: Call, stage: str, cost: float | None) -> Row:
         row = vars(call) | {"status": call.status, "cost": cost, "stage": stage, "reused": False}
-        usage.append([row[name] for name in _CALL])
+        # A try that got no reply says nothing of how long a reply takes.
+        usage.append([None if name == "latency" and call.reply is None else row[name] for name in _CALL])
         return row
 
     def judge_calls() -> Iterator[Row]:

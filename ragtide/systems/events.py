@@ -12,13 +12,22 @@ from ragtide.systems.replies import Received, parse_json
 
 ERRORS = """
 [?event=='error' || data.event=='error' || data.type=='error' || data.error
-  || data.choices[0].finish_reason=='error'].data"""
+  || data.type=='response.failed' || event=='response.failed'].data"""
 """This path finds the error events of a service that names no `error` path of its own."""
 CLOSED, UNCLOSED = "stop", "unclosed"
 """These are the finish reasons of a stream with and without a closing event."""
 BROKE_OFF = "the stream broke off before its closing event."
 _DONE = "[DONE]"
-_CLOSING = ("done", "end", "message_end", "message_stop", "finish", "complete", "completed")
+_CLOSING = (
+    "done",
+    "end",
+    "message_end",
+    "message_stop",
+    "finish",
+    "complete",
+    "completed",
+    "response.completed",
+)
 _OBJECT = re.compile(r'\s*\[?\s*\{\s*"')
 
 
@@ -46,6 +55,10 @@ def read_events(chunks: Sequence[tuple[float, bytes]]) -> Received:
         }
         for one, _ in sent
     ]
+    objects = {event["event"] for event in events if isinstance(event["data"], dict)}
+    texts = (event for event in events if isinstance(event["data"], str) and event["event"] in objects)
+    if any(_OBJECT.match(event["data"]) for event in texts):
+        raise Rejected("the stream broke off in the middle of an event.")
     last_byte, last = (chunks[-1][1][-1:] if chunks else b"\n"), (events[-1]["data"] if events else None)
     ends_whole = (last == _DONE or isinstance(last, dict | list)) and last_byte in b"]}"
     if last_byte not in b"\r\n" and not ends_whole:
@@ -53,14 +66,14 @@ def read_events(chunks: Sequence[tuple[float, bytes]]) -> Received:
     return Received(events, [seconds for _, seconds in sent], is_events=True)
 
 
-def has_closing_event(events: list[dict[str, Any]]) -> bool:
-    """Return whether the stream says that it is whole, in one of the usual ways."""
-    for event in events:
+def after_closing(events: list[dict[str, Any]]) -> list[dict[str, Any]] | None:
+    """Return the events after the last one that closes the stream in a usual way, or None if none does."""
+    for position, event in reversed(list(enumerate(events))):
         data = event["data"] if isinstance(event["data"], dict) else {}
         names = (event["event"], data.get("event"), data.get("type"))
         if event["data"] == _DONE or data.get("done") is True or any(name in _CLOSING for name in names):
-            return True
-    return False
+            return events[position + 1 :]
+    return None
 
 
 def _parsed(data: str) -> Any:

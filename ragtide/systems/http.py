@@ -10,16 +10,20 @@ from urllib.parse import quote
 from yarl import URL
 
 from ragtide.calls.http import Connection
-from ragtide.errors import BadInput, Rejected, SessionLost, Stopped
+from ragtide.errors import BadInput, CallFailed, Rejected, SessionLost, Stopped
 from ragtide.language.template import environment, fill, variables
-from ragtide.records import SystemInput, SystemOutput
+from ragtide.models.whole import check_finished
+from ragtide.records import Reply, SystemInput, SystemOutput
 from ragtide.suite.platforms import find_preset
 from ragtide.suite.suite import Suite
 from ragtide.suite.systems import GENERATORS, RETRIEVERS, Http, HttpGenerator, HttpRetriever, SystemKind
-from ragtide.systems.events import BROKE_OFF, CLOSED, ERRORS, UNCLOSED, has_closing_event, read_events
+from ragtide.systems.events import BROKE_OFF, CLOSED, ERRORS, UNCLOSED, after_closing, read_events
 from ragtide.systems.own import arguments
 from ragtide.systems.platforms import continued, finished, with_route
-from ragtide.systems.replies import Received, parse_json, read_output, reported_error, search
+from ragtide.systems.replies import Received, holds_answer, parse_json, read_output, reported_error, search
+
+_FINISH_REASONS = {False: "choices[:1].finish_reason", True: "[].data.choices[0].finish_reason"}
+"""These paths are for a whole reply and for a stream."""
 
 
 class HttpSystem:
@@ -90,9 +94,19 @@ class HttpSystem:
                 raise Rejected(f"the service reports an error: {self.server.quoted(said)}")
         if reply.is_events and settings.done and not search("done", settings.done, reply.value):
             raise Rejected(BROKE_OFF)
-        output = read_output(settings, reply)
+        try:
+            # Many services pass on their model's reply, with the reason for which it ended.
+            for reason in search("finish_reason", _FINISH_REASONS[reply.is_events], reply.value) or ():
+                check_finished(Reply("", str(reason)))
+            output = read_output(settings, reply)
+        except CallFailed as error:
+            raise Rejected(self.server.quoted(str(error))) from None
         if reply.is_events:
-            closes = settings.done or has_closing_event(reply.value)
+            rest = after_closing(reply.value)
+            # A step of a workflow may say that it is complete before the answer begins.
+            closes = settings.done or (
+                rest is not None and not holds_answer(settings, Received(rest, is_events=True))
+            )
             output = replace(output, finish_reason=CLOSED if closes else UNCLOSED)
         return finished(self._preset, settings, given, reply, output) if self._preset else output
 

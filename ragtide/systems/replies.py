@@ -71,13 +71,20 @@ def read_output(settings: Service, reply: Received, may_have_contexts: bool = Fa
         if settings.session and answers:
             session = _single("session", _find(reply, "session", settings.session))
             output = replace(output, service_session=as_text(session))
-        return replace(
-            output,
-            input_tokens=_count("input_tokens", settings.input_tokens, value),
-            output_tokens=_count("output_tokens", settings.output_tokens, value),
+        given, written = (
+            _count(name, getattr(settings, name), value) for name in ("input_tokens", "output_tokens")
         )
+        # A sum over no counts is 0, which must not pass for a free answer.
+        return replace(output, input_tokens=given, output_tokens=written) if given or written else output
     except ValueError as error:
         raise _misfit(str(error)) from None
+
+
+def holds_answer(settings: Service, reply: Received) -> bool:
+    try:
+        return bool(_answer(settings, reply).answer)
+    except (ValueError, Rejected):
+        return False
 
 
 def reported_error(path: str | None, reply: Received) -> str | None:

@@ -43,7 +43,15 @@ def test_reasoning_is_no_part_of_any_answer(project, own_system):
 
 
 @pytest.mark.parametrize(
-    "text", ["End it with `</think>`.", "The </think> tag ends it.", "Use <think>x</think>."]
+    "text",
+    [
+        "End it with `</think>`.",
+        "The </think> tag ends it.",
+        "Use <think>x</think>.",
+        'It is "</think>" there.',
+        "[Reasoning] Cheap. [Answer] Yes",
+        "<think> tags hold it.",
+    ],
 )
 def test_an_answer_that_mentions_a_tag_stays_whole(text):
     assert without_reasoning(text) == text
@@ -119,6 +127,7 @@ def test_a_folder_is_searched_with_gold_ids_written_on_windows(project):
         (["1", "1.0"], ["1"], {"1": "1"}),
         (["old/a.md", "b.md"], ["a.md", "b.md"], {"b.md": "b.md"}),
         (["s3://kb/old/hr/a.md", "s3://kb/hr/b.md"], ["hr/a.md", "hr/b.md"], {"s3://kb/hr/b.md": "hr/b.md"}),
+        (["s3://kb/a.md", "s3://kb/old/a.md"], ["a.md"], {"s3://kb/a.md": "a.md"}),
         (["/kb/hr/a.md"], ["a.md", "hr/a.md"], {"/kb/hr/a.md": "hr/a.md"}),
         (["a.md#1", "a.md#2"], ["a.md"], {"a.md#1": "a.md", "a.md#2": "a.md"}),
         (["hr/a.md"], ["s3://kb/hr/a.md"], {"hr/a.md": "s3://kb/hr/a.md"}),
@@ -132,3 +141,17 @@ def test_a_run_in_which_no_source_matches_does_not_pass(project):
     rows = [{"question": "Q?", "gold_ids": ["leave.md"], "contexts": [{"text": "t", "source": "5c1f"}]}]
     (finding,) = project.write(rows, ["recall@1"]).cli(*RUN, status=3)["findings"]
     assert "(5c1f)" in finding["text"] and "(leave.md)" in finding["text"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "ranks"),
+    [
+        ("不得有欺诈行为[1]。", [1]),
+        ("A month for returns [2].", [2]),
+        ("So [ID:0, ID:1].", [1, 2]),
+        ("So [Source 1, Source 2].", [1, 2]),
+        ("两年[1]。取列表[0]即可。", [1]),
+    ],
+)
+def test_marks_beside_words_that_could_mislead(answer, ranks):
+    assert [cited.rank for cited in read_citations(answer, [Context("a"), Context("b")])] == ranks

@@ -173,3 +173,43 @@ def test_two_suites_in_one_process_each_score_their_own_code(project, own_path):
         project.file(f"{folder}/words.py", f"SAID = {answer!r}")
         summary = project.cli("run", f"{folder}/ragtide.toml", "--direct", "--json")
         assert summary["metrics"]["exact_match"]["mean"] == mean
+
+
+def test_a_stream_that_looks_closed_and_is_not_whole_fails(project, server):
+    def delta(text, reason=None):
+        return None, {"choices": [{"delta": {"content": text}, "finish_reason": reason}]}
+
+    whole, end = [delta("Fact"), delta(" 0.", "stop")], (None, "[DONE]")
+    streams = [
+        [*whole, end],
+        [delta("Fact", "abort"), end],
+        [delta("Fact"), (None, '{"choices": [{"del'), delta("."), end],
+        [("complete", {}), delta("Fact")],
+    ]
+    server.script = lambda request: streamed(*streams[int(request.body["q"][-2])])
+    generator = {"model": "http", "url": server.url, "body": {"q": "${question}"}}
+    project.write(
+        asked(4), ["exact_match"], generator=generator | {"answer": "[].data.choices[0].delta.content"}
+    )
+    project.cli(*RUN, status=3)
+    assert list(project.scores("exact_match").values()) == [1, None, None, None]
+
+
+def test_slow_errors_count_as_latency_and_a_sum_of_no_tokens_is_no_cost(project, server):
+    async def script(_):
+        if len(server.requests) == 1:
+            await asyncio.sleep(0.3)
+            return web.Response(status=504)
+        return web.json_response({"answer": "Fact 0.", "used": []})
+
+    server.script = script
+    tokens = dict.fromkeys(("input_tokens", "output_tokens"), "sum(used[].count)")
+    project.write(
+        asked(1),
+        ["exact_match"],
+        generator={"model": "http", "url": server.url + "?q=${question}", **tokens},
+        prices={"http": {"input": 1, "output": 1}},
+        gate={"max": {"latency_p95": 0.2, "cost_per_item": 1}},
+    )
+    found = {finding["metric"]: finding["verdict"] for finding in project.cli(*RUN, status=1)["findings"]}
+    assert found == {"latency_p95": "fail", "cost_per_item": "inconclusive"}

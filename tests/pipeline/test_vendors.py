@@ -201,6 +201,7 @@ def test_a_judge_without_schemas_gives_its_final_verdict_or_none(project, server
     replies = {
         f"At first I had {DRAFT}. Yet the date is another.": None,
         f"So far:\n{DRAFT}\nNo, that makes it incorrect.": None,
+        f"{DRAFT}\nWait. That is incorrect since the year differs.": None,
         f"<|begin_of_thought|>{DRAFT}": None,
         f"<|begin_of_thought|>{DRAFT}<|end_of_thought|>{FINAL}": 0,
         f"analysisPerhaps {DRAFT}assistantfinal{FINAL}": 0,

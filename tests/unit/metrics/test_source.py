@@ -28,6 +28,10 @@ def folder(tmp_path, monkeypatch):
         HELPER + "ALL = [helper]\ndef check(answer):\n    return all(one(answer) for one in ALL)",
         HELPER + "def check(answer, use=helper):\n    return use(answer)",
         "short = functools.partial(max, LIMIT)\ndef check(answer):\n    return short(answer)",
+        HELPER + "ALL = {helper}\ndef check(answer):\n    return all(one(answer) for one in ALL)",
+        "import re\nfind = re.compile('LIMIT').search\ndef check(answer):\n    return find(answer)",
+        "def short(f):\n    @functools.wraps(f)\n    def own(answer):\n        return len(answer) < LIMIT\n"
+        "    return own\n@short\ndef check(answer):\n    return True",
         "most = numpy.int64(LIMIT)\ndef check(answer):\n    return len(answer) < most",
         "def cut(n):\n    return lambda f: functools.wraps(f)(lambda answer: f(answer[:n]))\n"
         "def plain(answer):\n    return True\ncheck = cut(LIMIT)(plain)",
@@ -42,3 +46,10 @@ def test_code_that_was_edited_after_it_was_imported_is_not_taken_for_the_edit(fo
     old = imported(folder, "def check(answer):\n    return False\n")
     new = imported(folder, "def check(answer):\n    return True\n")
     assert source_hash(old) != source_hash(new)
+
+
+def test_a_default_that_the_function_fills_is_no_part_of_its_hash(folder):
+    check = imported(folder, "def check(answer, cache={}):\n    cache[answer] = True\n")
+    before = source_hash(check)
+    check("An answer.")
+    assert source_hash(check) == before
