@@ -42,6 +42,12 @@ def pytest_itemcollected(item):
         item.add_marker("slow")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no core waits for them at the end."""
+    first = ["test_serve.py", "test_faults.py", "test_cluster.py", "test_flow.py", "test_verdict.py"]
+    items.sort(key=lambda item: first.index(item.path.name) if item.path.name in first else len(first))
+
+
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

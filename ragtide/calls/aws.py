@@ -73,11 +73,12 @@ class AwsClient(Server):
                 return reply
         except exceptions.ClientError as error:
             raise self._failure(error.response) from None
-        except (
-            exceptions.EndpointConnectionError,
-            exceptions.ConnectTimeoutError,
-            exceptions.SSLError,
-        ) as error:
+        except exceptions.SSLError as error:
+            raise Stopped(
+                f"{self.name} has no trusted connection: {error}. If your own authority signed its "
+                "certificate, set AWS_CA_BUNDLE to a PEM file that holds that authority."
+            ) from None
+        except (exceptions.EndpointConnectionError, exceptions.ConnectTimeoutError) as error:
             raise Unreachable(f"{error}.") from None
         except (TimeoutError, exceptions.ReadTimeoutError):
             raise no_reply(self._section, self._settings.timeout) from None
