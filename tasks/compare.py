@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import httpx
@@ -21,7 +22,7 @@ from ragtide.metrics.stats.estimates import deciding_slice
 from ragtide.metrics.stats.gate import THROUGH_FAILED_CALLS, find, verdict
 from ragtide.metrics.stats.must_pass import unmet
 from ragtide.records import Row
-from ragtide.report.comparison import compare_runs, paired
+from ragtide.report.comparison import compare_runs, compare_unpaired, paired
 from ragtide.run.context import Run
 from ragtide.run.earlier import Earlier
 from ragtide.run.repeat import can_repeat, repeats
@@ -55,10 +56,9 @@ def compare(run: Run, tables: StagedTables, shards: Shards, earlier: Earlier) ->
     gated = {
         name: deciding_slice(name) for name in (usual if not gate or gate.metrics is None else gate.metrics)
     }
-    comparisons: list[dict[str, Any]] = [
-        compare_runs(old, new, gated, run.suite.sample.seed) | {"role": role}
-        for role, old in earlier.runs.items()
-    ]
+    by_item = not gate or gate.paired
+    against = partial(compare_runs, seed=run.suite.sample.seed) if by_item else compare_unpaired
+    comparisons: list[Row] = [against(old, new, gated) | {"role": role} for role, old in earlier.runs.items()]
     evidence = Evidence(
         gate, new.estimates, gated, comparisons, _no_baseline(run, earlier), earlier.changed_items
     )
@@ -70,7 +70,7 @@ def compare(run: Run, tables: StagedTables, shards: Shards, earlier: Earlier) ->
         failed, unscored = unmet(held, _must_pass_items(shards))
         evidence = replace(evidence, must_pass_failed=failed, must_pass_unscored=unscored)
         # Asking again costs calls, and cannot change the verdict of a run that has failed.
-        if verdict(find(evidence)) != "fail":
+        if by_item and verdict(find(evidence)) != "fail":
             evidence = replace(
                 evidence, unchecked=_mark_repeatable(run, tables, gate, comparisons, earlier, new)
             )

@@ -183,21 +183,34 @@ def unscored(run: Evidence, gate: Gate) -> Iterator[Problem]:
             yield Problem(f"{name}: nothing was scored.", name)
 
 
+def too_few_pair(comparison: Row) -> bool:
+    """Return whether a paired comparison has too few pairs to go by."""
+    items = comparison["items"]
+    return bool(comparison["paired"] and items["matched"] < _half_of_smaller(items))
+
+
+def _half_of_smaller(items: Mapping[str, int]) -> float:
+    """Return half of the smaller run's items, so that a dataset may grow and a trial may be small."""
+    return (items["matched"] + min(items["only_old"], items["only_new"])) / 2
+
+
 def incomparable(run: Evidence, _: Gate) -> Iterator[Problem]:
     if not (baseline := run.baseline):
         return
     items, against = baseline["items"], name_of(baseline)
-    # Half of the smaller run, so that a dataset may grow and a trial may be small.
-    enough = (items["matched"] + min(items["only_old"], items["only_new"])) / 2
-    if items["matched"] < enough:
+    if too_few_pair(baseline):
         text = f"The run cannot be compared with {against}: only {items['matched']:,} items match."
         yield Problem(text, against=baseline["old"])
         return
-    known = {row["metric"]: row["pairs"] for row in baseline["rows"] if row["measure"] == NOT_APPLICABLE}
+    if baseline["paired"]:
+        count, enough, short = "pairs", _half_of_smaller(items), "too few items are scored in both runs"
+    else:
+        count, enough, short = "old_items", items["only_old"] / 2, "too few items are scored in that run"
+    known = {row["metric"]: row[count] for row in baseline["rows"] if row["measure"] == NOT_APPLICABLE}
     decided = {row["metric"] for row in baseline["rows"] if row["measure"] == VALUE and row["gated"]}
     for name in (name for name in run.gated if run.estimate(name).get("mean") is not None):
         if name not in decided or known[name] < enough:
-            why = baseline["not_compared"].get(name, "too few items are scored in both runs")
+            why = baseline["not_compared"].get(name, short)
             yield Problem(f"{name} cannot be compared with {against}: {why}.", name, baseline["old"])
 
 

@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,7 @@ def differences(pairs: pl.DataFrame, measure: str, seed: int) -> list[dict[str, 
                 {key: row[key] for key in _KEYS}
                 | {"measure": measure, "old_mean": found["old"], "new_mean": found["old"] + mean}
                 | {"difference": mean, "pairs": row["scored"], "p": p, "repeatable": None}
+                | {"old_items": None, "new_items": None}
                 | _interval(row, found["largest"] if p < ALPHA else 1.0)
             )
     return rows
@@ -146,26 +148,31 @@ def compare_scores(pairs: pl.DataFrame, gated: Mapping[str, str], seed: int) -> 
     The pairs of the metric `SYSTEM` hold the status of the system's own calls.
     """
     scores, calls = (pairs.filter(pl.col("metric").eq(SYSTEM) == own) for own in (False, True))
-    # Declining an unanswerable question is right, so it does not add to the not-applicable share.
-    shares = scores.with_columns(
-        pl.when("answerable").then(column).otherwise(pl.col(column).replace(NOT_APPLICABLE, "scored"))
-        for column in ("status", "old_status")
-    )
+    shares = scores.with_columns(share_status("status"), share_status("old_status"))
     rows = differences(scores, VALUE, seed) + differences(shares, NOT_APPLICABLE, seed)
     if FAILED in calls["status"] or FAILED in calls["old_status"]:
         rows += differences(calls, FAILED, seed)
     return adjust(rows, gated)
 
 
-def adjust(rows: list[dict[str, Any]], gated: Mapping[str, str]) -> list[dict[str, Any]]:
-    """Give each row `gated` and `adjusted_p`: each gated measure is a family, and the rest are another."""
+def share_status(column: str) -> pl.Expr:
+    """Return the status as the not-applicable share counts it. An unanswerable question never adds to it."""
+    return pl.when("answerable").then(column).otherwise(pl.col(column).replace(NOT_APPLICABLE, "scored"))
+
+
+def adjust(
+    rows: list[dict[str, Any]],
+    gated: Mapping[str, str],
+    family_of: Callable[[dict[str, Any]], str] = itemgetter("measure"),
+) -> list[dict[str, Any]]:
+    """Give each row `gated` and `adjusted_p`. `family_of` groups the gated rows; the rest are one family."""
     families: dict[str | None, list[dict[str, Any]]] = defaultdict(list)
     for row in rows:
         read = row["metric"] in gated and (row["measure"] != VALUE or gated[row["metric"]] == row["slice"])
         row["gated"] = read or row["measure"] == FAILED
-        families[row["measure"] if row["gated"] else None].append(row)
-    for measure, family in families.items():
-        adjusted = (holm if measure else benjamini_hochberg)([row["p"] for row in family])
+        families[family_of(row) if row["gated"] else None].append(row)
+    for name, family in families.items():
+        adjusted = (holm if name else benjamini_hochberg)([row["p"] for row in family])
         for row, p in zip(family, adjusted, strict=True):
             row["adjusted_p"] = p
     return rows

@@ -14,19 +14,30 @@ from ragtide.errors import BadInput
 def compare(
     old: RunArgument,
     new: RunArgument,
+    paired: Annotated[
+        bool | None,
+        typer.Option(
+            "--paired/--unpaired", help="Item by item, or by the means. Default: as their gate does."
+        ),
+    ] = None,
     markdown: MarkdownOption = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Compare two runs item by item, and say what accounts for the change."""
+    """Compare two runs, and say what accounts for the change."""
+    from ragtide.metrics.stats.checks import too_few_pair
     from ragtide.report.comparison import compare_stored
-    from ragtide.report.comparison_text import comparison_blocks
+    from ragtide.report.comparison_text import Block, comparison_blocks
     from ragtide.report.markdown import markdown as as_markdown
     from ragtide.report.run_text import print_blocks
 
     opened = open_store(store)
-    found = compare_stored(opened, opened.find_run(old), opened.find_run(new))
+    found = compare_stored(opened, opened.find_run(old), opened.find_run(new), paired)
     blocks = list(comparison_blocks(found, "Run {new} against {old}".format(**found), details=True))
+    if too_few_pair(found):
+        blocks.append(
+            Block("These runs share few questions or none. To compare their means, add --unpaired.")
+        )
     if markdown:
         markdown.write_text(as_markdown(blocks), "utf-8")
     print_json(found) if as_json else print_blocks(blocks)

@@ -37,6 +37,9 @@ left join diagnoses using (item_id) left join (
 order by item_id
 """
 """In this SQL, `spellings` holds each source as the gold id that it matches, if there is one."""
+PAIRED = "coalesce((settings ->> '$.gate.paired')::boolean, true)"
+"""This SQL on `runs` says whether the run is to be compared item by item."""
+_RUN = f"select coalesce(suite_file, settings ->> 'dataset') as origin, {PAIRED} as paired from runs"
 _SCORES = "select item_id, metric, signature, status, value, passed from scores order by metric, item_id"
 
 
@@ -49,6 +52,8 @@ class RunDigest:
     estimates: list[Row]
     origin: str | None = None
     """For a stored run, this is its suite's file, or else its dataset."""
+    paired: bool = True
+    """For a stored run, this is false if its gate had `paired = false`."""
 
     def some(self, ids: Collection[str]) -> dict[str, Row]:
         found = self.items.filter(pl.col("item_id").is_in(pl.Series(list(ids), dtype=pl.String).implode()))
@@ -64,5 +69,5 @@ def digest_of(run_id: str, connection: duckdb.DuckDBPyConnection) -> RunDigest:
 
 def stored_digest(store: Store, run_id: str) -> RunDigest:
     with connect(store, TABLES, runs=[run_id]) as connection:
-        (run,) = rows(connection, "select coalesce(suite_file, settings ->> 'dataset') as origin from runs")
-        return replace(digest_of(run_id, connection), origin=run["origin"])
+        (run,) = rows(connection, _RUN)
+        return replace(digest_of(run_id, connection), origin=run["origin"], paired=run["paired"])

@@ -119,6 +119,8 @@ TABLES = {
         detectable=_NUMBER,
         gated=_FLAG,
         repeatable=_FLAG,
+        old_items=_COUNT,
+        new_items=_COUNT,
     ),
     "diagnoses": _table(item_id=_TEXT, cause=_TEXT, holds_reference=_FLAG),
     "documents": _table(source=_TEXT, hash=_TEXT),

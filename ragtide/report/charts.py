@@ -18,10 +18,11 @@ _SIZE = {"width": 360, "height": 170}
 _QUARTERS = [0, 0.25, 0.5, 0.75, 1]
 
 
-def histogram(metric: str, runs: dict[str, Row]) -> Markup:
+def histogram(metric: str, runs: dict[str, Row], lists_old: bool) -> Markup:
     """Draw a histogram. `runs` has `new` and perhaps `old`, each with its `counts` by bin and its `mean`.
 
     Heights are shares of a run's scores, so that runs of two sizes can be laid over each other.
+    `lists_old` says whether the page lists the old run's items too, so that a bar can lead to them.
     """
     shares = {side: [100 * n / sum(run["counts"]) for n in run["counts"]] for side, run in runs.items()}
     top = 10 * -(-max(map(max, shares.values())) // 10)
@@ -38,11 +39,11 @@ def histogram(metric: str, runs: dict[str, Row]) -> Markup:
         ]
         chart.add("", [*bars, _node((top, run["mean"] - 0.001, run["mean"] + 0.001), f"mean {side}")])
     filled = [number for number in range(BINS) if any(run["counts"][number] for run in runs.values())]
-    chart.add("", [_target(metric, runs, number, top) for number in filled])
+    chart.add("", [_target(metric, runs, number, top, lists_old) for number in filled])
     return _markup(_drawn(chart), f"Histogram of {metric}")
 
 
-def _target(metric: str, runs: dict[str, Row], number: int, top: float) -> Row:
+def _target(metric: str, runs: dict[str, Row], number: int, top: float, lists_old: bool) -> Row:
     """Return a bin's click target.
 
     It is as tall as the chart, so that a tiny bar is as easy to hit as any.
@@ -51,7 +52,8 @@ def _target(metric: str, runs: dict[str, Row], number: int, top: float) -> Row:
     counts = [
         f"{run['counts'][number]:,}" + f" in the {side} run" * (len(runs) > 1) for side, run in runs.items()
     ]
-    chosen = {"metric": metric, "range": number, "side": "new" if runs["new"]["counts"][number] else "old"}
+    side = "old" if lists_old and not runs["new"]["counts"][number] else "new"
+    chosen = {"metric": metric, "range": number, "side": side}
     tip = f"{metric}, {low:.1f} to {high:.1f}. Items: {', '.join(counts)}"
     return _node((top, low, high), "target", tip, **{"data-filter": json.dumps(chosen)})
 

@@ -1,6 +1,7 @@
 """What changed between two runs, and why."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -10,7 +11,8 @@ from ragtide.history.store import Store
 from ragtide.metrics.diagnosis import blame, shares
 from ragtide.metrics.stats.comparison import FAILED, SYSTEM, VALUE, compare_scores, pair
 from ragtide.metrics.stats.estimates import ALL, deciding_slice, slices_of
-from ragtide.records import Signature
+from ragtide.metrics.stats.unpaired import compare_means
+from ragtide.records import Row, Signature
 
 _DESIGN = ("conversation_id", "pair_key", "stratum", "slice", "weight", "answerable")
 _MOVERS, _DOCUMENTS, _FAILING = 5, 20, 200
@@ -33,9 +35,7 @@ def compare_runs(old: RunDigest, new: RunDigest, gated: Mapping[str, str], seed:
     rows = compare_scores(pairs, gated, seed)
     failing = _newly_failing(old, new, pairs, gated)
     pairs = pairs.filter(pl.col("metric") != SYSTEM)
-    before, after = (
-        {row["metric"]: row for row in run.estimates if row["slice"] == ALL} for run in (old, new)
-    )
+    before, after = _overall(old), _overall(new)
     rows.sort(key=lambda row: [*after, SYSTEM].index(row["metric"]))
     compared = {row["metric"] for row in rows if row["measure"] == VALUE}
     matched = new.items.join(old.items, on=["item_id", "pair_key"], how="semi", maintain_order="left")
@@ -71,6 +71,7 @@ def compare_runs(old: RunDigest, new: RunDigest, gated: Mapping[str, str], seed:
     return {
         "old": old.run_id,
         "new": new.run_id,
+        "paired": True,
         "items": {
             "matched": len(matched),
             "only_old": len(old.items) - len(matched),
@@ -78,24 +79,47 @@ def compare_runs(old: RunDigest, new: RunDigest, gated: Mapping[str, str], seed:
         },
         "higher_is_better": {name: row["higher_is_better"] for name, row in after.items()},
         "not_compared": {
-            name: _why_not(before.get(name), after.get(name), waiting.get(name))
+            name: _differs(before.get(name), after.get(name)) or _why_no_pairs(waiting.get(name))
             for name in before | after
             if name not in compared
         },
         "rows": rows,
         "newly_failing": {"count": len(failing), "items": failing.head(_FAILING).to_dicts()},
-        "causes": {
-            name: shares(items.select("cause", "weight").iter_rows())
-            for name, items in (("old", were), ("new", matched))
-            # Causes are read from the scores, so other metrics or another judge give other causes.
-            if name == "new" or _signatures(old) == _signatures(new)
-        },
+        "causes": _causes(replace(old, items=were), replace(new, items=matched)),
         "documents": blame(zip(earlier, later, losses["loss"], strict=True), old.documents, new.documents)[
             :_DOCUMENTS
         ],
         "moved_most": movers.join(matched, on="item_id", maintain_order="left")
         .select("item_id", "metric", "old", pl.col("value").alias("new"), "question", "cause")
         .to_dicts(),
+    }
+
+
+def compare_unpaired(old: RunDigest, new: RunDigest, gated: Mapping[str, str]) -> dict[str, Any]:
+    """Compare two runs by their means. The result has the keys of `compare_runs`, and no item is matched."""
+    before, after = _overall(old), _overall(new)
+    not_compared = {
+        name: why
+        for name in before | after
+        if (why := _differs(before.get(name), after.get(name)) or _why_no_means(before[name], after[name]))
+    }
+    # A metric with nothing scored stays in, since its not-applicable share may be what rose.
+    alike = [name for name in after if not _differs(before.get(name), after[name])]
+    kept = [name for name in alike if not before[name]["pending"] + after[name]["pending"]]
+    were, are = (_scores(run).filter(pl.col("metric").is_in([*kept, SYSTEM])) for run in (old, new))
+    rows = compare_means(were, are, gated)
+    return {
+        "old": old.run_id,
+        "new": new.run_id,
+        "paired": False,
+        "items": {"matched": 0, "only_old": len(old.items), "only_new": len(new.items)},
+        "higher_is_better": {name: row["higher_is_better"] for name, row in after.items()},
+        "not_compared": not_compared,
+        "rows": sorted(rows, key=lambda row: [*after, SYSTEM].index(row["metric"])),
+        "newly_failing": {"count": 0, "items": []},
+        "causes": _causes(old, new),
+        "documents": [],
+        "moved_most": [],
     }
 
 
@@ -120,9 +144,23 @@ def _newly_failing(
     )
 
 
-def compare_stored(store: Store, old_id: str, new_id: str) -> dict[str, Any]:
+def compare_stored(store: Store, old_id: str, new_id: str, by_item: bool | None = None) -> dict[str, Any]:
+    """Compare two stored runs. By default they are paired unless either one's gate had `paired = false`."""
     old, new = stored_digest(store, old_id), stored_digest(store, new_id)
-    return compare_runs(old, new, {row["metric"]: deciding_slice(row["metric"]) for row in new.estimates}, 0)
+    gated = {row["metric"]: deciding_slice(row["metric"]) for row in new.estimates}
+    if by_item is None:
+        by_item = old.paired and new.paired
+    return compare_runs(old, new, gated, 0) if by_item else compare_unpaired(old, new, gated)
+
+
+def _overall(run: RunDigest) -> dict[str, Row]:
+    return {row["metric"]: row for row in run.estimates if row["slice"] == ALL}
+
+
+def _causes(old: RunDigest, new: RunDigest) -> dict[str, dict[str, float]]:
+    # Causes are read from the scores, so other metrics or another judge give other causes.
+    runs = {"old": old, "new": new} if _signatures(old) == _signatures(new) else {"new": new}
+    return {name: shares(run.items.select("cause", "weight").iter_rows()) for name, run in runs.items()}
 
 
 def _signatures(run: RunDigest) -> set[str]:
@@ -141,11 +179,25 @@ def _scores(run: RunDigest) -> pl.DataFrame:
     return scores.join(design, on="item_id", maintain_order="left").with_columns(slices=slices_of())
 
 
-def _why_not(old: Mapping[str, Any] | None, new: Mapping[str, Any] | None, waiting: int | None) -> str:
+def _differs(old: Row | None, new: Row | None) -> str:
+    """Return why two estimates are not of the same metric, or nothing if they are."""
     if old is None or new is None:
         return f"the {'old' if old is None else 'new'} run does not have it"
     if old["signature"] != new["signature"]:
         return f"its signature changed from {old['signature']} to {new['signature']}"
+    return ""
+
+
+def _why_no_means(old: Row, new: Row) -> str:
+    # The answers that people have labelled so far need not be a random part of their run.
+    if waiting := old["pending"] + new["pending"]:
+        return f"some answers ({waiting:,}) have no label yet"
+    if not (old["scored"] and new["scored"]):
+        return f"nothing is scored in the {'new' if old['scored'] else 'old'} run"
+    return ""
+
+
+def _why_no_pairs(waiting: int | None) -> str:
     if waiting:
         return f"some answers ({waiting:,}) have a label in only one of the runs"
     return "no item is scored in both runs"

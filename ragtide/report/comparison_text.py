@@ -49,7 +49,6 @@ def comparison_blocks(
 
     Without `details`, causes and documents are shown only where something got worse.
     """
-    items = comparison["items"]
 
     def found(row: dict[str, Any]) -> str:
         return mark(row, comparison, findings)
@@ -69,13 +68,7 @@ def comparison_blocks(
     rows = comparison["rows"]
     main = [r for r in rows if (r["gated"] or r["slice"] == ALL) and (r["measure"] == VALUE or found(r))]
     headers = ["metric", "old", "new", "change", "95% interval", "adj. p", "detectable", ""]
-    unmatched = " ({only_old:,} only in the old run, {only_new:,} only in the new)".format(**items)
-    unmatched *= bool(items["only_old"] or items["only_new"])
-    yield Block(
-        f"{title}, on {items['matched']:,} matched items{unmatched}",
-        headers,
-        list(map(cells, main)),
-    )
+    yield Block(f"{title}, {_basis(comparison)}", headers, list(map(cells, main)))
     for name, why in comparison["not_compared"].items():
         yield Block(f"{name} is not compared: {why}.")
     if count := comparison["newly_failing"]["count"]:
@@ -120,6 +113,14 @@ def comparison_blocks(
     ]
     if details and moved:
         yield Block("Items that moved most", ["metric", "item", "question", "old", "new"], moved, 3)
+
+
+def _basis(comparison: Row) -> str:
+    items = comparison["items"]
+    if not comparison["paired"]:
+        return "by the means of {only_old:,} old and {only_new:,} new items".format(**items)
+    unmatched = " ({only_old:,} only in the old run, {only_new:,} only in the new)".format(**items)
+    return f"on {items['matched']:,} matched items{unmatched * bool(items['only_old'] or items['only_new'])}"
 
 
 def _shortened(question: str) -> str:

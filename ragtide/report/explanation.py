@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 from datetime import datetime
 
-from ragtide.metrics.stats.checks import name_of
+from ragtide.metrics.stats.checks import name_of, too_few_pair
 from ragtide.metrics.stats.comparison import VALUE
 from ragtide.metrics.stats.gate import THROUGH_FAILED_CALLS
 from ragtide.records import Row
@@ -80,6 +80,8 @@ def _advice(summary: Summary) -> Iterator[str]:
         yield from (
             [f"To retry only the failures, keeping these answers, run again{resume}."] if failed else []
         )
+    if "incomparable" in kinds and too_few_pair(summary["comparisons"][0]):
+        yield "If every run has other questions, as with logs, set `paired = false` under [gate]."
     if summary["trial"]:
         # Accepting a trial would make an unmerged change everyone's baseline.
         if kinds == {"no_baseline"}:

@@ -44,6 +44,8 @@ def comparison_headline(comparison: Row) -> Headline:
     if not comparison["rows"]:
         return Headline("inconclusive", "These runs have no scores that can be compared.")
     worse, better = (_that_got(way, comparison) for way in ("worse", "better"))
+    if not (worse or better or comparison["paired"]):
+        return Headline("neutral", "No change was detected between the two runs' means.")
     if not (worse or better):
         matched = comparison["items"]["matched"]
         return Headline("neutral", f"No change was detected on the {matched:,} items that both runs have.")

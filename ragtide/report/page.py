@@ -53,6 +53,7 @@ def report_page(store: Store, run: Summary, old_id: str | None = None, served: b
     for name in comparison["not_compared"] if comparison else ():
         if labelled.get(name, {}).get("human"):
             comparable.pop(name, None)
+    paired = bool(comparison and comparison["paired"])
     changes = comparison["rows"] if comparison else []
     for found in shown:
         found["against"] = "the old run" if old_id else ROLES[found["role"]]
@@ -78,6 +79,7 @@ def report_page(store: Store, run: Summary, old_id: str | None = None, served: b
         notices=run["notices"] if old_id else other_notices(run),
         scope=scope_text(run),
         comparison=comparison,
+        paired=paired,
         shown=shown,
         shares=[
             (found, row)
@@ -91,11 +93,11 @@ def report_page(store: Store, run: Summary, old_id: str | None = None, served: b
             key=lambda row: (row["mark"] == "better", row["adjusted_p"], row["difference"]),
         )[:10],
         radar=_radar(metrics, comparable),
-        histograms=list(_histograms(store, run, old, comparable)),
+        histograms=list(_histograms(store, run, old, comparable, paired)),
         trends=trend_charts(points, link=served, fewest=2),
         weakest=weakest_slices(run),
         happened=CHANGES,
-        listing=listing(store, run_id, old["run_id"] if old else None, metrics),
+        listing=listing(store, run_id, old["run_id"] if old and paired else None, metrics),
         audits=labelled,
         judges=judges(store, run_id, metrics, labelled),
         settings=dict(_flat(run["settings"])),
@@ -114,7 +116,7 @@ def _as_gated(store: Store, run: Summary, labelled: dict[str, Row]) -> list[Row]
     shown = [found for found in deciding(run) if store.is_readable(found["old"])]
     late = [name for name, own in labelled.items() if own["human"] and own["labelled"]]
     for found in shown if late else ():
-        now = compare_stored(store, found["old"], run["run_id"])
+        now = compare_stored(store, found["old"], run["run_id"], found["paired"])
         found["rows"] += [row for row in now["rows"] if row["metric"] in late and row["measure"] == VALUE]
         found["not_compared"] = now["not_compared"]
     return shown
@@ -136,7 +138,9 @@ def _radar(metrics: dict[str, Row], before: dict[str, Row]) -> Row | None:
     return {"svg": svg, "both": "old" in sides}
 
 
-def _histograms(store: Store, run: Summary, old: Summary | None, before: dict[str, Row]) -> Iterator[Row]:
+def _histograms(
+    store: Store, run: Summary, old: Summary | None, before: dict[str, Row], paired: bool
+) -> Iterator[Row]:
     ids = {"new": run["run_id"], "old": (old or run)["run_id"]}
     with connect(store, ["scores"], runs=set(ids.values())) as connection:
         counts = {(row["run_id"], row["metric"], row["bin"]): row["n"] for row in rows(connection, _COUNTS)}
@@ -149,7 +153,7 @@ def _histograms(store: Store, run: Summary, old: Summary | None, before: dict[st
         }
         if "new" in sides:
             relative = means["new"] / means["old"] - 1 if means["old"] else None
-            yield means | {"metric": name, "relative": relative, "svg": charts.histogram(name, sides)}
+            yield means | {"metric": name, "relative": relative, "svg": charts.histogram(name, sides, paired)}
 
 
 def _flat(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -108,6 +108,7 @@ def _fill_in_newer_keys(details: dict[str, Any]) -> None:
     """Complete the details of a run that version 0.1 stored."""
     details.setdefault("continues", None)
     for comparison in details["comparisons"]:
+        comparison.setdefault("paired", True)
         comparison.setdefault("newly_failing", {"count": 0, "items": []})
     for finding in details["findings"]:
         named = (found["old"] for found in details["comparisons"] if found["old"] in finding["text"])

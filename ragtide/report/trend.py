@@ -4,16 +4,17 @@ from itertools import groupby
 from typing import Any
 
 from ragtide.errors import BadInput, nearest
+from ragtide.history.digest import PAIRED
 from ragtide.history.store import Store, rows
 from ragtide.history.views import connect
 from ragtide.report.terminal import interval_cells, print_table, say
 
-_TREND = """
+_TREND = f"""
 select suite, metric, slice, run_id, started_at, mean, low, high, scored, verdict, trigger, kb_version,
     note, signature,
     list_filter([
         if(trigger = 'sync' or kb_state != lag(kb_state) over series, 'sync', null),
-        if(dataset_hash != lag(dataset_hash) over series, 'dataset changed', null),
+        if(dataset_hash != lag(dataset_hash) over series and {PAIRED}, 'dataset changed', null),
         if(signature != lag(signature) over series, 'judge or metric changed', null),
         if(kb_changed, 'changed during the run', null),
         if(pending > 0 and scored > 0, 'partly labelled', null),

@@ -53,7 +53,9 @@ def read_earlier(run: Run, dataset: DatasetIndex) -> Earlier:
                 f"This run is from {origin}, but is compared with run {old.run_id} from {old.origin}. "
                 "If those are two suites, give each its own `name`."
             )
-    changed = {role: _count_changed(run, dataset, old, role) for role, old in runs.items() if run.suite.gate}
+    if not (run.suite.gate and run.suite.gate.paired):
+        return Earlier(runs, baseline)
+    changed = {role: _count_changed(run, dataset, old, role) for role, old in runs.items()}
     return Earlier(runs, baseline, changed)
 
 

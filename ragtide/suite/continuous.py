@@ -18,6 +18,7 @@ class Gate(Section):
     min: dict[str, Share] = Field(default_factory=dict)
     max: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
     metrics: Names | None = None
+    paired: bool = True
 
     @property
     def needs_baseline(self) -> bool:

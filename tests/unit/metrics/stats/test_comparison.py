@@ -56,7 +56,13 @@ def verdicts(runs):
             gated = {row["metric"]: "all" for row in own}
             shares = [row | {"measure": "not_applicable", "difference": 0, "p": 1} for row in own]
             comparisons[trial].append(
-                {"role": role, "old": role, "not_compared": {}, "rows": adjust(own + shares, gated)}
+                {
+                    "role": role,
+                    "old": role,
+                    "paired": True,
+                    "not_compared": {},
+                    "rows": adjust(own + shares, gated),
+                }
                 | {"items": {"matched": count, "only_old": 0, "only_new": 0}}
                 | {"higher_is_better": dict.fromkeys(gated, True)}
             )
