@@ -78,11 +78,6 @@ class Unreadable(CallFailed):
 class CutOff(Unreadable):
     """The reply ended at the token limit."""
 
-    def __init__(self, message: str, is_final: bool = True) -> None:
-        super().__init__(message)
-        self.is_final = is_final
-        """Another try would get no more room."""
-
 
 def nearest(name: str, known: Iterable[str], otherwise: str | None = None) -> str:
     """Return the advice for an unknown name: the closest known one, or else all of them."""

@@ -5,7 +5,7 @@ from functools import cached_property
 from ragtide.calls.server import Server
 from ragtide.calls.session import CallRequest
 from ragtide.calls.tokens import request_tokens
-from ragtide.errors import CallFailed
+from ragtide.errors import CallFailed, CutOff
 from ragtide.metrics.base import JudgedMetric
 from ragtide.metrics.judged.room import Room, Tries
 from ragtide.metrics.registry import JUDGES
@@ -44,7 +44,7 @@ class ChatJudge:
 
         def read(reply: Reply) -> Judgment:
             if reply.finish_reason == "length":
-                raise tries.cut_off()
+                raise CutOff("the reply was cut off at the token limit. Raise judge.max_tokens.")
             if reply.finish_reason in ("blocked", "masked"):
                 raise CallFailed("a guardrail changed the reply.")
             check_finished(reply)

@@ -50,17 +50,13 @@ class Tries:
                     room.is_refused = True
         return await self._send(max(room.worked, room.cut_at if self._cut_at else 1))
 
-    def cut_off(self) -> CutOff:
-        can_grow = self._cut_at < _MOST and self._room.tokens(self._request, 1) is not None
-        return CutOff("the reply was cut off at the token limit. Raise judge.max_tokens.", not can_grow)
-
     async def _send(self, multiple: int) -> Reply:
         room = self._room
         try:
             reply = await self._chat(replace(self._request, max_tokens=room.tokens(self._request, multiple)))
         except CutOff:
             self._cut_at, room.cut_at = multiple, max(room.cut_at, multiple)
-            raise self.cut_off() from None
+            raise
         if reply.finish_reason == "length":
             self._cut_at, room.cut_at = multiple, max(room.cut_at, multiple)
         else:

@@ -107,7 +107,7 @@ class Pool:
                 if kind is TimedOut:
                     self._timed_out(error)
                 failures[kind] += 1
-                if failures[kind] >= TRIES.get(kind, 1) or (isinstance(error, CutOff) and error.is_final):
+                if failures[kind] >= TRIES.get(kind, 1):
                     self._give_up(error, alone=successes < self._successes)
                     raise
                 if not isinstance(error, Unreadable):
