@@ -92,6 +92,15 @@ def large(on: Bench) -> Rows:
     )
 
 
+def export(on: Bench) -> Rows:
+    on.ragtide(write(on.folder / "large.jsonl", items(100_000, 240)), ["rouge_l"], *ALL, store="exported")
+    for name in ("out.parquet", "out.csv", "out.jsonl", "out.xlsx"):
+        run = on.measure(RAGTIDE, "export", "--store", "exported", "-o", name)
+        (on.folder / name).unlink()
+        result = f"{run.gigabytes:.2f} GB; {run.wall:.0f} s"
+        yield f"Exporting 100,000 items of 8 kB to `{name}`", result, "1 GB", run.gigabytes < 1
+
+
 def sample(on: Bench) -> Rows:
     run = on.ragtide(write(on.folder / "large.jsonl", short_items(1_000_000)), ["rouge_l"], "--direct")
     result = f"{run.wall:.1f} s, {run.gigabytes:.2f} GB"
@@ -109,7 +118,7 @@ def reading(on: Bench) -> Rows:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, rate, rouge, large, sample, reading)}
+    parts = {part.__name__: part for part in (peers, rate, rouge, large, export, sample, reading)}
     if unknown := set(sys.argv[1:]) - parts.keys():
         sys.exit(f"There is no part {min(unknown)}. Choose from: {', '.join(parts)}.")
     print("| Work | Result | Target | Met |\n|---|---|---|---|")

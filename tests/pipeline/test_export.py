@@ -60,3 +60,21 @@ def test_what_was_missing_does_not_come_back_as_empty(project, name):
     project.run({"dataset": name, "metrics": ["exact_match"]})
     assert list(project.scores("exact_match").values()) == [0, None, 0]
     assert len(project.sql("from retrievals")) == 4
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx", "out.parquet", "out.jsonl"])
+def test_an_export_in_many_batches_equals_one_in_a_single_batch(project, monkeypatch, name):
+    rows = [row | {"conversation_id": f"c{n % 4}"} for n, row in enumerate(answered(7))]
+    rows[3] |= {"late": "a tag", "must_pass": True, "contexts": [{"text": "t", "source": "a", "score": 0.5}]}
+    project.write(rows, ["fuzzy"]).run()
+
+    def exported():
+        project.cli("export", "-o", name)
+        if name.endswith(".xlsx"):
+            return list(openpyxl.load_workbook(name).active.values)
+        return pl.read_parquet(name).to_dicts() if "parquet" in name else (project.folder / name).read_bytes()
+
+    whole = exported()
+    monkeypatch.setattr("ragtide.history.batches.SIZE", 1)
+    assert exported() == whole
+    assert all(row["question"] in str(whole) for row in rows)
