@@ -7,7 +7,7 @@ from typing import Any
 
 from ragtide.language.citations import has_brackets, without_marks
 from ragtide.metrics.base import Need
-from ragtide.records import Case, Citation, Context, Row, Turn, digest
+from ragtide.records import Case, Citation, Context, Row, Turn, digest, is_blank
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +50,9 @@ def conversations(items: Iterable[Row], cited_were_seen: bool = False) -> list[l
         if answer := row["answer"]:
             case = _with_answer(case, answer)
             if cited_were_seen:
-                cited = dict.fromkeys(c.text for c in case.citations if c.rank is None and c.text.strip())
+                cited = dict.fromkeys(
+                    c.text for c in case.citations if c.rank is None and not is_blank(c.text)
+                )
                 case = replace(case, also_seen=tuple(cited))
             if answer["error"]:
                 failures["answer"] = f"Generation failed: {answer['error']}"

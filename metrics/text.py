@@ -12,13 +12,25 @@ from typing import Any
 import regex
 from rapidfuzz.distance import LCSseq, Levenshtein
 
-from ragtide.language.words import UNSPACED
+from ragtide.language.words import INVISIBLE, UNSPACED
 from ragtide.metrics.base import ComputedMetric, Vectors
 from ragtide.metrics.registry import METRICS, MetricContext
 from ragtide.models.registry import embedder_identity
 from ragtide.records import Case, Signature
 
-_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+# These are other shapes of the same characters. All of NFKC would also turn 10² into 102.
+_VARIANT = regex.compile(
+    r"[\p{dt=Wide}\p{dt=Narrow}\p{dt=Font}\p{dt=Small}\p{dt=Initial}\p{dt=Medial}\p{dt=Final}\p{dt=Isolated}"
+    r"\p{Radical}\ufb00-\ufb17]+"
+)
+_UNIT = regex.compile(r"[℃℉\p{dt=Square}]")
+# A dash before a number is its sign, unless it follows a word or a number, as in B–52 and 5%–10%.
+_MINUS = regex.compile(r"−|[‐‑‒–](?=\p{Sc}?\.?\d)(?<![a-z].)(?<!\d[^\s,;、:(=~至到]{0,2} ?.)")
+_SIGNED_AMOUNT = regex.compile(r"-(\p{Sc})(?=\.?\d)(?<!(?:[a-z]|\d\S? ?)..)")
+# Other final zeros stay, because version 3.10 is not 3.1.
+_IDLE_ZEROS = regex.compile(
+    r"\.0+(?!\.?\d)(?<=(?<![\d.])\d+\.0+)|(?<=\p{Sc}-?\d{1,15}\.\d{0,9}[1-9])0+(?!\d)|(?<=\.\d{0,9}[1-9])0+(?=%)"
+)
 _OTHER_SCRIPTS = rf"[[\p{{L}}\p{{Nd}}]--[\p{{Latin}}\p{{Common}}{UNSPACED}]]"
 # Latin text splits exactly as in rouge-score, which would drop every other script.
 _ROUGE_TOKEN = regex.compile(rf"(?V1)[a-z0-9]+|[{UNSPACED}]|{_OTHER_SCRIPTS}[{_OTHER_SCRIPTS}\p{{M}}]*")
@@ -34,23 +46,33 @@ _ARTICLE = r"\b(?:a|an|the)\s+(?=[\w\"'“])"
 _UNSPACED = regex.compile(f"([{UNSPACED}])")
 
 
+def _normalised(text: str, variants: regex.Pattern[str] = _VARIANT) -> str:
+    """Return the text in one Unicode form, character width and shape, without invisible marks."""
+    if text.isascii():
+        return text
+    plain = variants.sub(lambda found: unicodedata.normalize("NFKC", found[0]), INVISIBLE.sub("", text))
+    return unicodedata.normalize("NFC", plain)
+
+
 def rouge_tokens(text: str) -> list[str]:
-    return _ROUGE_TOKEN.findall(text.translate(_FULL_WIDTH).lower())
+    return _ROUGE_TOKEN.findall(_normalised(text).lower())
 
 
 def words(text: str, without: str | None = None) -> list[str]:
     """Split text into words, ignoring case, character width, punctuation and matches of `without`."""
-    folded = unicodedata.normalize("NFC", text.translate(_FULL_WIDTH)).casefold().replace("−", "-").strip()
+    folded = _MINUS.sub("-", _normalised(text).casefold()).strip()
     plain = _JOINER.sub("", _BOLD.sub(r"\1", folded))
+    plain = _IDLE_ZEROS.sub("", _SIGNED_AMOUNT.sub(r"\1-", plain))
     found = _WORD.findall(regex.sub(without, "", plain) if without else plain)
     # Brackets are punctuation in prose, but (1+2)*3 is not 1+2*3.
     if not any(map(_OPERATOR.fullmatch, found)):
         found = [word for word in found if word not in "()"]
-    return found or folded.split()
+    return found or folded.split() or text.split()
 
 
 def exact_match(answer: str, reference: str) -> float:
-    return float(words(answer, f"^{_ARTICLE}") == words(reference, f"^{_ARTICLE}"))
+    first, second = (words(_normalised(text, _UNIT), f"^{_ARTICLE}") for text in (answer, reference))
+    return float(first == second)
 
 
 def token_f1(answer: str, reference: str) -> float:
@@ -61,7 +83,7 @@ def token_f1(answer: str, reference: str) -> float:
 
 def fuzzy(answer: str, reference: str) -> float:
     """Return one minus the edit distance over the longer length, in characters."""
-    first, second = (" ".join(t.translate(_FULL_WIDTH).casefold().split()) for t in (answer, reference))
+    first, second = (" ".join(_normalised(t).casefold().split()) for t in (answer, reference))
     return Levenshtein.normalized_similarity(first, second)
 
 

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ragtide.records import Citation, Context
+from ragtide.records import Citation, Context, is_blank
 
 _TEXT_KEYS = ("text", "content", "page_content")
 _SOURCE_KEYS = ("source", "doc_id", "document_id", "file_path", "file_name", "id")
@@ -17,7 +17,7 @@ def plain_contexts(value: object) -> list[Context]:
     Blank ones without a source are dropped.
     """
     found = map(_plain_context, value if isinstance(value, list) else [value])
-    return [context for context in found if context.text.strip() or context.source]
+    return [context for context in found if not is_blank(context.text) or context.source]
 
 
 def _plain_context(entry: object) -> Context:

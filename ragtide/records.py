@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal
@@ -12,6 +13,9 @@ Row = dict[str, Any]
 Tables = Callable[[str], Iterable[Row]]
 """Such a function takes the name of a run's table and returns its rows."""
 _CANONICAL = json.JSONEncoder(sort_keys=True)
+_UNSEEN = frozenset(("Zs", "Zl", "Zp", "Cc", "Cf", "Mn"))
+_FILLERS = "\u115f\u1160\u2800\u3164\uffa0"
+"""Hangul's fillers and the empty Braille cell count as letters and signs, but show nothing."""
 
 
 def digest(*parts: object) -> str:
@@ -22,6 +26,11 @@ def digest(*parts: object) -> str:
 def valid_text(text: str) -> str:
     """Replace the half characters that a JSON escape can make, which parquet cannot hold."""
     return text.encode(errors="replace").decode()
+
+
+def is_blank(text: str) -> bool:
+    """Return whether the text shows nothing: it has only spaces, zero-width characters and the like."""
+    return all(unicodedata.category(character) in _UNSEEN or character in _FILLERS for character in text)
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,7 +141,7 @@ class Case:
     @property
     def passages(self) -> list[str]:
         """Return the text of each context that is not blank."""
-        return [context.text for context in self.contexts or () if context.text.strip()]
+        return [context.text for context in self.contexts or () if not is_blank(context.text)]
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ from ragtide.metrics.base import HAS, JudgedMetric, LabellingTask, Need, in_ques
 from ragtide.metrics.judged import prompts
 from ragtide.metrics.judged.replies import read_labels
 from ragtide.metrics.registry import METRICS, MetricContext
-from ragtide.records import Case, Context, Judgment, Request, Score, Signature, digest
+from ragtide.records import Case, Context, Judgment, Request, Score, Signature, digest, is_blank
 
 _FOLDER = files("ragtide.metrics.judged") / "rubrics"
 NAMES = tuple(sorted(file.name.removesuffix(".toml") for file in _FOLDER.iterdir()))
@@ -165,7 +165,7 @@ class Rubric(JudgedMetric):
     def _of_parts(self, case: Case, judgment: Judgment) -> Score:
         parts, reason = judgment.parts, judgment.reason
         cited = case.citations if self.reads("citations") else ()
-        if invented := {(c.rank, c.source) for c in cited if not c.text.strip()}:
+        if invented := {(c.rank, c.source) for c in cited if is_blank(c.text)}:
             parts += (0.0,) * len(invented)
             reason += "\n" + in_question_language(
                 case, "The answer also cites what does not exist.", "回答還引用了不存在的段落。"
@@ -188,7 +188,7 @@ class Rubric(JudgedMetric):
         """Return the passages that the judge is shown: the cited ones, the retrieved ones, or none."""
         needs = self._form(case).needs
         if "citations" in needs:
-            return list(dict.fromkeys(cited.text for cited in case.citations if cited.text.strip()))
+            return list(dict.fromkeys(cited.text for cited in case.citations if not is_blank(cited.text)))
         if "contexts" not in needs:
             return []
         return [*case.passages, *case.also_seen] if "answer" in needs else case.passages

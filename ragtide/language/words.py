@@ -10,6 +10,9 @@ import Stemmer
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 """These scripts have no spaces, so each character counts as a word. Use this in a character class."""
 
+INVISIBLE = regex.compile(r"(?V1)[\p{DI}--[\u200c\u200d\p{Variation_Selector}]]")
+"""Soft hyphens, zero-width spaces and the like. Joiners and variation selectors are a part of spelling."""
+
 _RUN = regex.compile(rf"(?V1)([{UNSPACED}]+)|(\d+(?:[.,]\d+)*|[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+)")
 _HAN = regex.compile(r"\p{Han}")
 _KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
@@ -53,8 +56,8 @@ def simplifications() -> dict[str, str]:
 
 
 def fold(text: str) -> str:
-    """Return the text in one letter case, character width and Chinese script."""
-    return simplified(unicodedata.normalize("NFKC", text).casefold())
+    """Return the text in one letter case, character width and Chinese script, without invisible marks."""
+    return simplified(unicodedata.normalize("NFKC", INVISIBLE.sub("", text)).casefold())
 
 
 def terms(text: str) -> list[str]:

@@ -1,3 +1,5 @@
+import unicodedata
+
 import pytest
 import sacrebleu
 from hypothesis import given
@@ -91,6 +93,17 @@ def test_any_one_reference_is_enough(metric):
         ("2**3", "23", 0),
         ("10²", "102", 0),
         ("", "a", 0),
+        ("–8 °C", "8 °C", 0),
+        ("气温为–8℃", "气温为－8°C", 1),
+        ("-$30", "$30", 0),
+        ("1990–1995", "1990-1995", 1),
+        ("5%–10%", "5%, 10%", 1),
+        ("2,048.00", "2048", 1),
+        ("€7.50 or 2.50%", "€7.5 or 2.5%", 1),
+        ("Python 3.10", "Python 3.1", 0),
+        ("1.2.0", "1.2", 0),
+        ("10.05", "105", 0),
+        ("100", "1", 0),
     ],
 )
 def test_exact_match_ignores_form_but_not_meaning(answer, reference, expected):
@@ -102,3 +115,24 @@ def test_the_other_text_metrics_by_hand():
     assert value("fuzzy", "Kitten", "sitting") == pytest.approx(4 / 7)
     # scikit-learn's TfidfVectorizer, fitted on these two, gives the same.
     assert value("tfidf_cosine", "red car", "red bus") == pytest.approx(0.336097, abs=1e-6)
+
+
+@pytest.mark.parametrize("metric", [name for name in LEXICAL if name not in ("bleu", "chrf")])
+@pytest.mark.parametrize(
+    ("answer", "reference"),
+    [
+        ("ﾃﾞｰﾀ ﾍﾞｰｽ", "データ ベース"),
+        ("\u2f24\u2f2d", "大山"),
+        (unicodedata.normalize("NFD", "부산 광역시"), "부산 광역시"),
+        (unicodedata.normalize("NFD", "crème brûlée"), "crème brûlée"),
+        ("\ufb01rst \ufb02oor", "first floor"),
+        ("re\u200bfund poli\u00adcy", "refund policy"),
+    ],
+)
+def test_other_shapes_of_the_same_characters_are_equal(metric, answer, reference):
+    assert value(metric, answer, reference) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("metric", LEXICAL)
+def test_an_invisible_answer_scores_zero(metric):
+    assert value(metric, "\u200b", "Paris") == 0
