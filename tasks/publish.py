@@ -76,7 +76,10 @@ def _row(run: Run, judged: Judged, compared: Compared, notices: list[str]) -> di
         "kb_changed": compared.kb_changed,
         "trial": request.trial,
         "verdict": compared.verdict,
-        "details": json.dumps(compared.details | {"continues": attempt.continues}, ensure_ascii=False),
+        "details": json.dumps(
+            compared.details | {"continues": attempt.continues, "skipped_files": state.skipped_files},
+            ensure_ascii=False,
+        ),
         "became_baseline": compared.baseline == state.run_id,
         "answers_since": state.answers_since,
         "calls_made": judged.calls_made,

@@ -1,9 +1,12 @@
 """Stage 3: each item's contexts, from the retriever or from the dataset."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
-from ragtide.errors import BadInput, some
-from ragtide.records import Document, digest
+from ragtide.datasets.documents import corpus
+from ragtide.datasets.documents.folder import Contents
+from ragtide.errors import BadInput, printable, some
+from ragtide.records import digest
 from ragtide.run.cluster import map_shards
 from ragtide.run.context import Run
 from ragtide.run.retrieval import ask_retriever, gold_ids, search_folder
@@ -12,6 +15,8 @@ from ragtide.run.sources import match_sources, with_gold_ids
 from ragtide.suite.systems import FolderRetriever
 from ragtide.suite.validation import prepare_models
 from ragtide.tasks.stage import stage
+
+_NAMED = 20
 
 
 class Retrieved(NamedTuple):
@@ -22,13 +27,16 @@ class Retrieved(NamedTuple):
 
 @stage
 def retrieve(run: Run, shards: Shards) -> Retrieved:
-    settings, documents, hashes = run.suite.retriever, _read_documents(run, shards), dict[str, str]()
+    settings, hashes = run.suite.retriever, dict[str, str]()
+    documents, skipped = _read_documents(run, shards)
     if not run.session.only_counts:
         prepare_models(run.suite, run.metrics)
     if isinstance(settings, FolderRetriever):
         for document in documents:
             hashes[document.source] = digest(hashes.get(document.source), document.title, document.text)[:16]
-        return Retrieved(with_gold_ids(run, search_folder(run, settings, documents, shards), hashes), hashes)
+        shards = search_folder(run, settings, documents, shards)
+        # A skipped file keeps its gold id, or another document of the same name would hide the loss.
+        return Retrieved(with_gold_ids(run, shards, {*hashes, *skipped}), hashes)
     if settings:
         shards = [done.shard for done in map_shards(run, shards, ask_retriever, [settings])]
     if not run.suite.generator_retrieves:
@@ -36,19 +44,29 @@ def retrieve(run: Run, shards: Shards) -> Retrieved:
     return Retrieved(shards, hashes)
 
 
-def _read_documents(run: Run, shards: Shards) -> list[Document]:
+def _read_documents(run: Run, shards: Shards) -> Contents:
     if run.folder is None:
-        return []
-    documents, skipped = run.folder.read()
-    if skipped:
-        run.attempt.note(f"Files that gave no text and were not searched: {some(skipped)}.")
+        return Contents([], {})
+    documents, skipped = contents = run.folder.read()
+    _note_skipped(run, skipped)
     gold, sources = gold_ids(run, shards), {document.source for document in documents}
-    missed = gold - set(match_sources(sources, gold).values()) if gold else gold
-    if gold and missed == gold:
+    matched = match_sources({*sources, *skipped}, gold) if gold else {}
+    # The ids in a corpus that cannot be read are unknown, and may be the gold ones.
+    if gold and not matched and not any(name.lower().endswith(corpus.SUFFIX) for name in skipped):
         raise BadInput(
             f"{run.suite.dataset}: none of the gold_ids ({some(sorted(gold))}) is a source in the folder "
             f"({some(sorted(sources))}). Name a file by its relative path, and a JSONL document by its id."
         )
-    if missed:
-        run.attempt.note(f"gold_ids not in the folder, counted as missed: {some(sorted(missed))}.")
-    return documents
+    if missed := gold - {gold_id for source, gold_id in matched.items() if source in sources}:
+        run.attempt.note(f"gold_ids not among the documents, counted as missed: {some(sorted(missed))}.")
+    return contents
+
+
+def _note_skipped(run: Run, skipped: dict[str, str]) -> None:
+    run.attempt.state.skipped_files = [{"file": name, "why": why} for name, why in skipped.items()]
+    by_reason = defaultdict(list)
+    for name, why in skipped.items():
+        by_reason[why].append(name)
+    for why, names in by_reason.items():
+        rest = f" and {len(names) - _NAMED:,} more, which --json lists" if len(names) > _NAMED else ""
+        run.attempt.note(printable(f"Skipped {', '.join(names[:_NAMED])}{rest}: {why}"))

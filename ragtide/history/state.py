@@ -34,6 +34,7 @@ class State(BaseModel):
     """Workers may have left paid results in the store that the journal does not have yet."""
     seconds: dict[str, float] = {}
     notices: list[str] = []
+    skipped_files: list[dict[str, str]] = []
 
     @property
     def answers_since(self) -> datetime:

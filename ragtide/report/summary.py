@@ -94,6 +94,7 @@ def summarize(store: Store, run_id: str) -> Summary:
         else None,
         failures=failures,
         notices=run["notices"],
+        skipped_files=details.get("skipped_files", []),
         settings=settings,
         slices=slices,
     )

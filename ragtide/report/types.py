@@ -46,6 +46,7 @@ class Summary(TypedDict):
     failures: list[Row]
     guardrail: Row | None
     notices: list[str]
+    skipped_files: list[Row]
     settings: Row
     store: str
     report: str | None

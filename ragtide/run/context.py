@@ -9,7 +9,7 @@ from typing import Any
 from ragtide.calls.budget import Budget
 from ragtide.calls.session import CallSession
 from ragtide.calls.user_code import forget_modules
-from ragtide.datasets.documents import Folder
+from ragtide.datasets.documents.folder import Folder
 from ragtide.errors import BadInput
 from ragtide.files import file_hash
 from ragtide.history.attempt import Attempt

@@ -1,7 +1,7 @@
 """The `folder` retriever: chunks of documents, searched by keyword, by meaning, or by both."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,29 @@ from ragtide.records import Context, Document
 from ragtide.suite.systems import RETRIEVERS, FolderRetriever, SystemKind
 
 Floats = NDArray[np.float32]
+_LONG_LINE = 20_000
+
+
+def chunks(text: str, settings: FolderRetriever) -> Iterator[str]:
+    """Yield a document's chunks.
+
+    For each chunk the splitter scans to the end of the sentence, which takes quadratic time on an endless
+    one. So a text with a very long line is shown to it a few chunks at a time.
+    """
+    size = settings.chunk_size
+    splitter = TextSplitter(size, overlap=settings.overlap)
+    window = 8 * size if max(map(len, text.split("\n"))) > _LONG_LINE else len(text)
+    start = 0
+    while start + window < len(text):
+        step = window
+        for offset, chunk in splitter.chunk_indices(text[start : start + window]):
+            # This chunk may have been cut short by the window's end, so the next window begins with it.
+            if offset > window - 2 * size:
+                step = offset
+                break
+            yield chunk
+        start += step
+    yield from splitter.chunks(text[start:])
 
 
 class FolderIndex:
@@ -26,9 +49,8 @@ class FolderIndex:
 
         logging.getLogger("bm25s").setLevel(logging.WARNING)
         self._settings = settings
-        splitter = TextSplitter(settings.chunk_size, overlap=settings.overlap)
         self._chunks = [
-            (document, chunk) for document in documents for chunk in splitter.chunks(document.text)
+            (document, chunk) for document in documents for chunk in chunks(document.text, settings)
         ]
         # A chunk often names its subject only in the document's title.
         self.texts = [f"{document.title}\n{chunk}".strip() for document, chunk in self._chunks]

@@ -4,7 +4,7 @@ import time
 from datetime import datetime
 
 from ragtide.calls.retries import Pool, run_async
-from ragtide.datasets.documents import Folder
+from ragtide.datasets.documents.folder import Folder
 from ragtide.errors import CallFailed, Stopped
 from ragtide.records import KbState
 from ragtide.suite.continuous import Schedule

@@ -2,7 +2,7 @@ import pytest
 from fpdf import FPDF
 from support.stand_in import error
 
-from ragtide.errors import BadInput, Stopped
+from ragtide.errors import Stopped
 
 FOLDER = {"kind": "folder", "path": "docs", "top_k": 2}
 
@@ -80,13 +80,6 @@ def test_the_dataset_is_not_searched_when_it_lies_among_the_documents(project):
     runs = [project.run({"retriever": FOLDER | {"path": "."}}) for _ in range(2)]
     assert {row["source"] for row in project.sql("from contexts")} == {"a.md"}
     assert runs[0]["kb_version"] == runs[1]["kb_version"]
-
-
-def test_broken_documents_are_reported_together(project):
-    project.file("docs/a.pdf", b"not a pdf")
-    project.file("docs/b.jsonl", [{"id": "x", "text": "Fine."}, {"id": "y"}])
-    with pytest.raises(BadInput, match=r"a\.pdf.*\n.*b\.jsonl, line 2"):
-        project.write(asking(x="Fine?"), ["mrr"], retriever=FOLDER).run()
 
 
 @pytest.mark.parametrize("search", ["semantic", "hybrid"])
