@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from ragtide.calls.journal import Call
 from ragtide.calls.rate import working_time
 from ragtide.calls.retries import Pool
-from ragtide.errors import CallFailed, RagtideError
+from ragtide.errors import CallFailed, RagtideError, some
 from ragtide.language.citations import read_citations
 from ragtide.language.reasoning import without_reasoning
 from ragtide.metrics.base import JudgedMetric
@@ -115,7 +115,9 @@ async def _ask_own(
 def _search_folder(run: Run, checked: Checked, settings: FolderRetriever, question: str) -> SystemOutput:
     if settings.search != "keyword":
         checked.notes.append("The folder was searched by keyword, so that no document had to be embedded.")
-    documents = run.folder.read()[0] if run.folder else []
+    documents, skipped = run.folder.read() if run.folder else ([], {})
+    if skipped:
+        checked.notes.append(f"Skipped {some(list(skipped))}. A run lists each skipped file, with why.")
     index = FolderIndex(documents, settings.model_copy(update={"search": "keyword"}))
     return SystemOutput(contexts=tuple(index.search(question, None)))
 

@@ -210,6 +210,7 @@ def test_the_run_goes_on_and_lists_every_skipped_file_with_why(project, docs):
     shown = project.cli("show")
     assert all(name in shown for name in expected)
     assert project.scores("mrr") == {"q": 1}
+    assert "empty.pdf" in project.cli("check", project.suite)
 
 
 def test_a_folder_with_nothing_readable_says_why(project):
