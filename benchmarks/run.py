@@ -102,9 +102,12 @@ def export(on: Bench) -> Rows:
 
 
 def sample(on: Bench) -> Rows:
-    run = on.ragtide(write(on.folder / "large.jsonl", short_items(1_000_000)), ["rouge_l"], "--direct")
-    result = f"{run.wall:.1f} s, {run.gigabytes:.2f} GB"
-    yield "A sample of 1,000 from 1,000,000 rows", result, "30 s, 1 GB", run.wall < 30 and run.gigabytes < 1
+    lines = write(on.folder / "large.jsonl", short_items(1_000_000))
+    on.measure(sys.executable, HERE / "convert.py", lines)
+    for suffix, seconds in ((".csv", 8), (".parquet", 8), (".jsonl", 15)):
+        run = on.ragtide(lines.with_suffix(suffix), ["rouge_l"], "--direct")
+        result, met = f"{run.wall:.1f} s, {run.gigabytes:.2f} GB", run.wall < seconds and run.gigabytes < 1
+        yield f"A sample of 1,000 from 1,000,000 rows of `{suffix}`", result, f"{seconds} s, 1 GB", met
 
 
 def reading(on: Bench) -> Rows:

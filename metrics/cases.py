@@ -35,10 +35,11 @@ def conversations(items: Iterable[Row], cited_were_seen: bool = False) -> list[l
             question=row["question"],
             references=tuple(row["reference"]),
             gold_ids=tuple(row["gold_ids"]),
+            gold_grades=tuple(row["gold_grades"] or ()),
             sources=tuple(row["sources"]),
             answerable=row["answerable"],
             contexts=tuple(Context(**context) for context in row["contexts"]) if has_contexts else None,
-            history=given or tuple(Turn(item.case.question, item.case.answer) for item in earlier),
+            history=given or _so_far(earlier),
             reference_contexts=tuple(
                 text for text in _listed(row, "reference_contexts") if isinstance(text, str)
             ),
@@ -58,6 +59,12 @@ def conversations(items: Iterable[Row], cited_were_seen: bool = False) -> list[l
                 failures["answer"] = f"Generation failed: {answer['error']}"
         earlier.append(Item(row["item_id"], row["conversation_id"], case, failures, instructions))
     return list(found.values())
+
+
+def _so_far(earlier: list[Item]) -> tuple[Turn, ...]:
+    """Return a conversation's turns, beginning with any that the dataset gives as its first row's history."""
+    before = earlier[0].case.history if earlier else ()
+    return (*before, *(Turn(item.case.question, item.case.answer) for item in earlier))
 
 
 def answer_hash(item: Item) -> str:

@@ -1,7 +1,8 @@
 """Ranking metrics. K counts passages, and a gold source earns credit once, at its first rank."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 from ragtide.metrics.base import ComputedMetric, Vectors
 from ragtide.metrics.registry import METRICS, MetricContext
@@ -23,9 +24,14 @@ def precision(sources: Sequence[str | None], gold: Collection[str], k: int) -> f
 
 
 def ndcg(sources: Sequence[str | None], gold: Collection[str], k: int) -> float:
-    """Return the binary gains with a log2 discount, divided by the best that K ranks can hold."""
-    ideal = sum(1 / math.log2(rank + 1) for rank in range(1, min(k, len(set(gold))) + 1))
-    return sum(1 / math.log2(rank + 1) for rank in hits(sources[:k], gold)) / ideal
+    """Return the gains with a log2 discount, divided by the best that K ranks can hold.
+
+    If `gold` maps ids to grades, those are the gains, as in trec_eval. Otherwise each gain is 1.
+    """
+    gains: Mapping[Any, float] = gold if isinstance(gold, Mapping) else dict.fromkeys(gold, 1)
+    best = sorted(gains.values(), reverse=True)[:k]
+    ideal = sum(gain / math.log2(rank + 1) for rank, gain in enumerate(best, start=1))
+    return sum(gains[sources[rank - 1]] / math.log2(rank + 1) for rank in hits(sources[:k], gold)) / ideal
 
 
 def reciprocal_rank(sources: Sequence[str | None], gold: Collection[str], k: int) -> float:
@@ -43,7 +49,8 @@ def _define(name: str, context: MetricContext) -> ComputedMetric:
     }[kind]
 
     def measure(case: Case, _: Vectors) -> float:
-        return function(case.sources, case.gold_ids, depth or len(case.sources))
+        graded = dict(zip(case.gold_ids, case.gold_grades, strict=False))
+        return function(case.sources, graded or case.gold_ids, depth or len(case.sources))
 
     return ComputedMetric(
         name=name,

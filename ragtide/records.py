@@ -137,6 +137,8 @@ class Case:
     reference_contexts: tuple[str, ...] = ()
     tags: Mapping[str, str] = field(default_factory=dict)
     """The tags hold the dataset's other columns, and its category."""
+    gold_grades: tuple[float, ...] = ()
+    """These go with `gold_ids`, if some are more relevant than others."""
 
     @property
     def passages(self) -> list[str]:

@@ -10,23 +10,31 @@ from ragtide.metrics.base import Need
 from ragtide.progress import notice
 from ragtide.run.context import Run
 from ragtide.run.inputs import Inputs
+from ragtide.suite.reading import window_start
 from ragtide.tasks.stage import stage
 
 
 @stage
 def ingest(run: Run, tags: Collection[str] = ()) -> DatasetIndex:
-    path, sources = run.suite.dataset, cache(partial(_sources, run))
-    file = Dataset(path, run.suite.columns, partial(_lone_answer, run), lambda text: text in sources())
-    if file.reading:
-        notice(said := f"Columns of {path.name}: {file.reading}.")
-        if file.renamed:
-            run.attempt.note(said)
-    inputs, texts = Inputs(run.suite, run.metrics), run.attempt.scratch / "texts"
-    index = build_index(file, texts, tags, run.suite.sample.by, inputs.add)
-    if index.is_empty():
-        raise BadInput(f'{path}: there are no questions. Add rows with a "question".')
-    inputs.check()
-    return DatasetIndex(index, texts, {tag.casefold() for tag in inputs.tags})
+    suite, sources = run.suite, cache(partial(_sources, run))
+    scratch, lone_answer = run.attempt.scratch / "dataset", partial(_lone_answer, run)
+    dataset = Dataset(
+        suite.dataset, scratch, suite.columns, suite.read, lone_answer, lambda s: s in sources()
+    )
+    # A run that is continued keeps the window that it began with.
+    start = window_start(suite.read.since, run.attempt.state.answers_since) if suite.read.since else None
+    try:
+        found = build_index(dataset, tags, suite.sample.by, start)
+    finally:
+        if reading := dataset.describe():
+            notice(f"Columns of {suite.dataset.name}: {reading}.")
+    if dataset.remarks or dataset.fields.reading.renamed:
+        run.attempt.note(f"Columns of {suite.dataset.name}: {reading}.")
+    try:
+        Inputs(suite, run.metrics).check(found)
+    except BadInput as error:
+        raise dataset.advised(error) from None
+    return found
 
 
 def _lone_answer(run: Run, fields: Collection[str]) -> str | None:

@@ -1,5 +1,6 @@
 """Stage 2: the conversations to evaluate, each with its stratum and weight, in shards."""
 
+import shutil
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -51,7 +52,7 @@ def sample(run: Run, dataset: DatasetIndex) -> Sampled:
     drawn = dataset.index.join(chosen, on="conversation_id", maintain_order="left")
     parts = enumerate(_parts(drawn, _FOR_A_CLUSTER if run.suite.dask else 1))
     shards = [_shard(run, number, list(dataset.rows(part))) for number, part in parts]
-    dataset.texts.unlink()
+    shutil.rmtree(dataset.dataset.scratch, ignore_errors=True)
     scope = {
         "population": round(chosen["weight"].sum()),
         "conversations": chosen.height,
@@ -77,16 +78,17 @@ def _parts(drawn: pl.DataFrame, fewest: int) -> Iterator[pl.DataFrame]:
 
 
 def _item(row: Row) -> Row:
-    return row | {
-        "content_hash": digest(row["question"], sorted(row["reference"]), sorted(row["gold_ids"]))[:16]
-    }
+    gold = zip(row["gold_ids"], row["gold_grades"], strict=True) if row["gold_grades"] else row["gold_ids"]
+    return row | {"content_hash": digest(row["question"], sorted(row["reference"]), sorted(gold))[:16]}
 
 
 def _shard(run: Run, number: int, rows: list[Row]) -> Shard:
     shard = Shard(run.attempt.scratch / str(number), run.attempt.state.run_id, size=len(rows))
     shard = shard.with_table("items", map(_item, rows))
     if not run.suite.retriever:
-        shard = shard.with_retrievals([row | {"status": "ok"} for row in rows if row["contexts"] is not None])
+        shard = shard.with_retrievals(
+            [row | {"status": "ok", "latency": None} for row in rows if row["contexts"] is not None]
+        )
     if not run.suite.generator:
         given = (row | {"text": row["answer"], "status": "ok"} for row in rows if row["answer"] is not None)
         return shard.with_table("answers", given)

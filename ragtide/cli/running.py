@@ -166,8 +166,8 @@ def calibrate(
     source = suite or (DEFAULT_SUITE if DEFAULT_SUITE.is_file() else as_typed(file))
     settings = {"metrics": [metric]} | settings_of(set_, judge)
     if load_suite(source, settings, store).dataset != resolve_path(file):
-        # The suite's [columns] describe its own dataset, not this file.
-        settings = {"columns": {}, "dataset": resolve_path(file)} | settings
+        # The suite's [read] and [columns] describe its own dataset, not this file.
+        settings = {"columns": {}, "read": {}, "dataset": resolve_path(file)} | settings
     loaded = load_suite(source, settings, store)
     from ragtide.flows.calibrate import calibrate as flow
     from ragtide.report.calibration_text import print_calibration

@@ -1,15 +1,22 @@
 """Bedrock's lines: a conversation in `conversationTurns`, or one flat prompt of a model evaluation."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
+from ragtide.datasets.advice import search
 from ragtide.datasets.cells import literal
+from ragtide.datasets.chat import as_turns
 from ragtide.datasets.rows import DatasetRow, as_tags, name, truth
 from ragtide.passages import at, bedrock_citations, bedrock_context
 
 
 def unwrapped(record: dict[str, Any]) -> dict[str, Any]:
     """Return the input inside a model evaluation's output record. Any other record stays as it is."""
+    if len(record) == 1 and isinstance(logged := record.get("conversation"), dict):
+        # This is how Azure's evaluators take a conversation.
+        with suppress(ValueError, TypeError, KeyError):
+            return {"conversationTurns": as_turns(logged["messages"])}
     if not isinstance(given := record.get("inputRecord"), dict):
         return record
     rest = {key: value for key, value in record.items() if value not in (None, [])}
@@ -28,12 +35,12 @@ def model_response(responses: object) -> object:
 
 def conversation_rows(line: dict[str, Any], columns: Mapping[str, str] | None = None) -> list[DatasetRow]:
     """Return a row for each of the line's turns. Raise an ExceptionGroup of all that is wrong."""
-    extra = dict(line)
-    turns = extra.pop("conversationTurns")
+    extra = {key: value for key, value in line.items() if value is not None}
+    turns = extra.pop("conversationTurns", None)
     turns = literal(turns) if isinstance(turns, str) else turns
     for field in ("id", "conversation_id", "category", "must_pass"):
         if columns and field in columns:
-            extra[field] = line.get(columns[field])
+            extra[field] = line.get(columns[field]) or search(columns[field], line)
     if not isinstance(turns, list) or not turns:
         raise ValueError('"conversationTurns" must be a list with at least one turn.')
     category = name(extra.pop("category", None))

@@ -5,6 +5,7 @@ import json
 import re
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from ragtide.datasets.jsonl import decode
@@ -12,7 +13,10 @@ from ragtide.datasets.jsonl import decode
 _STRING = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+"|“[^”]*+”|‘[^’]*+’"""
 _STRINGS = re.compile(rf"\[\s*+(?:(?:{_STRING})\s*+[,，]?\s*+)*+\]", re.DOTALL)
 _TOKEN = re.compile(_STRING, re.DOTALL)
-_OPENING = re.compile(r"""\[\s*(?:['"{]|\[\s*['"{]|(?:\w+\.)*\w+\((?:\w+=|['"]))""")
+_OPENING = re.compile(r"""\[\s*(?:['"{]|\[\s*['"{]|\(\s*['"][^()]*['"]\s*,|(?:\w+\.)*\w+\((?:\w+=|['"]))""")
+_ARRAY = re.compile(r"(?:np\.|numpy\.)?array\((\[.*\])(?:,\s*dtype=[^()]*)?\)", re.DOTALL)
+_ELEMENT = re.compile(rf"""{_STRING}|[^\s{{}},'"]++""", re.DOTALL)
+_BRACED = re.compile(rf"\{{(?:(?:{_ELEMENT.pattern})(?:,\s*+(?:{_ELEMENT.pattern}))*+)?\}}", re.DOTALL)
 _BROKEN = (
     'starts like a list but cannot be read as one; it may have been cut short. Write it as ["...", "..."].'
 )
@@ -24,7 +28,7 @@ def literal(cell: str) -> list[Any] | None:
     Return None for plain text, and raise ValueError for a broken list.
     """
     if not (cell := cell.strip()).startswith("["):
-        return None
+        return _other_list(cell)
     strings = _STRINGS.match(cell)
     if strings and strings.end() < len(cell):
         if len(_TOKEN.findall(strings[0])) > 1:
@@ -51,6 +55,27 @@ def literal(cell: str) -> list[Any] | None:
     return value
 
 
+def _other_list(cell: str) -> list[Any] | None:
+    """Parse a tuple, a set, the repr of a NumPy array, or an array as Postgres prints it."""
+    if array := _ARRAY.fullmatch(cell):
+        return literal(array[1])
+    if cell.startswith("(") and cell.endswith(")") and _STRINGS.fullmatch(inner := f"[{cell[1:-1]}]"):
+        return literal(inner) if len(_TOKEN.findall(inner)) > 1 or cell.endswith(",)") else None
+    if _BRACED.fullmatch(cell) and ("," in cell or cell == "{}" or cell[1] in "'\""):
+        return [
+            _string(part) if part[0] in "'\"" else part for part in _ELEMENT.findall(cell) if part != "NULL"
+        ]
+    return None
+
+
+def structure(cell: Any) -> Any:
+    """Return the object or list that a cell holds as JSON or as Python prints it, or else the cell."""
+    if isinstance(cell, str) and cell.lstrip().startswith(("{", "[")):
+        with suppress(ValueError):
+            return (literal(f"[{cell}]") or [cell])[0] if cell.lstrip()[0] == "{" else literal(cell) or cell
+    return cell
+
+
 def passages(cell: str, pipe_separated: bool) -> list[Any]:
     if (found := literal(cell)) is not None:
         return found
@@ -66,6 +91,9 @@ def ids(cell: str, is_source: Callable[[str], bool]) -> list[Any]:
     """Split at line breaks, semicolons, bars and commas. A known source is never split."""
     if (found := literal(cell)) is not None:
         return found
+    # Postgres prints one id in braces, and so does Windows a GUID.
+    if re.fullmatch(r"\{(?![0-9A-Fa-f-]{36}\})[\w./-]+\}", cell) and not is_source(cell):
+        return [cell[1:-1]]
     if not re.search(r"[\n;；|,，、\[]", cell) or is_source(cell):
         return [cell]
     if re.fullmatch(r"\[[^\[\]]*\]", cell):

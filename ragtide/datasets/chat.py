@@ -3,11 +3,17 @@
 import re
 from typing import Any, NamedTuple
 
-from ragtide.datasets.cells import literal
+from ragtide.datasets.cells import literal, structure
+from ragtide.datasets.headers import EITHER, meaning
 from ragtide.datasets.jsonl import decode
 
-_OPENING = re.compile(r"""\s*(?:\[\s*\{\s*['"](?:role|content)['"]|\{\s*"messages")""")
-_ROLES = {"human": "user", "ai": "assistant", "bot": "assistant", "developer": "system"}
+_FIRST_KEY = r"""['"](?:role|content|speaker|type['"]: ?['"](?:human|ai|system))['"]"""
+_OPENING = re.compile(rf'\s*(?:\[\s*\{{\s*{_FIRST_KEY}|\{{\s*"messages")')
+_ROLES = {"human": "user", "ai": "assistant", "bot": "assistant", "agent": "assistant", "developer": "system"}
+_ROLES |= dict.fromkeys(("用户", "用戶", "使用者"), "user") | dict.fromkeys(("助手", "客服"), "assistant")
+_SPEAKER = re.compile(rf"(?im)^\s*(user|assistant|system|{'|'.join(_ROLES)})\s*[:：]")
+_PAIR = ("user", "assistant")
+_SIDES = {"question": "user", "user": "user", **dict.fromkeys(("answer", "assistant", EITHER), "assistant")}
 _SHAPE = 'must be text, or a list of messages such as {"role": "user", "content": "..."}.'
 
 
@@ -40,9 +46,49 @@ def read_chat(value: Any, expected: bool) -> Chat | None:
     return Chat(question["content"], replies[-1] if replies else None, history)
 
 
+def read_history(value: Any) -> list[dict[str, str]]:
+    """Read earlier turns: messages, pairs of a question and its answer, or lines such as "User: ..."."""
+    if isinstance(value := structure(value), str):
+        before, *said = _SPEAKER.split(value)
+        if before.strip() not in ("", "[]"):
+            raise ValueError(_SHAPE.replace("text, or ", ""))
+        value = [
+            {"role": role, "content": text.strip()} for role, text in zip(said[::2], said[1::2], strict=True)
+        ]
+    messages = []
+    for entry in value if isinstance(value, list) else [value]:
+        if isinstance(entry, dict) and not {"role", "speaker", "type"} & set(map(str.lower, entry)):
+            sides = {_SIDES.get(meaning(key) or _ROLES.get(key) or key): text for key, text in entry.items()}
+            entry = [sides.get("user"), sides.get("assistant")]
+        if not isinstance(entry, list) or len(entry) != 2 or not isinstance(entry[0], str):
+            messages.append(_message(entry))
+        elif entry[0] in (*_ROLES, "user", "assistant", "system"):
+            messages.append(_message({"role": entry[0], "content": entry[1]}))
+        else:
+            messages += [_message({"role": r, "content": t}) for r, t in zip(_PAIR, entry, strict=True)]
+    return messages
+
+
+def as_turns(messages: list[Any]) -> list[dict[str, Any]]:
+    """Return a logged conversation, in which the replies are the system's, as Bedrock lays out turns."""
+    turns: list[dict[str, Any]] = []
+    for entry in messages:
+        message = _message(entry)
+        if message["role"] == "user":
+            turns.append({"prompt": {"content": [{"text": message["content"]}]}})
+        elif message["role"] == "assistant" and turns:
+            turns[-1]["output"] = {"text": message["content"]}
+            if isinstance(context := entry.get("context"), str):
+                turns[-1]["output"]["retrievedPassages"] = {
+                    "retrievalResults": [{"content": {"text": context}}]
+                }
+    return turns
+
+
 def _message(entry: object) -> dict[str, str]:
     keys = {str(key).strip().lower(): v for key, v in entry.items()} if isinstance(entry, dict) else {}
-    role, content = keys.get("role"), keys.get("content") or ""
+    role = keys.get("role") or keys.get("speaker") or keys.get("type")
+    content = keys.get("content") or keys.get("text") or ""
     if isinstance(content, list):
         texts = [part.get("text") if isinstance(part, dict) else part for part in content]
         if not all(isinstance(text, str) for text in texts):

@@ -1,11 +1,11 @@
 """Which column is which field. Where a guess could change a score, the user is asked."""
 
-import json
-import shlex
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from ragtide.datasets.headers import EITHER, meaning, parts, plain
+from ragtide.datasets.advice import choose, quoted
+from ragtide.datasets.headers import EITHER, meaning, parts, plain, weak_rank
 from ragtide.errors import BadInput
 from ragtide.files import PathLike
 
@@ -17,6 +17,7 @@ It returns None if the column is the system's answer.
 
 _DEEPEVAL = {"input", "actualoutput", "expectedoutput", "retrievalcontext"}
 _SHOWN = 20
+ALSO_TAGS = ("time", "latency", "input_tokens", "output_tokens")
 
 
 @dataclass(frozen=True)
@@ -26,16 +27,17 @@ class Reading:
     tags: list[str]
     pipe_separated: set[str]
     """These are deepeval's columns, whose lists are joined by a vertical bar."""
+    paths: list[str]
+    """These columns are no names but JMESPaths."""
 
     @property
     def renamed(self) -> bool:
         return any(plain(column) != plain(field) for column, field in self.fields)
 
     def __str__(self) -> str:
-        read = (
-            field if column == field else f"{_quoted(column)} as {field}" for column, field in self.fields
-        )
-        return ", ".join(read) + (f"; kept as tags: {_listed(self.tags)}" if self.tags else "")
+        read = (field if column == field else f"{quoted(column)} as {field}" for column, field in self.fields)
+        tags = [name for name in self.tags if name not in dict(self.fields)]
+        return ", ".join(read) + (f"; kept as tags: {listed(tags)}" if tags else "")
 
 
 def read_columns(
@@ -49,8 +51,10 @@ def read_columns(
     `column_sets` are the sets of columns that rows have, and `columns` is the suite's [columns].
     """
     names = list(dict.fromkeys(name for shape in column_sets for name in shape))
-    found = {field: _named(path, names, field, column) for field, column in columns.items()}
+    found = {field: named(names, column) or [column] for field, column in columns.items()}
+    paths = [group[0] for group in found.values() if group[0] not in names]
     taken = {name for group in found.values() for name in group}
+    taken.update(name for column in paths for name in roots(column, names))
     plains = set(map(plain, names))
     deepeval = "retrievalcontext" in plains or len(plains & _DEEPEVAL) > 1 or plains == {"input", "context"}
     for name in names:
@@ -59,36 +63,46 @@ def read_columns(
         if field and field not in columns and name not in taken:
             found.setdefault(field, []).append(name)
     if "question" not in found:
-        raise _absent(path, names, "question", "question")
+        raise BadInput(f'{path}: there is no "question" column, only {listed(names)}.')
+    weak = [name for name in names if name not in taken and not meaning(name) and meaning(name, weak=True)]
+    strong = {*found, *(["answer"] if EITHER in found else [])}
+    for name in sorted(weak, key=weak_rank):
+        field = meaning(name, weak=True) or ""
+        if field not in strong and not _together([*found.get(field, []), name], column_sets):
+            found.setdefault(field, []).append(name)
     if (either := found.pop(EITHER, [])) and "answer" not in columns:
         if "reference" not in found:
             _check_lone(path, either, found, column_sets, lone_answer)
         found["answer"] = either + found.get("answer", [])
     elif either and "reference" not in found and lone_answer(found):
         raise _ask(
-            f"{path}: {_quoted(either[0])} may be the reference. If it is not, rename it; if it is, say so",
+            f"{path}: {quoted(either[0])} may be the reference. If it is not, rename it; if it is, say so",
             {"reference": either[0]},
         )
     pairs = [
         (name, field) for field, group in found.items() for name in _chosen(path, field, group, column_sets)
     ]
-    read = {name for name, _ in pairs}
+    read = {name for name, field in pairs if name not in weak and field not in ALSO_TAGS}
     return Reading(
-        sorted(pairs, key=lambda pair: names.index(pair[0])),
+        sorted(pairs, key=lambda pair: [*names, *paths].index(pair[0])),
         [name for name in names if name not in read],
         {name for name in read if deepeval and plain(name) in ("context", "retrievalcontext")},
+        paths,
     )
 
 
-def _named(path: PathLike, names: list[str], field: str, column: str) -> list[str]:
-    matches = (
+def named(names: Collection[str], column: str) -> list[str]:
+    """Return the columns that a name in the suite stands for."""
+    return (
         [name for name in names if name == column]
         or [name for name in names if plain(name) == plain(column)]
         or [name for name in names if parts(name)[0] == plain(column)]
     )
-    if not matches:
-        raise _absent(path, names, field, column)
-    return matches
+
+
+def roots(path: str, names: Collection[str]) -> list[str]:
+    """Return the columns that a JMESPath may read."""
+    return [name for name in names if re.search(rf"(?<![\w.]){re.escape(name)}(?!\w)", path)]
 
 
 def _check_lone(
@@ -103,14 +117,14 @@ def _check_lone(
     chat = any(plain(name) == "messages" for name in found["question"])
     if others and _together([first, *others], column_sets):
         raise _ask(
-            f"{path}: {_quoted(first)} and {_quoted(others[0])} could both be your system's answer, "
+            f"{path}: {quoted(first)} and {quoted(others[0])} could both be your system's answer, "
             "and no column is plainly the reference. Say which is which",
             {"reference": first, "answer": others[0]},
             {"reference": others[0], "answer": first},
         )
     if not chat and (why := lone_answer(found)):
         raise _ask(
-            f"{path}: {_quoted(first)} can be the reference or your system's answer. {why} Say which it is",
+            f"{path}: {quoted(first)} can be the reference or your system's answer. {why} Say which it is",
             {"reference": first},
             {"answer": first},
         )
@@ -127,7 +141,7 @@ def _chosen(
     if field == "reference_contexts":
         return group[:1]
     raise _ask(
-        f'{path}: {_listed(group)} could each be "{field}". Say which one is',
+        f'{path}: {listed(group)} could each be "{field}". Say which one is',
         *({field: name} for name in group[:_SHOWN]),
     )
 
@@ -137,26 +151,10 @@ def _together(group: list[str], column_sets: Collection[Sequence[str]]) -> bool:
     return any(len(members.intersection(shape)) > 1 for shape in column_sets)
 
 
-def _absent(path: PathLike, names: list[str], field: str, column: str) -> BadInput:
-    return BadInput(
-        f'{path}: there is no "{column}" column, only {_listed(names)}. '
-        f'Rename one, or name it in the suite:\n[columns]\n{field} = "..."'
-    )
-
-
 def _ask(what: str, *choices: Mapping[str, str]) -> BadInput:
-    blocks = []
-    for choice in choices:
-        options = " ".join(f"--set {shlex.quote(f'columns.{key}={name}')}" for key, name in choice.items())
-        lines = "".join(f"\n{key} = {_quoted(name)}" for key, name in choice.items())
-        blocks.append(f"[columns]{lines}\n# on the command line: {options}")
-    return BadInput(f"{what}, in the suite:\n" + "\nor\n".join(blocks))
+    return choose(what, *({f"columns.{field}": name for field, name in one.items()} for one in choices))
 
 
-def _quoted(name: str) -> str:
-    return json.dumps(name, ensure_ascii=False)
-
-
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     more = f" and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else ""
     return ", ".join(" ".join(name[:60].split()) for name in names[:_SHOWN]) + more

@@ -44,6 +44,21 @@ _NAMES = {
     "answerable": "answerable is_answerable 可回答 是否可回答 可否回答 能否回答",
     "must_pass": "must_pass 必须通过 必須通過",
 }
+_WEAK = {
+    "reference": "truth targets",
+    "answer": "predictions",
+    "context_ids": "context_ids retrieved_context_ids retrieved_ids retrieved_doc_ids retrieved_sources",
+    "history": """history conversation_history chat_history dialogue_history message_history previous_turns
+        历史对话 对话历史 对话记录 歷史對話 對話歷史 對話記錄""",
+    "unanswerable": "unanswerable is_unanswerable is_impossible answerability 无法回答 無法回答 不可回答",
+    "time": """time timestamp ts datetime created_at create_time created event_time start_time request_time
+        date 时间 时间戳 创建时间 提问时间 日期 時間 時間戳 建立時間 提問時間""",
+    "latency": """latency latency_s latency_seconds latency_ms response_time response_time_ms duration_s
+        duration_seconds duration_ms elapsed_ms 延迟 耗时 响应时间 延遲 耗時 回應時間""",
+    "input_tokens": "input_tokens prompt_tokens",
+    "output_tokens": "output_tokens completion_tokens",
+}
+"""Such a column is read only if no other gives its field, and stays a tag as well."""
 _NOTES = {
     "reference": "correct standard golden 参考 标准 正确 预期 期望",
     "answer": "actual model system generated predicted llm rag ai bot 模型 系统 实际 生成",
@@ -62,6 +77,7 @@ def plain(column: str) -> str:
 
 
 _MEANINGS = {plain(name): field for field, names in _NAMES.items() for name in names.split()}
+_WEAK_MEANINGS = {plain(name): field for field, names in _WEAK.items() for name in names.split()}
 _NOTED = _MEANINGS | {name: field for field, names in _NOTES.items() for name in names.split()}
 
 
@@ -71,9 +87,16 @@ def parts(column: str) -> tuple[str, str]:
     return (plain(match[1]), plain(match[2])) if match and plain(match[1]) else (plain(column), "")
 
 
-def meaning(column: str) -> str | None:
+def weak_rank(column: str) -> int:
+    """Return the place of a weak name in its list, where the likelier names come first."""
+    return list(_WEAK_MEANINGS).index(parts(column)[0])
+
+
+def meaning(column: str, weak: bool = False) -> str | None:
     if len(column) > 200:
         return None
+    if weak:
+        return meaning(column) or _WEAK_MEANINGS.get(parts(column)[0])
     if found := _MEANINGS.get(plain(column)):
         return found
     name, note = parts(column)
@@ -96,5 +119,7 @@ def meaning(column: str) -> str | None:
 def recognised(names: Iterable[str], columns: Mapping[str, str]) -> int:
     """Return how many fields these names give, or 0 if the question is not among them."""
     named = {plain(column): field for field, column in columns.items()}
+    # A path such as "input.question" names the column that it starts from.
+    named = {plain(re.split(r"[.\[]", column)[0]): field for field, column in columns.items()} | named
     fields = {named.get(plain(name)) or meaning(name) for name in names if len(name) <= 1000} - {None}
     return len(fields) if "question" in fields else 0

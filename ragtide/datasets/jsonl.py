@@ -2,10 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
-
-from pydantic_core import from_json
 
 from ragtide.datasets import limits
 from ragtide.errors import BadInput
@@ -19,11 +17,10 @@ _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 class Problems:
     """Collects what is wrong with one file, so that it is all raised together."""
 
-    def __init__(self, path: PathLike) -> None:
-        self._path = path
+    def __init__(self, path: object, unit: str = "line") -> None:
+        self.path, self.unit = path, unit
         self._found: list[tuple[int, str]] = []
         self._count = 0
-        self.unit = "line"
 
     def add(self, line: int, what: object) -> None:
         self._count += 1
@@ -31,22 +28,24 @@ class Problems:
         if len(self._found) > 100 * _SHOWN:
             self._found = sorted(self._found)[:_SHOWN]
 
-    def raise_any(self) -> None:
-        if not self._found:
-            return
-        lines = [f"{self._path}, {self.unit} {line}: {what}" for line, what in sorted(self._found)[:_SHOWN]]
+    def messages(self) -> list[str]:
+        lines = [f"{self.path}, {self.unit} {line}: {what}" for line, what in sorted(self._found)[:_SHOWN]]
         if self._count > _SHOWN:
-            lines.append(f"{self._path}: and {self._count - _SHOWN:,} more problems.")
-        raise BadInput("\n".join(lines))
+            lines.append(f"{self.path}: and {self._count - _SHOWN:,} more problems.")
+        return lines
+
+    def raise_any(self) -> None:
+        if self._found:
+            raise BadInput("\n".join(self.messages()))
 
 
 def read_objects(path: PathLike, problems: Problems) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield each line's number and object. Numbers inside the object stay text."""
-    return objects(TextFile(path), problems)
+    return objects(TextFile(path).lines(), problems)
 
 
-def objects(text: TextFile, problems: Problems) -> Iterator[tuple[int, dict[str, Any]]]:
-    for number, line in enumerate(text.lines(), start=1):
+def objects(lines: Iterable[str], problems: Problems) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(lines, start=1):
         if not (line := line.strip().removeprefix("\ufeff")):
             continue
         try:
@@ -64,20 +63,6 @@ def objects(text: TextFile, problems: Problems) -> Iterator[tuple[int, dict[str,
                 yield number, value
             else:
                 problems.add(number, "expected an object, {...}. Write one object on each line.")
-
-
-def keys_only(text: TextFile) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Yield the objects when only their keys matter. This is faster, checks nothing, and parses numbers."""
-    for number, line in enumerate(text.lines(), start=1):
-        try:
-            value = from_json(line, cache_strings="keys")
-        except ValueError:
-            try:
-                value = decode(line.strip().removeprefix("\ufeff"))[0]
-            except ValueError:
-                continue
-        if isinstance(value, dict):
-            yield number, value
 
 
 def decode(text: str, start: int = 0) -> tuple[Any, int]:

@@ -1,7 +1,6 @@
 """How large a dataset may be. docs/datasets.md states the same figures."""
 
 from ragtide.errors import BadInput
-from ragtide.files import PathLike
 
 BYTES = 2_000_000_000
 """This limits a file, and what a workbook or a parquet file unpacks to."""
@@ -17,7 +16,7 @@ TOO_DEEP = f"this is nested more than {DEPTH} levels deep. Flatten it."
 TOO_LONG = f"this is longer than {CHARACTERS:,} characters, the limit. Shorten it."
 
 
-def check_limit(path: PathLike, amount: int, limit: int, what: str) -> None:
+def check_limit(path: object, amount: int, limit: int, what: str) -> None:
     if amount > limit:
         raise BadInput(
             f"{path}: it holds more than {limit:,} {what}, the limit. Remove what is not needed, or split it."

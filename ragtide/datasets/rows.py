@@ -1,16 +1,18 @@
 """The plain dataset row: one turn, with its values checked."""
 
 import json
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from ragtide.language.citations import read_citations
+from ragtide.language.declines import plainly_declines
 from ragtide.language.reasoning import without_reasoning
 from ragtide.passages import as_text, plain_contexts
 from ragtide.records import Citation, Context
 
-_TRUTH = {
+TRUTH = {
     **dict.fromkeys(("true", "yes", "y", "1", "1.0", "t", "是", "可", "可以", "能"), True),
     **dict.fromkeys(("false", "no", "n", "0", "0.0", "f", "否", "不可", "不可以", "不能"), False),
 }
@@ -30,6 +32,11 @@ class DatasetRow:
     contexts: list[Context] | None = None
     citations: list[Citation] = field(default_factory=list)
     tags: dict[str, str] = field(default_factory=dict)
+    gold_grades: list[float] | None = None
+    """These go with `gold_ids`, unless all of those are equally relevant."""
+    latency: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
 
 
 def plain_row(values: Mapping[str, Any], tags: Mapping[str, Any]) -> DatasetRow:
@@ -44,7 +51,10 @@ def plain_row(values: Mapping[str, Any], tags: Mapping[str, Any]) -> DatasetRow:
             errors.append(ValueError(f'"{name}" {error}'))
     if errors:
         raise ExceptionGroup("bad row", errors)
+    read["gold_ids"], read["gold_grades"] = read.get("gold_ids", ([], None))
     row = DatasetRow(references=read.pop("reference", []), tags=as_tags(tags) if tags else {}, **read)
+    if values.get("answerable") in (None, "") and row.references:
+        row.answerable = not all(map(plainly_declines, row.references))
     if row.answer and row.contexts is not None:
         row.citations = read_citations(row.answer, row.contexts)
     return row
@@ -72,17 +82,48 @@ def _question(value: object) -> str:
 def _texts(value: object) -> list[str]:
     if type(value) is str:
         return [value] if value.strip() else []
-    found = map(as_text, value if isinstance(value, list) else [value])
-    return [entry for entry in found if entry and entry.strip()]
+    if isinstance(value, list):
+        return [text for entry in value for text in _texts(_unwrapped(entry))]
+    return [text] if (text := as_text(value)) else []
+
+
+def _unwrapped(entry: object) -> object:
+    return entry["text"] if isinstance(entry, dict) and "text" in entry else entry
+
+
+def _gold(value: object) -> tuple[list[str], list[float] | None]:
+    """Read ids, or an object of ids and their grades. An id graded 0 is not relevant."""
+    if not isinstance(value, dict):
+        return list(dict.fromkeys(entry.strip() for entry in _texts(value))), None
+    try:
+        grades = {key.strip(): float(grade) for key, grade in value.items() if grade is not None}
+    except (ValueError, TypeError):
+        raise ValueError('must be ids, or ids with their grades, as in {"a.md": 2, "b.md": 1}.') from None
+    grades = {key: grade for key, grade in grades.items() if 0 < grade < math.inf}
+    return list(grades), list(grades.values()) if len(set(grades.values())) > 1 else None
+
+
+def _contexts(value: object) -> list[Context]:
+    """Read contexts, also from lists in a list. HotpotQA gives each as a title and its sentences."""
+    entries: list[object] = []
+    for entry in value if isinstance(value, list) else [value]:
+        match entry:
+            case [str(title), list(sentences)]:
+                entries.append({"source": title, "text": " ".join(map(str.strip, _texts(sentences)))})
+            case list():
+                entries += entry
+            case _:
+                entries.append(entry)
+    return plain_contexts(entries)
 
 
 def truth(value: object, blank: bool) -> bool:
     """Read a yes-or-no cell. An empty one means `blank`."""
     if not (word := name(value)):
         return blank
-    if word.lower() not in _TRUTH:
+    if word.lower() not in TRUTH:
         raise ValueError(f'must be true or false, not "{word}".')
-    return _TRUTH[word.lower()]
+    return TRUTH[word.lower()]
 
 
 _READERS: dict[str, Callable[[Any], object]] = {
@@ -90,10 +131,11 @@ _READERS: dict[str, Callable[[Any], object]] = {
     "id": name,
     "conversation_id": name,
     "reference": _texts,
-    "gold_ids": lambda value: list(dict.fromkeys(entry.strip() for entry in _texts(value))),
-    "category": name,
+    "gold_ids": _gold,
+    "category": lambda value: name(", ".join(_texts(value)) if isinstance(value, list) else value),
     "answerable": lambda value: truth(value, blank=True),
     "must_pass": lambda value: truth(value, blank=False),
     "answer": lambda value: without_reasoning(as_text(value) or ""),
-    "contexts": plain_contexts,
+    "contexts": _contexts,
+    **dict.fromkeys(("latency", "input_tokens", "output_tokens"), lambda value: value),
 }

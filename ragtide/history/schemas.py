@@ -56,6 +56,7 @@ TABLES = {
         weight=_NUMBER,
         content_hash=_TEXT,
         must_pass=_FLAG,
+        gold_grades=pa.list_(_NUMBER),
     ),
     "retrievals": _table(item_id=_TEXT, query=_TEXT, status=_TEXT, error=_TEXT, latency=_NUMBER),
     "contexts": _table(item_id=_TEXT, rank=_COUNT, source=_TEXT, text=_TEXT, score=_NUMBER, gold_id=_TEXT),

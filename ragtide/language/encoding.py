@@ -1,79 +1,124 @@
 """Text from the bytes of a user's file."""
 
-import io
+import codecs
+import gzip
+import json
 import re
-import shutil
-import tempfile
-import weakref
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import suppress
 
-import chardet
+from chardetng_py import EncodingDetector
 
 from ragtide.errors import BadInput
 from ragtide.files import PathLike, io_errors
 
-_LOOK_LIKE_ASCII = ("hz", "utf-7")
-_HEAD, _SAMPLE = 2**16, 2**25
-# str.splitlines would also break at U+2028 and at form feeds inside a text.
-_LINE_END = re.compile(r"\r{0,2}\n|\r")
+BLOCK = 2**20
+# Windows writes these supersets of the encodings that the detector names.
+_CODECS = {"Big5": "cp950", "GBK": "gb18030", "Shift_JIS": "cp932", "EUC-KR": "cp949", "windows-874": "cp874"}
+_LINE_END = re.compile(r"\r{1,2}\n|\r")
+
+
+class Undecodable(BadInput):
+    """A file is not text in its encoding. `likely` is the encoding to try instead."""
+
+    def __init__(self, message: str, likely: str = "") -> None:
+        super().__init__(message)
+        self.likely = likely
+
+
+def byte_blocks(path: PathLike) -> Iterator[bytes]:
+    """Yield a file's bytes, unpacked if they are gzipped. Nothing is copied to the disk."""
+    with io_errors(path), path.open("rb") as file:
+        is_packed = file.read(2) == b"\x1f\x8b"
+        file.seek(0)
+        source = gzip.GzipFile(fileobj=file) if is_packed else file
+        try:
+            while block := source.read(BLOCK):
+                yield block
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise BadInput(f"{path}: this gzip file is damaged or cut short. Copy it again.") from error
 
 
 class TextFile:
     """A text file that can be read any number of times without being held in memory."""
 
-    def __init__(self, path: PathLike) -> None:
+    def __init__(self, path: PathLike, encoding: str | None = None) -> None:
         self._path = path
-        with io_errors(path):
-            self._local = path if isinstance(path, Path) else self._download()
-            self._encoding = _encoding(self._local)
+        self.encoding = codecs.lookup(encoding or _encoding(path)).name
 
     def read(self) -> str:
-        with self._opened() as file:
-            return file.read()
+        return "".join(self._decoded())
+
+    def blocks(self) -> Iterator[str]:
+        """Yield the text in large pieces of whole lines, each of which ends in a line feed."""
+        held: list[str] = []
+        for text in self._decoded():
+            # A carriage return at the very end may belong to the next line feed.
+            if end := text.rfind("\n") + 1 or text.rstrip("\r").rfind("\r") + 1:
+                yield _with_line_feeds("".join([*held, text[:end]]))
+                held.clear()
+            held.append(text[end:])
+        if rest := "".join(held):
+            yield _with_line_feeds(rest + "\n")
 
     def lines(self) -> Iterator[str]:
-        """Yield the lines without their line endings."""
-        with self._opened() as file:
-            for line in file:
-                if "\r" in line:
-                    *ended, rest = _LINE_END.split(line)
-                    yield from [*ended, rest] if rest else ended
-                else:
-                    yield line.removesuffix("\n")
+        """Yield the lines without their endings. str.splitlines would also break at U+2028."""
+        for block in self.blocks():
+            yield from block.split("\n")[:-1]
 
-    @contextmanager
-    def _opened(self) -> Iterator[io.TextIOWrapper]:
+    def _decoded(self) -> Iterator[str]:
+        decoder, is_first = codecs.getincrementaldecoder(self.encoding)(), True
         try:
-            with io_errors(self._path), self._local.open(encoding=self._encoding, newline="\n") as file:
-                yield file
+            for block in byte_blocks(self._path):
+                text = decoder.decode(block)
+                if is_first and "\0" in text[:1000].rstrip("\0"):
+                    raise Undecodable(f"{self._path}, line 1: this is not {self.encoding} text.", "utf-16-le")
+                yield text.removeprefix("\ufeff") if is_first else text
+                is_first = False
+            yield decoder.decode(b"", final=True)
         except UnicodeError as error:
-            raise BadInput(f"{self._path}: this is not readable as text. Save it as UTF-8.") from error
+            likely = {"cp950": "big5hkscs", "utf-8": _encoding(self._path)}.get(self.encoding, "utf-8")
+            where = f"{self._path}, line {self._bad_line()}"
+            raise Undecodable(
+                f"{where}: this is not {self.encoding} text. Save it as UTF-8.", likely
+            ) from error
 
-    def _download(self) -> Path:
-        folder = tempfile.mkdtemp(prefix="ragtide-")
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        with self._path.open("rb") as remote, (copy := Path(folder, "copy")).open("wb") as local:
-            shutil.copyfileobj(remote, local)
-        return copy
+    def _bad_line(self) -> int:
+        decoder, line = codecs.getincrementaldecoder(self.encoding)(), 1
+        with suppress(UnicodeError):
+            for block in byte_blocks(self._path):
+                for piece in block.splitlines(keepends=True):
+                    line += decoder.decode(piece).count("\n")
+        return line
 
 
 def read_text(path: PathLike) -> str:
     return TextFile(path).read()
 
 
-def _encoding(path: Path) -> str:
-    with path.open("rb") as file:
-        sample = bytearray(file.read(_HEAD))
-        # UTF-16 has zero bytes, and cannot be cut at a line feed.
-        if b"\0" not in sample and not sample.startswith((b"\xff\xfe", b"\xfe\xff")):
-            sample += file.readline()
-            # The first Chinese character may be on the last line, and English must not outweigh it.
-            telling = (line for line in file if not line.isascii())
-            if sample.isascii():
-                sample = bytearray(next(telling, sample))
-            while len(sample) < _SAMPLE and (line := next(telling, None)):
-                sample += line
-    found = chardet.detect(sample, max_bytes=len(sample) + 1, exclude_encodings=_LOOK_LIKE_ASCII)
-    return found["encoding"] or "utf-8"
+def _with_line_feeds(text: str) -> str:
+    if "\r" not in text:
+        return text
+    quick = text.replace("\r\n", "\n")
+    return _LINE_END.sub("\n", text) if "\r" in quick else quick
+
+
+def _encoding(path: PathLike) -> str:
+    """Return the encoding that Firefox's detector finds in the whole file.
+
+    The detector does not look for UTF-16. It calls all valid UTF-8 by that name, but is a hundred times
+    slower to say so than a decoder is.
+    """
+    if (marked := json.detect_encoding(next(byte_blocks(path), b""))) != "utf-8":
+        return marked.removesuffix("-sig")
+    with suppress(UnicodeError):
+        for _ in codecs.iterdecode(byte_blocks(path), "utf-8"):
+            pass
+        return "utf-8"
+    detector = EncodingDetector()
+    for block in byte_blocks(path):
+        detector.feed(block, last=False)
+    detector.feed(b"", last=True)
+    found = detector.guess(tld=None, allow_utf8=True)
+    return _CODECS.get(found, found)

@@ -3,8 +3,8 @@
 import re
 from collections import defaultdict
 
-from ragtide.datasets.dataset import open_source
 from ragtide.datasets.export import as_csv, as_excel
+from ragtide.datasets.files import read_records
 from ragtide.datasets.headers import plain
 from ragtide.datasets.jsonl import Problems
 from ragtide.errors import BadInput
@@ -98,13 +98,15 @@ def read_sheet(store: Store, run_id: str, rater: str | None, path: PathLike) -> 
 
 
 def _given(path: PathLike, problems: Problems) -> list[tuple[int, dict[str, str]]]:
-    source = open_source(path, {"question": "key", "id": "label"}, problems)
-    if not any({"key", "label"} <= set(map(plain, shape)) for shape in source.column_sets):
+    records = list(read_records(path, {"question": "key", "id": "label"}))
+    shapes = (shape for table, _, _ in records for shape in table.column_sets)
+    if not any({"key", "label"} <= set(map(plain, shape)) for shape in shapes):
         raise BadInput(
             f'{path}: expected the columns "key" and "label". Start from `ragtide review --export`.'
         )
     found = []
-    for line, record in source.records:
+    for table, line, record in records:
+        problems.unit = table.problems.unit
         cells = {plain(name): str(cell).strip() for name, cell in record.items() if cell is not None}
         if cells.get("label"):
             found.append((line, cells | {"key": cells.get("key", "").lower()}))

@@ -10,8 +10,8 @@ from ragtide.calls.budget import Budget
 from ragtide.calls.session import CallSession
 from ragtide.calls.user_code import forget_modules
 from ragtide.datasets.documents.folder import Folder
+from ragtide.datasets.files import hash_of
 from ragtide.errors import BadInput
-from ragtide.files import file_hash
 from ragtide.history.attempt import Attempt
 from ragtide.history.reuse import earlier_judgments
 from ragtide.history.state import State
@@ -80,7 +80,7 @@ def open_run(request: RunRequest, metrics: list[AnyMetric] | None = None) -> Ite
     suite = with_library(request.suite)
     forget_modules(suite.own_code)
     metrics = metrics or check_settings(suite)
-    dataset_hash, kb_state = file_hash(suite.dataset), observe(suite)
+    dataset_hash, kb_state = hash_of(suite.dataset, suite.read), observe(suite)
     state = _state(request, suite, dataset_hash, kb_state)
     wanted = Wanted(state, request.resume, cache(partial(unchanged_since, suite)))
     recover(store := Store(suite.store))

@@ -2,12 +2,14 @@
 
 import regex
 
+from ragtide.datasets.index import DatasetIndex, read_rows
 from ragtide.datasets.rows import DatasetRow
 from ragtide.errors import BadInput, nearest
 from ragtide.language.template import variables
 from ragtide.metrics.base import AnyMetric, Need
 from ragtide.metrics.columns import ColumnMetric
 from ragtide.metrics.dimensions import reference_is_pattern
+from ragtide.suite.continuous import USAGE_LIMITS
 from ragtide.suite.settings import Generator
 from ragtide.suite.suite import Suite
 
@@ -23,7 +25,7 @@ _MISSING: dict[Need, tuple[str, str]] = {
 
 
 class Inputs:
-    """Checks a dataset's inputs. It sees each row, and keeps only which inputs occur together."""
+    """Checks a dataset's inputs. It keeps only which inputs occur together."""
 
     def __init__(self, suite: Suite, metrics: list[AnyMetric]) -> None:
         self._suite, self._metrics = suite, metrics
@@ -32,10 +34,9 @@ class Inputs:
         self._patterns = any(map(reference_is_pattern, own))
         self._kinds: dict[tuple[bool, ...], None] = {}
         self._problems: list[str] = []
-        self._earlier_turns = False
-        self.tags: set[str] = set()
+        self._earlier_turns = self._has_latency = False
 
-    def add(self, line: int, row: DatasetRow) -> None:
+    def _add(self, line: int, row: DatasetRow) -> None:
         contexts = self._retrieves or row.contexts is not None
         # These are in the order of _MISSING.
         kind = (
@@ -48,9 +49,8 @@ class Inputs:
             contexts if self._generates else bool(row.citations),
         )
         self._kinds[kind] = None
-        if row.tags:
-            self.tags.update(row.tags)
-            self._earlier_turns |= "assistant" in row.tags.get("history", "")
+        self._has_latency |= row.latency is not None and row.answer is not None
+        self._earlier_turns |= "assistant" in row.tags.get("history", "")
         for reference in row.references if self._patterns else ():
             try:
                 regex.compile(reference)
@@ -58,9 +58,24 @@ class Inputs:
                 text = f"line {line}: the reference is not a valid regular expression: {error}. Mend it."
                 self._problems.append(text)
 
-    def check(self) -> None:
-        """Refuse a metric, or a generator, whose input no row has."""
-        suite, metrics, problems = self._suite, self._metrics, self._problems
+    def check(self, dataset: DatasetIndex) -> None:
+        """Refuse a metric, or a generator, whose input no row has. The first rows usually settle this."""
+        needs_all = self._patterns or (self._suite.retrieves_and_generates and "history" in dataset.tags)
+        for batch in dataset.index.iter_slices(500):
+            for line, row in zip(batch["line"], read_rows(dataset.dataset, batch), strict=True):
+                self._add(line, row)
+            if not needs_all and not self._lacking():
+                break
+        problems = self._problems + self._lacking()
+        for metric in (metric for metric in self._metrics if isinstance(metric, ColumnMetric)):
+            if metric.column.casefold() not in {tag.strip() for tag in dataset.tags}:
+                advice = nearest(metric.column, dataset.tags) if dataset.tags else "Add it."
+                problems.append(f'no row has a "{metric.column}", which "{metric.name}" reads. {advice}')
+        if problems:
+            raise BadInput("\n".join(f"{self._suite.dataset}: {problem}" for problem in problems))
+
+    def _lacking(self) -> list[str]:
+        suite, metrics, problems = self._suite, self._metrics, []
         kinds = [dict(zip(_MISSING, kind, strict=True)) for kind in self._kinds]
         for metric in metrics:
             if lacking := min((metric.lacks(kind.__getitem__) for kind in kinds), key=len):
@@ -69,10 +84,13 @@ class Inputs:
                 problems.append(
                     f'no row has {what}{some}, which "{metric.name}" needs. {advice}, or drop the metric.'
                 )
-        for metric in (metric for metric in metrics if isinstance(metric, ColumnMetric)):
-            if metric.column.casefold() not in {tag.strip().casefold() for tag in self.tags}:
-                advice = nearest(metric.column, self.tags) if self.tags else "Add it."
-                problems.append(f'no row has a "{metric.column}", which "{metric.name}" reads. {advice}')
+        if suite.gate and not (suite.retriever or suite.generator or self._has_latency):
+            problems += [
+                f'gate.max: "{name}" measures the system, and the suite calls none. '
+                "Add one or a `latency` column, or drop the limit."
+                for name in suite.gate.max
+                if name in USAGE_LIMITS and name not in suite.metrics
+            ]
         if suite.retrieves_and_generates and self._earlier_turns:
             problems.append(
                 'RetrieveAndGenerate cannot be told of a row\'s earlier turns. Use api = "converse".'
@@ -83,5 +101,4 @@ class Inputs:
                 problems.append(f"no row has contexts, which the generator needs. {_MISSING['contexts'][1]}.")
             if suite.retriever and generator.remote and generator.prompt is not None and not shown:
                 problems.append("generator.prompt would never show the retrieved passages. Add ${contexts}.")
-        if problems:
-            raise BadInput("\n".join(f"{suite.dataset}: {problem}" for problem in problems))
+        return problems

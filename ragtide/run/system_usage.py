@@ -8,6 +8,7 @@ import numpy as np
 from ragtide.history.staged import StagedTables
 from ragtide.history.store import rows
 from ragtide.metrics.stats.checks import Usage
+from ragtide.records import Row
 from ragtide.run.context import Run
 from ragtide.suite.continuous import USAGE_LIMITS
 
@@ -17,6 +18,7 @@ select item_id, retrievals.latency as retrieve, answers.latency as generate,
     coalesce(retrievals.status = 'failed', false) or coalesce(answers.status = 'failed', false) as failed
 from items left join retrievals using (item_id) left join answers using (item_id)
 """
+_SHARES = {"latency_p50": 0.5, "latency_p95": 0.95}
 _NEVER = 1e12
 """A failed call is given this many seconds, as infinity cannot be interpolated."""
 
@@ -32,7 +34,7 @@ def _measure(run: Run, tables: StagedTables) -> dict[str, Usage]:
     # RetrieveAndGenerate searches by itself. The separate retrieval is made only to be scored.
     stages = ["generate"] if run.suite.retrieves_and_generates else stages
     if not stages:
-        return dict.fromkeys(USAGE_LIMITS, Usage(None, unknown="the suite calls no system."))
+        return _logged(tables)
     with tables.connect("items", "retrievals", "answers") as connection:
         items = rows(connection, _ITEMS)
     answered = [item for item in items if not item["failed"]]
@@ -46,13 +48,35 @@ def _measure(run: Run, tables: StagedTables) -> dict[str, Usage]:
     with_failed = seconds + [_NEVER] * (len(items) - len(answered))
     found = {
         name: Usage(float(np.quantile(seconds, share)), float(np.quantile(with_failed, share)))
-        for name, share in (("latency_p50", 0.5), ("latency_p95", 0.95))
+        for name, share in _SHARES.items()
     }
     paid = [costs.get((stage, item["item_id"]), 0.0) for item in answered for stage in stages]
     if unknown := paid.count(None):
         why = f"{unknown:,} of the system's calls have no token counts or no price."
         return found | {"cost_per_item": Usage(None, unknown=why)}
     return found | {"cost_per_item": Usage(round(math.fsum(filter(None, paid)) / len(answered), 12))}
+
+
+def _logged(tables: StagedTables) -> dict[str, Usage]:
+    """Return the latencies that the dataset's own rows give, weighted as the sample is."""
+    found = dict.fromkeys(USAGE_LIMITS, Usage(None, unknown="the suite calls no system."))
+    with tables.connect("items", "answers") as connection:
+        items = rows(connection, "select latency, weight from items left join answers using (item_id)")
+    if not (timed := [item for item in items if item["latency"] is not None]):
+        return found
+
+    def quantile(among: list[Row], share: float) -> float:
+        seconds = [_NEVER if item["latency"] is None else item["latency"] for item in among]
+        if len({item["weight"] for item in among}) == 1:
+            return float(np.quantile(seconds, share))
+        return float(
+            np.quantile(seconds, share, weights=[item["weight"] for item in among], method="inverted_cdf")
+        )
+
+    # A row without a latency may be a request that never ended.
+    return found | {
+        name: Usage(quantile(timed, share), quantile(items, share)) for name, share in _SHARES.items()
+    }
 
 
 def _calls(run: Run) -> tuple[dict[tuple[str, str | None], float | None], dict[str | None, float]]:

@@ -2,12 +2,12 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from ragtide.errors import nearest
 from ragtide.suite.continuous import Gate, Notify, Schedule
 from ragtide.suite.dimensions import Dimensions, PythonMetric
 from ragtide.suite.literals import hidden
+from ragtide.suite.reading import Columns, Read
 from ragtide.suite.settings import (
     OPERATIONAL,
     Dask,
@@ -22,26 +22,14 @@ from ragtide.suite.settings import (
 )
 from ragtide.suite.systems import AnyGenerator, AnyRetriever, BedrockRetriever, OwnGenerator, PythonGenerator
 
-ROW_FIELDS = (
-    "id",
-    "question",
-    "reference",
-    "answer",
-    "contexts",
-    "gold_ids",
-    "category",
-    "answerable",
-    "must_pass",
-    "conversation_id",
-)
-
 
 class Suite(Section):
     name: Annotated[str, Field(min_length=1)]
     dataset: Location
     store: Location
     metrics: Annotated[Names, Field(min_length=1), AfterValidator(lambda names: list(dict.fromkeys(names)))]
-    columns: dict[str, str] = Field(default_factory=dict)
+    read: Read = Read()
+    columns: Columns = Field(default_factory=dict)
     sample: Sample = Sample()
     retriever: AnyRetriever | None = None
     generator: AnyGenerator | None = None
@@ -96,13 +84,6 @@ class Suite(Section):
             raise ValueError('generator.api needs a [retriever] with kind = "bedrock" that is not managed.')
         return self
 
-    @field_validator("columns")
-    @classmethod
-    def _columns(cls, columns: dict[str, str]) -> dict[str, str]:
-        if unknown := [key for key in columns if key not in ROW_FIELDS]:
-            raise ValueError(f'unknown key "{unknown[0]}". {nearest(unknown[0], ROW_FIELDS)}')
-        return columns
-
     def public_settings(self) -> dict[str, Any]:
         """Return the settings as they are stored and shown."""
         return hidden(self.model_dump(mode="json"))
@@ -123,5 +104,7 @@ class Suite(Section):
         ignored = dict.fromkeys(
             ("store", "dataset", "prices", "budget", "note", "gate", "schedule", "dask"), True
         )
+        # A run that was stopped before there was a [read] keeps its fingerprint.
+        ignored |= {"read": True} if self.read == Read() else {}
         exclude: dict[str, Any] = {**ignored, **endpoints, "dimensions": dimensions}
         return self.model_dump(mode="json", exclude=exclude)

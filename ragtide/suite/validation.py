@@ -115,7 +115,7 @@ def gate_problems(suite: Suite, metrics: list[AnyMetric]) -> Iterator[str]:
 def _usage_problems(suite: Suite, key: str, name: str) -> Iterator[str]:
     if key != "max":
         yield f'gate.{key}: "{name}" takes only an upper limit. Put it in gate.max.'
-    elif not (suite.retriever or suite.generator):
+    elif name == "cost_per_item" and not (suite.retriever or suite.generator):
         yield f'gate.max: "{name}" measures the system, and the suite calls none. Add one, or drop the limit.'
     elif name == "cost_per_item":
         where, own = "gate.max.cost_per_item", own_systems(suite)

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from ragtide.calls.retries import Pool, run_async
 from ragtide.datasets.documents.folder import Folder
+from ragtide.datasets.files import matching
 from ragtide.errors import CallFailed, Stopped
 from ragtide.records import KbState
 from ragtide.suite.continuous import Schedule
@@ -15,7 +16,8 @@ from ragtide.suite.systems import BedrockRetriever, FolderRetriever
 def folder_of(suite: Suite) -> Folder | None:
     if not isinstance(suite.retriever, FolderRetriever):
         return None
-    return Folder(suite.retriever.path, without=(suite.dataset, suite.store))
+    own = [*matching(suite.dataset, suite.read).values(), *filter(None, [suite.read.qrels])]
+    return Folder(suite.retriever.path, without=(*own, suite.store))
 
 
 def observe(suite: Suite) -> KbState | None:

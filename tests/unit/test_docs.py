@@ -10,8 +10,10 @@ from ragtide.metrics.registry import METRICS
 from ragtide.metrics.stats import gate as verdict
 from ragtide.run import resuming
 from ragtide.suite import continuous, dimensions, settings, suite, systems
+from ragtide.suite.reading import Read
 
 PAGES = {
+    "datasets.md": (Read,),
     "suite.md": [
         suite.Suite,
         settings.Sample,

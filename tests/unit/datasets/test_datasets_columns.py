@@ -3,8 +3,8 @@
 import json
 
 import pytest
+from support.reading import rows_of
 
-from ragtide.datasets.dataset import Dataset
 from ragtide.datasets.headers import meaning
 from ragtide.errors import BadInput
 
@@ -12,10 +12,7 @@ from ragtide.errors import BadInput
 @pytest.fixture
 def read(project):
     def rows(content, name="q.jsonl", **columns):
-        dataset = Dataset(project.file(name, content), columns)
-        found = [row for _, row in dataset.rows()]
-        dataset.problems.raise_any()
-        return found
+        return rows_of(project.file(name, content), columns)
 
     return rows
 

@@ -12,9 +12,9 @@ import polars as pl
 import pytest
 import xlsxwriter
 from support.paths import DOCS
+from support.reading import rows_of
 
 from ragtide.datasets import limits
-from ragtide.datasets.dataset import Dataset
 from ragtide.errors import BadInput
 from ragtide.language.encoding import TextFile
 from ragtide.records import Context
@@ -59,10 +59,7 @@ def parquet(columns):
 @pytest.fixture
 def read(project):
     def rows(name, content, **options):
-        dataset = Dataset(project.file(name, content), {}, **options)
-        found = [row for _, row in dataset.rows()]
-        dataset.problems.raise_any()
-        return found
+        return rows_of(project.file(name, content), **options)
 
     return rows
 
@@ -159,7 +156,6 @@ def test_a_column_that_is_empty_throughout_is_missing(read):
         ("q.json", json.dumps({"dev": ROWS, "test": ROWS}), "under dev and test"),
         ("q.json", '{"question": ["A", "B"], "reference": ["a"]}', '"reference" has 1'),
         ("q.json", "[" * 101 + "]" * 101, "more than 100 levels"),
-        ("q.xlsx", workbook(dev=TABLE, test=TABLE), 'the sheets "dev", "test"'),
         ("q.xlsx", workbook(data=[[], ["question", "id"], ["", "a"], ["Q", "b"]]), 'row 3: "question"'),
         ("q.xlsx", workbook(lambda _, s: s.write("B2", "=NA()", None, "#N/A"), a=TABLE), "row 2: .* formula"),
         ("q.xlsx", workbook(lambda _, s: s.write("XFD1048576", "x"), data=TABLE), "50,000,000 cells"),
