@@ -53,12 +53,17 @@ def triggered(
     if context is None or context.flow_run is None:
         raise Stopped("This flow is for deployments. Call `evaluate` instead.")
     threading.Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
-    with notifying_of_errors(Path(suite)):
-        loaded = load_suite(Path(suite), store=store)
-        signal, work = Signal(loaded, context.flow_run), Store(loaded.store).make_work()
+    return run_if_needed(Path(suite), store, context.flow_run)
+
+
+def run_if_needed(path: Path, store: str | None, flow_run: FlowRun) -> Summary | None:
+    """Read the suite afresh and evaluate it, unless another run does this flow run's job."""
+    with notifying_of_errors(path):
+        loaded = load_suite(path, store=store)
+        signal, work = Signal(loaded, flow_run), Store(loaded.store).make_work()
         if not (reason := signal.skip_reason()):
             with FileLock(work / f"{digest(loaded.name)[:16]}.lock"):
                 if not (reason := signal.skip_reason(wait_until_still(loaded, signal))):
-                    return run_suite(RunRequest(loaded, Path(suite).resolve(), signal.trigger()))
+                    return run_suite(RunRequest(loaded, path.resolve(), signal.trigger()))
     get_run_logger().info("No run is needed: %s.", reason)
     return None

@@ -26,6 +26,10 @@ class DamagedRun(BadInput):
     """A run that was asked for by its id cannot be read whole."""
 
 
+class EmptyWindow(BadInput):
+    """A log has no row as recent as `read.since` asks. A later run may find some."""
+
+
 class Stopped(RagtideError):
     """The run cannot go on, as with a refused key. What was finished stays in the journal."""
 

@@ -10,7 +10,7 @@ from ragtide.datasets.dataset import Dataset, Part
 from ragtide.datasets.headers import meaning
 from ragtide.datasets.source import is_filled
 from ragtide.datasets.times import readings
-from ragtide.errors import BadInput
+from ragtide.errors import BadInput, EmptyWindow
 
 _SPELLING = "Write it as 2025-03-01T09:30:00Z."
 
@@ -81,7 +81,7 @@ def timed(dataset: Dataset, start: datetime | None) -> pl.DataFrame | None:
         )
     if start and not found["is_recent"].any():
         last = found.select(pl.col("time").max().dt.strftime("%Y-%m-%d %H:%M")).item()
-        raise BadInput(
+        raise EmptyWindow(
             f"{dataset.path}: no row is from {start:%Y-%m-%d %H:%M} UTC or later; the last is from {last}. "
             "Widen read.since, or see why the log has stopped."
         )

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from prefect.settings import get_current_settings
 from prefect.states import Scheduled
 from prefect.types.entrypoint import EntrypointType
 
-from ragtide.errors import BadInput, printable
+from ragtide.errors import BadInput, EmptyWindow, printable
 from ragtide.history.baselines import find_baselines
 from ragtide.history.store import Store
 from ragtide.progress import notice
@@ -55,6 +56,7 @@ def serve(
     """Deploy `flow` for each suite, until Ctrl-C or SIGTERM. `check` raises for a suite that cannot run."""
     if len({suite.name for suite in suites.values()}) < len(suites):
         raise BadInput("Two of these suites have one name. Give each its own `name`.")
+    check = partial(_check_unless_quiet, check)
     deployments = [_deployment(path, suite, flow, check) for path, suite in suites.items()]
     stores = [Store(root) for root in dict.fromkeys(suite.store for suite in suites.values())]
     with ExitStack() as stack:
@@ -93,6 +95,14 @@ def serve(
         sys.stdout.flush()
         with suppress(KeyboardInterrupt):
             asyncio.run(runner.start())
+
+
+def _check_unless_quiet(check: Callable[[RunRequest], object], request: RunRequest) -> None:
+    """Check a suite. A log with no recent rows is no fault of the suite, and must not stop later runs."""
+    try:
+        check(request)
+    except EmptyWindow as error:
+        notice(f"{error} The suite is served all the same.")
 
 
 def _deployment(
