@@ -31,9 +31,16 @@ class Sampled(NamedTuple):
 @stage
 def sample(run: Run, dataset: DatasetIndex) -> Sampled:
     settings = run.suite.sample
-    firsts = dataset.index.with_columns(
-        turns=pl.len().over("conversation_id"), must_pass=pl.col("must_pass").any().over("conversation_id")
-    ).filter(turn=1)
+    later = (
+        dataset.index.filter(pl.col("turn") > 1)
+        .group_by("conversation_id")
+        .agg(turns=pl.col("turn").max(), required=pl.col("must_pass").any())
+    )
+    firsts = (
+        dataset.index.filter(turn=1)
+        .join(later, on="conversation_id", how="left", maintain_order="left")
+        .with_columns(pl.col("turns").fill_null(1), pl.col("must_pass") | pl.col("required").fill_null(False))
+    )
     by = settings.by
     if by is None:
         by = ["category"] if firsts["category"].is_not_null().any() else ["turns", "question_length"]

@@ -41,7 +41,12 @@ class Part(NamedTuple):
         return pl.DataFrame({new: frame[old] for old, new in names.items() if new is not None})
 
     def records(self, places: Sequence[int] | None = None) -> Iterator[Record]:
-        rows = self._arrow() if places is None else self._arrow().take(pa.array(places, pa.int64()))
+        rows = self._arrow()
+        if places is not None:
+            # Slices of the mapped file copy nothing, where `take` would read it all.
+            is_sparse = len(places) < rows.num_rows // 10
+            pieces = [rows.slice(0, 0), *(rows.slice(place, 1) for place in places if is_sparse)]
+            rows = pa.concat_tables(pieces) if is_sparse else rows.take(pa.array(places, pa.int64()))
         return (record_of(cells, self.table) for cells in rows.to_pylist())
 
     def _arrow(self) -> pa.Table:
@@ -131,7 +136,12 @@ class Dataset:
     def _write(self, frame: pl.DataFrame) -> Path:
         handle, name = mkstemp(".arrow", dir=self.scratch)
         with os.fdopen(handle, "wb") as file:
-            frame.write_ipc(file, compression="uncompressed", compat_level=pl.CompatLevel.oldest())
+            frame.write_ipc(
+                file,
+                compression="uncompressed",
+                record_batch_size=frame.height or None,
+                compat_level=pl.CompatLevel.oldest(),
+            )
         return Path(name)
 
     def advised(self, error: BadInput, wrong: str | None = None) -> BadInput:

@@ -94,12 +94,17 @@ def build_index(
     entries.clear()
     index = _identified(dataset, _in_turn(dataset, index, window))
     dataset.raise_problems()
-    recent = index.filter("is_recent").with_columns(
-        turn=pl.int_range(1, pl.len() + 1).over("conversation_id")
+    older, recent = index.filter(~pl.col("is_recent")), index.filter("is_recent").drop("is_recent")
+    # Grouping a million rows takes far more memory than seeing that there is nothing to group.
+    turn = pl.int_range(1, pl.len() + 1).over("conversation_id")
+    recent = recent.with_columns(
+        turn=pl.lit(1, pl.Int64) if _are_distinct(recent["conversation_id"]) else turn
     )
-    return DatasetIndex(
-        recent, dataset, {tag.casefold() for tag in found_tags}, index.filter(~pl.col("is_recent"))
-    )
+    return DatasetIndex(recent, dataset, {tag.casefold() for tag in found_tags}, older)
+
+
+def _are_distinct(texts: pl.Series) -> bool:
+    return texts.hash().sort().n_unique() == len(texts)
 
 
 def _entries(
@@ -121,7 +126,7 @@ def _entries(
         (pl.lit(False) if is_unusual else dataset.fields.sound(frame.schema)).alias(LINE)
     )[LINE]
     places = pl.int_range(frame.height, eager=True)
-    is_kept = places >= 0 if kept is None else places.is_in(kept["place"].implode())
+    is_kept = places >= 0 if kept is None else places.is_in(kept["place"].cast(pl.Int64).implode())
 
     def text(*columns: str | None) -> pl.Expr:
         given = (frame[name] for name in columns if name and frame.schema.get(name) == pl.String)
@@ -178,7 +183,8 @@ def _condensed(entries: pl.DataFrame, by: list[str] | None) -> pl.DataFrame:
     hashed = pl.when(is_hashed).then("question")
     # Going through Arrow copies the texts, which would otherwise keep the whole frame in memory.
     entries = entries.with_columns(words=words, question=hashed)
-    return pl.DataFrame(entries.to_arrow(compat_level=pl.CompatLevel.oldest()))
+    small = entries.cast(dict.fromkeys(("line", "place", "step", "part", "size"), pl.Int32))
+    return pl.DataFrame(small.to_arrow(compat_level=pl.CompatLevel.oldest()))
 
 
 def _apart(dataset: Dataset, index: pl.DataFrame, has_times: bool) -> pl.DataFrame:
@@ -254,7 +260,7 @@ def _identified(dataset: Dataset, index: pl.DataFrame) -> pl.DataFrame:
         )
     if dataset.qrels and not index["id"].is_in(list(dataset.qrels)).any():
         raise BadInput(f"{dataset.read.qrels}: it names none of the ids in {dataset.path}. Check both files.")
-    repeats = index.filter(pl.col("item_id").is_duplicated()).select(
+    repeats = index.filter(not _are_distinct(index["item_id"]) and pl.col("item_id").is_duplicated()).select(
         "part", "line", "item_id", first=pl.col("line").first().over("item_id")
     )
     for part, line, item_id, first in repeats.filter(~pl.col("item_id").is_first_distinct()).iter_rows():
@@ -264,6 +270,7 @@ def _identified(dataset: Dataset, index: pl.DataFrame) -> pl.DataFrame:
         )
     # The turns of one record are a conversation, which is named after the last of them.
     last = pl.when(pl.col("step").shift(-1, fill_value=0) == 0).then("item_id").backward_fill()
+    last = last if index["step"].max() else pl.col("item_id")
     # A lone item "7" must not join the conversation that the user called "7".
     taken = last.is_in(pl.col("conversation_id").drop_nulls().implode())
     own = pl.when(taken).then("item:" + last).otherwise(last)

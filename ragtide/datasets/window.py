@@ -52,8 +52,8 @@ def timed(dataset: Dataset, start: datetime | None) -> pl.DataFrame | None:
     rows = pl.concat(
         frame.select(
             line=pl.first(),
-            part=pl.lit(number, pl.Int64),
-            place=pl.int_range(pl.len()),
+            part=pl.lit(number, pl.Int32),
+            place=pl.int_range(pl.len(), dtype=pl.Int32),
             text=cells_of(dataset, part, frame, columns),
             group=cells_of(dataset, part, frame, groups).str.strip_chars().replace("", None),
         )

@@ -72,7 +72,8 @@ class TextFile:
         try:
             for block in byte_blocks(self._path):
                 text = decoder.decode(block)
-                if is_first and "\0" in text[:1000].rstrip("\0"):
+                # UTF-16 without its mark has a zero byte in every line, where a stray one is harmless.
+                if is_first and text.rstrip("\0").count("\0") > max(1, text.count("\n") - 2):
                     raise Undecodable(f"{self._path}, line 1: this is not {self.encoding} text.", "utf-16-le")
                 yield text.removeprefix("\ufeff") if is_first else text
                 is_first = False

@@ -68,13 +68,20 @@ def _frames(
         data = data[: len(data) - len(text[end:].encode())]
         schema = {str(place): pl.String for place in range(width)}
         frame = pl.read_csv(data, has_header=False, separator=separator, schema=schema).fill_null("")
-        spans = frame.select(
-            pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)) + 1
-        ).to_series()
+        spans = pl.repeat(1, frame.height, eager=True)
+        if data.count(b"\n") > frame.height:
+            spans += frame.select(
+                pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
+            ).to_series()
         frame = frame.select(
             (spans.cum_sum() - spans).cast(pl.Int64).alias(LINE) + number, pl.all().str.strip_chars()
         )
-        yield frame.filter(pl.any_horizontal(pl.col(str(at)) != name for at, name in enumerate(header.cells)))
+        # Files that were joined repeat their header.
+        if (frame["0"] == header.cells[0]).any():
+            frame = frame.filter(
+                pl.any_horizontal(pl.col(str(at)) != name for at, name in enumerate(header.cells))
+            )
+        yield frame
         number, text = number + int(spans.sum()), text[end:] + ahead.pop(0)
         ahead += islice(blocks, 1)
     rows = body(file, _rows(chain([text], ahead, blocks), number, separator, problems), header)
