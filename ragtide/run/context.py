@@ -82,7 +82,7 @@ def open_run(request: RunRequest, metrics: list[AnyMetric] | None = None) -> Ite
     metrics = metrics or check_settings(suite)
     dataset_hash, kb_state = hash_of(suite.dataset, suite.read), observe(suite)
     state = _state(request, suite, dataset_hash, kb_state)
-    wanted = Wanted(state, request.resume, cache(partial(unchanged_since, suite)))
+    wanted = Wanted(state, request.resume, cache(partial(unchanged_since, suite)), suite.read.window_moves)
     recover(store := Store(suite.store))
     with (dry_run_attempt if request.dry else begin)(store, wanted) as attempt:
         for caution in cautions(suite, metrics):

@@ -16,6 +16,7 @@ class Wanted:
     resume: bool = False
     unchanged_since: Callable[[datetime], bool] = lambda _: True
     """This asks a remote knowledge base whether it has been unchanged since the given time."""
+    window_moves: bool = False
 
 
 class Candidate(NamedTuple):
@@ -72,6 +73,12 @@ RULES = (
         lambda new, old: old.committed and not old.needs_retry and new.state.gate != old.state.gate,
     ),
     Rule("`--resume` is given.", True, lambda new, _: new.resume),
+    Rule(
+        "`read.since` is a span, and the run is not for a cron time or a sync.",
+        False,
+        lambda new, _: new.window_moves and not new.state.keyed,
+        "the window of read.since has moved",
+    ),
     Rule(
         "It began over 24 hours ago. A retry counts from the run whose answers it kept.",
         False,

@@ -3,7 +3,7 @@
 import secrets
 import time
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
 from prefect.client.orchestration import get_client
@@ -16,7 +16,6 @@ from ragtide.history.baselines import find_baselines
 from ragtide.history.store import Store, rows
 from ragtide.records import KbState, digest
 from ragtide.run.request import Trigger
-from ragtide.suite.reading import window_start
 from ragtide.suite.suite import Suite
 from ragtide.systems.kb_state import Debouncer, observe, poll_seconds, settle_seconds
 
@@ -53,7 +52,7 @@ class Signal:
             return Trigger("schedule", self._run_id)
         if self.sync is None:
             # A run with an id continues no other, whose window of the logs would be an older one.
-            own_id = secrets.token_hex(6) if _window_moves(self._suite) else None
+            own_id = secrets.token_hex(6) if self._suite.read.window_moves else None
             return Trigger("start" if self.first else "manual", own_id)
         version = self.sync.get("version")
         synced = Trigger("sync", self._run_id, None if version is None else str(version))
@@ -109,11 +108,6 @@ class Signal:
         with self._store.connect(["runs"]) as connection:
             # A signal whose run began before this one came is a repeat that Prefect no longer remembers.
             return bool(later - {row["run_id"] for row in rows(connection, _BEGUN_BEFORE, mine)})
-
-
-def _window_moves(suite: Suite) -> bool:
-    since, now = suite.read.since, datetime.now(UTC)
-    return since is not None and window_start(since, now) != window_start(since, now + timedelta(days=1))
 
 
 def wait_until_still(suite: Suite, signal: Signal) -> KbState | None:

@@ -31,6 +31,7 @@ ROW_FIELDS = (
     "input_tokens",
     "output_tokens",
 )
+_SPAN = re.compile(r"(\d+(?:\.\d+)?) ?([mhdw])")
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
@@ -58,7 +59,7 @@ def _encoding(name: str) -> str:
 
 def window_start(since: str, now: datetime) -> datetime:
     """Return the moment that a span or a date stands for. A date without a zone is in UTC."""
-    if span := re.fullmatch(r"(\d+(?:\.\d+)?) ?([mhdw])", since):
+    if span := _SPAN.fullmatch(since):
         return now - timedelta(**{_UNITS[span[2]]: float(span[1])})
     moment = datetime.fromisoformat(since)
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
@@ -85,3 +86,8 @@ class Read(Section):
     drop: Names = Field(default_factory=list)
     since: Annotated[str, BeforeValidator(_since)] | None = None
     qrels: Location | None = None
+
+    @property
+    def window_moves(self) -> bool:
+        """Return whether `since` is a span, so that the same files give other rows as time passes."""
+        return bool(self.since and _SPAN.fullmatch(self.since))

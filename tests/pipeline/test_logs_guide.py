@@ -11,6 +11,7 @@ from prefect.client.schemas.objects import FlowRun
 from support.paths import DOCS
 from support.stand_in import error
 
+import ragtide
 from ragtide.errors import EmptyWindow, Stopped
 from ragtide.flows.evaluate import dry_run
 from ragtide.flows.triggered import run_if_needed, triggered
@@ -44,11 +45,14 @@ class Nights:
         )
         self.project.file(f"logs/{day}.jsonl.gz", gzip.compress("\n".join(map(json.dumps, rows)).encode()))
 
-    def run(self, day, **parameters):
+    def set_clock(self, day):
         now = START + timedelta(day)
         clock = type("Clock", (), {"now": staticmethod(lambda _: now)})
         self.monkeypatch.setattr("ragtide.history.state.datetime", clock)
-        due = {"expected_start_time": now, "auto_scheduled": not parameters}
+        return now
+
+    def run(self, day, **parameters):
+        due = {"expected_start_time": self.set_clock(day), "auto_scheduled": not parameters}
         return run_if_needed(self.suite, None, FlowRun(flow_id=uuid4(), parameters=parameters, **due))
 
     def notified(self):
@@ -88,6 +92,29 @@ def test_a_stopped_run_does_not_stand_in_for_a_later_window(nights, server, para
     server.script = script
     with pytest.raises(EmptyWindow):
         nights.run(1.9, **parameters)
+
+
+@pytest.mark.parametrize("resume", [False, True])
+def test_a_plain_run_takes_a_stopped_runs_verdicts_but_not_its_window(nights, server, resume):
+    nights.log(0.5, 4)
+    script, given = server.script, []
+
+    def stops(request):
+        given.extend([request.text] * bool(request.schema))
+        return error(401) if len(given) > 3 else script(request)
+
+    def run(day, **options):
+        nights.set_clock(day)
+        return ragtide.evaluate.fn(nights.suite, {"judge.max_concurrency": 1}, **options)
+
+    server.script = stops
+    with pytest.raises(Stopped):
+        run(1)
+    server.script, before = script, len(server.requests)
+    with pytest.raises(EmptyWindow):
+        run(1.9)
+    assert run(1.9 if resume else 1.1, resume=resume)["items"] == 4
+    assert sum(bool(request.schema) for request in server.requests[before:]) == 8 - 3
 
 
 def test_serve_starts_on_a_day_without_rows(nights, monkeypatch, capsys):
