@@ -51,6 +51,23 @@ def search(path: str, value: object) -> Any:
         return None
 
 
+def roots(path: str) -> list[str]:
+    """Return the columns that a JMESPath reads, which are none if it is no path."""
+
+    def fields(node: Any) -> list[str]:
+        if node["type"] == "field":
+            return [node["value"]]
+        # In these, all that follows the first step reads that step's result.
+        is_chain = node["type"].endswith(("subexpression", "index_expression", "projection", "pipe"))
+        steps = [] if node["type"] == "expref" else node["children"][: 1 if is_chain else None]
+        return [name for step in steps for name in fields(step)]
+
+    try:
+        return fields(jmespath.compile(path).parsed)
+    except JMESPathError:
+        return []
+
+
 def path_to(keys: Iterable[str]) -> str:
     steps = (
         key

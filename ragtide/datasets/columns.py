@@ -1,10 +1,9 @@
 """Which column is which field. Where a guess could change a score, the user is asked."""
 
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from ragtide.datasets.advice import choose, quoted
+from ragtide.datasets.advice import choose, quoted, roots
 from ragtide.datasets.headers import EITHER, meaning, parts, plain, weak_rank
 from ragtide.errors import BadInput
 from ragtide.files import PathLike
@@ -27,8 +26,8 @@ class Reading:
     tags: list[str]
     pipe_separated: set[str]
     """These are deepeval's columns, whose lists are joined by a vertical bar."""
-    paths: list[str]
-    """These columns are no names but JMESPaths."""
+    paths: dict[str, list[str]]
+    """This maps each JMESPath in `fields` to the columns that it reads."""
 
     @property
     def renamed(self) -> bool:
@@ -52,9 +51,8 @@ def read_columns(
     """
     names = list(dict.fromkeys(name for shape in column_sets for name in shape))
     found = {field: named(names, column) or [column] for field, column in columns.items()}
-    paths = [group[0] for group in found.values() if group[0] not in names]
-    taken = {name for group in found.values() for name in group}
-    taken.update(name for column in paths for name in roots(column, names))
+    paths = {first: roots(first) for first, *_ in found.values() if first not in names}
+    taken = {name for group in (*found.values(), *paths.values()) for name in group}
     plains = set(map(plain, names))
     deepeval = "retrievalcontext" in plains or len(plains & _DEEPEVAL) > 1 or plains == {"input", "context"}
     for name in names:
@@ -83,6 +81,7 @@ def read_columns(
         (name, field) for field, group in found.items() for name in _chosen(path, field, group, column_sets)
     ]
     read = {name for name, field in pairs if name not in weak and field not in ALSO_TAGS}
+    read.update(*paths.values())
     return Reading(
         sorted(pairs, key=lambda pair: [*names, *paths].index(pair[0])),
         [name for name in names if name not in read],
@@ -98,11 +97,6 @@ def named(names: Collection[str], column: str) -> list[str]:
         or [name for name in names if plain(name) == plain(column)]
         or [name for name in names if parts(name)[0] == plain(column)]
     )
-
-
-def roots(path: str, names: Collection[str]) -> list[str]:
-    """Return the columns that a JMESPath may read."""
-    return [name for name in names if re.search(rf"(?<![\w.]){re.escape(name)}(?!\w)", path)]
 
 
 def _check_lone(

@@ -77,7 +77,7 @@ class Dataset:
         shapes = [shape for table in self.tables for shape in table.column_sets]
         self.names = list(dict.fromkeys(name for shape in shapes for name in shape))
         limits.check_limit(path, len(self.names), limits.COLUMNS, "columns")
-        reading = Reading([], [], set(), [])
+        reading = Reading([], [], set(), {})
         if plain_shapes := dict.fromkeys(shape for shape in shapes if "conversationTurns" not in shape):
             try:
                 reading = read_columns(path, plain_shapes, columns, lone_answer)
@@ -126,6 +126,7 @@ class Dataset:
                 self.tables.append(table)
             for remark in dict.fromkeys(file.remarks):
                 remarks.setdefault(remark, []).append(name)
+        _keep_empty_cells(self.tables)
         if self.path not in files.values():
             self.remarks.append(f"read {len(files):,} file{'s' * (len(files) > 1)}")
         self.remarks += [f"not read: {listed(others)}"] * bool(others)
@@ -150,6 +151,20 @@ class Dataset:
         if "conversationTurns" in self.names:
             return error
         return Sample(self.path, self.names, list(records), self.columns, self.read).advised(error, wrong)
+
+
+def _keep_empty_cells(found: list[Table]) -> None:
+    """Count a column as missing only if no file or sheet fills it, or a day without answers is not scored."""
+    filled = {
+        name
+        for table in found
+        for shape in table.column_sets
+        for name in shape
+        if table.renamed.get(name, name)
+    }
+    for table in found:
+        restored = filled - set(table.renamed.values())
+        table.renamed = {old: new for old, new in table.renamed.items() if new or old not in restored}
 
 
 def _joined(path: PathLike, frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

@@ -10,7 +10,7 @@ from ragtide.datasets import cells
 from ragtide.datasets.advice import search
 from ragtide.datasets.bedrock import conversation_rows, model_response
 from ragtide.datasets.chat import read_chat, read_history
-from ragtide.datasets.columns import Reading, roots
+from ragtide.datasets.columns import Reading
 from ragtide.datasets.headers import plain
 from ragtide.datasets.rows import TRUTH, DatasetRow, name, plain_row, truth
 from ragtide.datasets.source import FAILED_FORMULA, Record
@@ -47,8 +47,8 @@ class Fields:
         qrels: Mapping[str, Mapping[str, str]],
     ) -> None:
         self.reading, self._columns, self._is_source, self._qrels = reading, columns, is_source, qrels
-        self._read = {column for column, _ in reading.fields} - set(reading.tags)
-        self._roots = {path: roots(path, reading.tags + list(self._read)) for path in reading.paths}
+        self._roots = reading.paths
+        self._read = set(dict(reading.fields)).union(*self._roots.values()) - set(reading.tags)
 
     def columns_of(self, field: str) -> list[str]:
         return [column for column, meant in self.reading.fields if meant == field]

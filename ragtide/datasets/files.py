@@ -31,7 +31,7 @@ def matching(dataset: PathLike, read: Read) -> dict[str, PathLike]:
         name: path
         for name, (path, _) in files_under(base).items()
         # Such names are those of hidden files, of Spark's markers and of Excel's locks.
-        if wanted.match(name) and not re.search(r"(?:^|/)(?:\.|~\$|_[^/]*$)", name) and path != read.qrels
+        if wanted.match(name) and not re.search(r"(?:^|/)(?:\.|~\$|_[^/.]*$)", name) and path != read.qrels
     }
 
 
@@ -40,11 +40,7 @@ def dataset_files(dataset: PathLike, read: Read) -> tuple[dict[str, PathLike], l
     found = matching(dataset, read)
     others = []
     if dataset not in found.values() and not glob.has_magic(dataset.name):
-        others = [
-            name
-            for name in found
-            if not _format(name) and not re.search(r"(?:^|/)[^.]*(?:\.gz)?$|\.log\b", name)
-        ]
+        others = [name for name in found if _suffix(name) not in (*FORMATS.names(), "log", "")]
     if len(others) == len(found):
         raise BadInput(f"{dataset}: there is no dataset file here. Check the path.")
     return {name: found[name] for name in sorted(found.keys() - others)}, others
@@ -58,17 +54,16 @@ def hash_of(dataset: PathLike, read: Read) -> str:
     return digest(hashes, read.qrels and file_hash(read.qrels))
 
 
-def _format(name: str) -> str | None:
-    """Return the last suffix that names a format, as in "app.jsonl.2.gz"."""
-    known = FORMATS.names()
-    return next((suffix for suffix in Path(name).name.lower().split(".")[:0:-1] if suffix in known), None)
+def _suffix(name: str) -> str:
+    """Return the last suffix that is not gzip's, a number or a date, such as "jsonl" in "app.jsonl.2.gz"."""
+    return str(["", *re.findall(r"\.(?!gz\b|gzip\b)([a-z]+)", Path(name).name.lower())][-1])
 
 
 def tables(file: File) -> Iterator[Table]:
     """Yield the file's tables. Use up each one's frames before asking for the next."""
     with io_errors(file.path):
         limits.check_limit(file.path, file.path.stat().st_size, limits.BYTES, "bytes")
-    if not (suffix := _format(file.path.name)):
+    if (suffix := _suffix(file.path.name)) not in FORMATS.names():
         is_braced = next(filter(None, map(str.strip, file.blocks())), "").startswith(("{", "["))
         suffix = "jsonl" if is_braced else "csv"
     reader = FORMATS.get(suffix)
@@ -77,7 +72,8 @@ def tables(file: File) -> Iterator[Table]:
 
 def with_encoding(error: Undecodable) -> BadInput:
     what = str(error).removesuffix(" Save it as UTF-8.")
-    return choose(f"{what} Mend that line, or set read.encoding", {"read.encoding": error.likely})
+    choices = [{"read.encoding": error.likely}] if error.likely else []
+    return choose(f"{what} Mend that line, or set read.encoding", *choices)
 
 
 def record_of(cells: Mapping[str, object], table: Table) -> Record:

@@ -73,8 +73,8 @@ def body(file: File, rows: Iterable[Cells], header: Header) -> Iterator[Cells]:
         is_apart = row.after_gap or (is_apart and bool(held))
         is_total = _TOTAL.fullmatch(first) and rest and all(map(_FIGURE.fullmatch, rest))
         # A lone cell is a note only where every row has more, and a question may well stand alone.
-        is_note = not rest and fewest > 1 and (is_apart or _NOTE.match(first)) and first[-1] not in "?？"
-        if has_rows and (is_total or is_note):
+        is_note = not rest and fewest > 1 and (is_apart or _NOTE.match(first))
+        if has_rows and (is_total or is_note) and first[-1] not in "?？":
             held.append(row)
         else:
             yield from [*held, row]

@@ -1,6 +1,6 @@
 """What a log's `time` column decides: which rows are recent enough, and the order of the turns."""
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
@@ -70,6 +70,12 @@ def timed(dataset: Dataset, start: datetime | None) -> pl.DataFrame | None:
             is_lacking |= is_filled(record)
             if is_filled(record) and (start or "time" in dataset.columns):
                 part.table.problems.add(line, f'"{columns[0]}" is missing or is no date. {_SPELLING}')
+    # Such a row would be recent in every run. A day's grace allows for local times without a zone.
+    latest = datetime.now(UTC) + timedelta(days=1)
+    future = found.filter(bool(start), *(other["time"] > latest for other in outcomes))
+    for number, line, time in future.select("part", "line", "time").iter_rows():
+        what = f'"{columns[0]}" reads as {time:%Y-%m-%d}, which is in the future. {_SPELLING}'
+        dataset.parts[number].table.problems.add(line, what)
     dataset.raise_problems()
     if is_lacking:
         dataset.remarks.append(f'where "{columns[0]}" is missing or is no date, turns are in file order')
@@ -96,9 +102,10 @@ def timed(dataset: Dataset, start: datetime | None) -> pl.DataFrame | None:
 
 def _outcome(rows: pl.DataFrame, start: datetime | None) -> pl.DataFrame:
     time = pl.col("time")
-    # In a log that runs from new to old, so do the turns that share a second.
-    steps = rows.select(time.drop_nulls().diff().dt.total_microseconds().sign().alias("step"))["step"]
-    is_backwards = (steps == -1).any() and not (steps == 1).any()
+    # Where turns run from new to old, so do those that share a second. The order of whole conversations
+    # shows nothing, since each turn may carry the time at which its conversation began.
+    steps = rows.drop_nulls("group").select(time.dt.epoch("us").diff().over("group"))["time"]
+    is_backwards = (steps < 0).any() and not (steps > 0).any()
     position = pl.int_range(pl.len())
     rows = rows.with_columns(
         key=pl.when(time.is_null().any().over("group"))

@@ -20,7 +20,7 @@ _LINE_END = re.compile(r"\r{1,2}\n|\r")
 
 
 class Undecodable(BadInput):
-    """A file is not text in its encoding. `likely` is the encoding to try instead."""
+    """A file is not text in its encoding. `likely` is the encoding to try instead, if any."""
 
     def __init__(self, message: str, likely: str = "") -> None:
         super().__init__(message)
@@ -82,7 +82,8 @@ class TextFile:
             likely = {"cp950": "big5hkscs", "utf-8": _encoding(self._path)}.get(self.encoding, "utf-8")
             where = f"{self._path}, line {self._bad_line()}"
             raise Undecodable(
-                f"{where}: this is not {self.encoding} text. Save it as UTF-8.", likely
+                f"{where}: this is not {self.encoding} text. Save it as UTF-8.",
+                "" if likely == self.encoding else likely,
             ) from error
 
     def _bad_line(self) -> int:
@@ -109,7 +110,8 @@ def _encoding(path: PathLike) -> str:
     """Return the encoding that Firefox's detector finds in the whole file.
 
     The detector does not look for UTF-16. It calls all valid UTF-8 by that name, but is a hundred times
-    slower to say so than a decoder is.
+    slower to say so than a decoder is. It rules UTF-8 out at the first stray byte, and would garble every
+    other accent, so a file with no more stray bytes than UTF-8 characters is UTF-8 and fails to decode.
     """
     if (marked := json.detect_encoding(next(byte_blocks(path), b""))) != "utf-8":
         return marked.removesuffix("-sig")
@@ -117,9 +119,14 @@ def _encoding(path: PathLike) -> str:
         for _ in codecs.iterdecode(byte_blocks(path), "utf-8"):
             pass
         return "utf-8"
-    detector = EncodingDetector()
+    detector, sound, stray = EncodingDetector(), 0, 0
     for block in byte_blocks(path):
         detector.feed(block, last=False)
+        text = block.decode(errors="ignore")
+        sound += len(text) - len(text.encode("ascii", "ignore"))
+        stray += len(block) - len(text.encode())
+    if sound >= stray:
+        return "utf-8"
     detector.feed(b"", last=True)
     found = detector.guess(tld=None, allow_utf8=True)
     return _CODECS.get(found, found)

@@ -291,3 +291,12 @@ def test_documents_on_s3_are_read_without_the_datasets_of_a_glob(bucket):
     documents, skipped = Folder(bucket / "docs", without=[bucket / "docs/set*.csv"]).read()
     assert [(found.source, found.text) for found in documents] == [("fees.csv", "Plan: Basic; Fee: 5")]
     assert list(skipped) == ["a.pdf"]
+
+
+def test_qrels_among_the_documents_are_not_searched(project):
+    project.file("docs/fees.md", "The fee is five dollars.")
+    project.file("docs/gold.tsv", "query-id\tcorpus-id\tscore\nfee\tfees.md\t1\n")
+    sections = {"retriever": {"kind": "folder", "path": "docs"}, "read": {"qrels": "docs/gold.tsv"}}
+    project.write([{"id": "fee", "question": "Which query is the fee?"}], ["recall@5"], **sections).run()
+    assert project.scores("recall@5") == {"fee": 1}
+    assert project.sql("select distinct source from contexts") == [{"source": "fees.md"}]

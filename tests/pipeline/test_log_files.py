@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 import pytest
+from support.reading import rows_of
 
 from ragtide.datasets.times import readings
 from ragtide.errors import BadInput
@@ -49,6 +50,7 @@ def test_recent_rows_of_many_files_are_read_in_order_without_the_dropped_columns
     assert project.sql("select distinct latency, input_tokens from answers") == [
         {"latency": 1.5, "input_tokens": 12}
     ]
+    assert not {"input", "output"} & dict(items[0]["tags"]).keys()
     assert summary["verdict"] == "fail"
     assert project.holding('"plan": "pro"')
     assert not project.holding("private")
@@ -60,6 +62,7 @@ def test_a_window_needs_times_and_some_rows(project):
         ([row | {"seen": "2020-01-05"}], r'\[columns\]\ntime = "seen"'),
         ([row | {"time": "2020-01-05"}], "the last is from 2020-01-05"),
         ([row | {"time": "soon"}], 'line 1: "time" is missing or is no date'),
+        ([row | {"time": "2999-01-05"}], 'line 1: "time" reads as 2999-01-05, which is in the future'),
         ([row | {"time": "01/06/2021"}], "the day or the month could come first"),
     ]:
         with pytest.raises(BadInput, match=message):
@@ -82,3 +85,52 @@ def test_a_window_needs_times_and_some_rows(project):
 def test_usual_spellings_of_a_moment_are_read(text):
     (moments,) = readings(pl.Series([text, "9:30", None]))
     assert moments.to_list() == [datetime(2025, 3, 14, 9, 30, tzinfo=UTC), None, None]
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"meta": {"user.email": "private"}},
+        {"meta.user": {"email": "private"}},
+        {"meta.user.email.work": "private"},
+        {"meta": '{"user": {"email": "private", "pl'},
+        {"meta": [{"user": "{'email': 'private', 'seen': datetime(2020, 1, 1)}"}]},
+    ],
+)
+def test_a_nested_field_is_dropped_however_it_was_written(project, more):
+    usual = {"question": "A", "meta": {"user": {"email": "private", "plan": "pro"}}}
+    path = project.file("log.jsonl", [usual, {"question": "B", **more}])
+    rows = rows_of(path, read={"drop": ["meta.user.email"]})
+    assert "pro" in rows[0].tags["meta"] and "private" not in str(rows)
+    with pytest.raises(BadInput, match=r'as in "user.email".$'):
+        rows_of(path, read={"drop": ["address"]})
+
+
+def test_only_the_column_that_a_path_reads_is_no_tag(project):
+    row = {"said": [{"role": "user", "text": "Why?"}], "role": "admin", "user": "ann"}
+    (read,) = rows_of(project.file("log.jsonl", [row]), {"question": "said[?role=='user'].text | [0]"})
+    assert (read.question, read.tags) == ("Why?", {"role": "admin", "user": "ann"})
+
+
+@pytest.mark.parametrize(
+    ("turns", "expected"),
+    [("b1:9 b2:9 a1:5 a2:5", "b1 b2 a1 a2"), ("a3:6 a2:5 a1:5 b2:9 b1:9", "a1 a2 a3 b1 b2")],
+)
+def test_turns_that_share_a_time_are_reversed_only_if_other_turns_are(project, turns, expected):
+    lines = "".join(f"{turn[0]},2025-03-0{turn[-1]},{turn[:2]}\n" for turn in turns.split())
+    rows = rows_of(project.file("log.csv", "conversation_id,date,question\n" + lines))
+    assert [row.question for row in rows] == expected.split()
+
+
+def test_a_day_on_which_every_answer_was_empty_is_scored(project):
+    project.file("logs/1.csv", "id,question,reference,answer\n1,Who?,Ann,Ann\n")
+    project.file("logs/2.csv", "id,question,reference,answer\n2,Where?,Rome,\n")
+    project.write([], ["exact_match"]).run({"dataset": "logs"})
+    assert project.scores("exact_match") == {"1": 1, "2": 0}
+
+
+def test_a_folders_backups_are_not_read_and_its_rotated_files_are(project):
+    read = ["_a.jsonl", "b.jsonl.2.gz", "c.log-20250301", "d"]
+    for name in [*read, "b.jsonl.bak", "b.jsonl.bz2", "_SUCCESS"]:
+        project.file(f"logs/{name}", [{"question": name}])
+    assert [row.question for row in rows_of(project.folder / "logs")] == read

@@ -212,3 +212,17 @@ def test_an_encoding_is_named_and_a_bad_byte_stops_the_run_with_its_line(project
     assert "€20" in rows_of(path)[0].references[0]
     with pytest.raises(BadInput, match=re.compile(r"line 2: this is not utf-8.*read\.encoding.*cp950", re.S)):
         rows_of(path, read={"encoding": "utf-8"})
+
+
+@pytest.mark.parametrize("question", ["退貨期限多久？", "退货期限多久？", "Le café ?"])
+@pytest.mark.parametrize("count", [1, 30, 3000])
+@pytest.mark.parametrize("stray", [b"\xa0", b"\xe9"])
+def test_a_stray_byte_in_utf8_stops_with_its_line(project, question, count, stray):
+    path = project.file("q.csv", ("question\n" + f"{question}\n" * count).encode() + b"Why" + stray + b"?\n")
+    with pytest.raises(BadInput, match=rf"line {count + 2}: this is not utf-8 text.*read.encoding.$"):
+        rows_of(path)
+
+
+def test_a_last_question_is_not_taken_for_a_total(project):
+    path = project.file("q.csv", "question,reference\nWho?,Ann\nTotal cost?,$100\nTotal,2\n")
+    assert [row.question for row in rows_of(path)] == ["Who?", "Total cost?"]
