@@ -15,6 +15,7 @@ from support.paths import DOCS
 
 from ragtide.datasets.documents import archives
 from ragtide.datasets.documents.folder import Folder
+from ragtide.datasets.documents.sheets import csv_text
 from ragtide.errors import BadInput
 from ragtide.language.sentences import sentences
 from ragtide.language.words import terms
@@ -300,3 +301,8 @@ def test_qrels_among_the_documents_are_not_searched(project):
     project.write([{"id": "fee", "question": "Which query is the fee?"}], ["recall@5"], **sections).run()
     assert project.scores("recall@5") == {"fee": 1}
     assert project.sql("select distinct source from contexts") == [{"source": "fees.md"}]
+
+
+def test_a_title_does_not_hide_a_csv_documents_separator(project):
+    path = project.file("fees.csv", "Prices\nPlan;Fee\nPro;9,5\n")
+    assert csv_text(path) == "Prices\n\nPlan: Pro; Fee: 9,5"

@@ -20,9 +20,15 @@ _CURRENCY = regex.compile(r"(?<!\[)\p{Sc}")
 
 
 def csv_text(path: Path) -> str:
-    text = read_text(path).removeprefix("\ufeff")
-    first = text.lstrip().partition("\n")[0]
-    delimiter = "\t" if path.suffix.lower() == ".tsv" else max(",;\t|", key=first.count)
+    text = read_text(path)
+    lines = text.strip().split("\n", 50)[:50]
+
+    def merit(separator: str) -> tuple[int, float]:
+        # A title above the header may have no separator.
+        share = sum(separator in line for line in lines) / len(lines)
+        return lines[0].count(separator), share if share > 0.5 else 0
+
+    delimiter = "\t" if path.suffix.lower() == ".tsv" else max(",;\t|", key=merit)
     csv.field_size_limit(2**31 - 1)
     rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
     return _table([dict(enumerate(row)) for row in rows])
