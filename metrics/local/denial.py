@@ -2,8 +2,7 @@
 
 import regex
 
-from ragtide.metrics.local.boilerplate import plain
-from ragtide.metrics.local.evidence import wording
+from ragtide.metrics.local.wording import plain, wording
 
 _NEGATION = regex.compile(
     r"\b(?:not(?! only| just)|no(?!\W)|no(?= \D)|never|cannot|neither|nor|none|nobody|nothing"
@@ -35,11 +34,7 @@ _REBUTTAL = regex.compile(
     r"|(?:这|那|说法|但|其实)并?(?:是错|不对|不正确|不是真|不属实|有误)|并非如此|其实不然"
 )
 _CORRECTION = regex.compile(r"\b(?:but|actually|in fact|however)\b|其实|实际上|但")
-_AFFIRMING = regex.compile(
-    r" (?:(?:means?|indicates?|shows?|signals?|tells? you|note|remember)(?: that)?"
-    r"|表 [示明]|代 表|意 味 着?|说 明)$"
-)
-_UNSURE = regex.compile(r" (?:if|when|whether|unless|may|might|could|would|can|如 果|若|可 能|是 否) ")
+_CONDITIONS = (" if", " unless", " whether", " 如 果", " 若")
 _CLAUSE_END = regex.compile(r"[;:!?。]|[,.](?!\d)")
 
 
@@ -47,16 +42,10 @@ def negated(text: str) -> bool:
     return bool(_NEGATION.search(plain(text)))
 
 
-def affirms(sentence: str, claim: str) -> bool:
-    """Return whether the sentence ends in the claim, word for word, as what something means or shows."""
-    before, found, after = wording(sentence).rpartition(wording(claim))
-    return bool(
-        found
-        and not after
-        and _AFFIRMING.search(before)
-        and not _UNSURE.search(before)
-        and not negated(before.replace(" t ", " not "))
-    )
+def supposes(text: str, span: str) -> bool:
+    """Return whether the text names the span only as a condition."""
+    before = wording(text).split(wording(span))[:-1]
+    return bool(before) and all(part.endswith(_CONDITIONS) for part in before)
 
 
 def denies(text: str, span: str) -> bool:

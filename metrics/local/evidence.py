@@ -1,83 +1,108 @@
-"""The sentences against which claims are checked, and the few of them that bear on one claim."""
+"""The statements against which claims are checked, and the few of them that bear on one claim."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from functools import cached_property
 
 import numpy as np
-import regex
 
-from ragtide.language.words import fold, terms
-from ragtide.metrics.local.claims import pieces
-from ragtide.metrics.local.meaning import vectors
-from ragtide.metrics.local.quantities import implied
-from ragtide.models.onnx.runtime import Floats
+from ragtide.metrics.local.meaning import closeness
+from ragtide.metrics.local.quantities import Mention, mentions
+from ragtide.metrics.local.statements import Statement, statements
+from ragtide.metrics.local.wording import share, wording, words
 
-_TOKEN = regex.compile(r"\p{Han}|(?:(?<!\w)-)?\d+(?:[.,]\d+)*|[^\W\d\p{Han}]+|[%$€£¥<>+#]")
-# Spreadsheets write the reference 12 as 12.0.
-_NO_FRACTION = regex.compile(r"(?<=(?<![\d.])\d+)\.0(?!\.?\d)")
-_PAIR = regex.compile(r"\p{Han}{2}")
 _MOST = 3
 _POSTINGS = 200
-
-
-def wording(text: str) -> str:
-    """Return the words alone, spaced so that a substring test matches only whole words."""
-    return f" {' '.join(_TOKEN.findall(_NO_FRACTION.sub('', fold(text))))} "
-
-
-def share(text: str, known: set[str], *, pairs: bool = True) -> float:
-    """Return the share of the text's terms that are known.
-
-    Pairs of Chinese characters also tell their order.
-    """
-    wanted = {term for term in terms(text) if pairs or not _PAIR.fullmatch(term)}
-    return len(wanted & known) / len(wanted) if wanted else 0.0
+_SHORT = 8
+_COMPARED = 4
+"""Only this many statements are embedded for a claim, unless it is a paraphrase of one among `_FEW`."""
+_FEW = 12
 
 
 class Evidence:
-    """Texts, indexed by sentence."""
+    """Statements, indexed by their words."""
 
-    def __init__(self, texts: Sequence[str]) -> None:
-        self.sentences = [piece for text in dict.fromkeys(texts) for piece in pieces(text)]
-        self._wordings = [wording(sentence) for sentence in self.sentences]
-        self.wordings = {words for words in self._wordings if words.strip()}
-        self.numbers = implied("\n".join(texts))
-        self._terms = [set(terms(sentence)) for sentence in self.sentences]
+    def __init__(self, found: Sequence[Statement], source: str = "") -> None:
+        self.statements = found
+        self.source = source or "\n".join(one.text for one in found)
+        self._words = [words(one.with_lead) for one in found]
         self._places: dict[str, list[int]] = defaultdict(list)
-        for place, found in enumerate(self._terms):
-            for term in found:
-                self._places[term].append(place)
-        self.terms = set(self._places)
+        for place, own in enumerate(self._words):
+            for word in own:
+                self._places[word].append(place)
+        self.words = set(self._places)
 
-    def by_words(self, claim: str) -> list[int]:
-        """Return up to three sentences, each adding the most of the claim's words that the others lack."""
-        wanted = set(terms(claim)) & self.terms
-        chosen: list[int] = []
-        while wanted and len(chosen) < _MOST:
-            # Words that are everywhere cannot single out a sentence, and would make the search quadratic.
-            hits = Counter(place for term in wanted for place in self._places[term][:_POSTINGS])
-            best = min(hits, key=lambda p: (-len(wanted & self._terms[p]), len(self._terms[p]), p))
-            chosen.append(best)
-            wanted -= self._terms[best]
-        return chosen
-
-    def by_meaning(self, claim: str) -> list[int]:
-        """Return the two sentences closest in meaning, the closest first."""
-        return list(np.argsort(-(self._vectors @ vectors([claim])[0]), kind="stable")[:2].tolist())
-
-    def naming(self, span: str) -> list[int]:
-        """Return the positions of the sentences that hold the span word for word."""
-        words = wording(span)
-        return [place for place, found in enumerate(self._wordings) if words in found]
-
-    def around(self, span: str) -> str:
-        """Return the sentences that hold the span, each with the next one, which may take it back."""
-        return self.text(place + step for place in self.naming(span) for step in (0, 1))
-
-    def text(self, places: Iterable[int]) -> str:
-        return " ".join(self.sentences[place] for place in sorted(set(places)) if place < len(self.sentences))
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> "Evidence":
+        texts = list(dict.fromkeys(texts))
+        return cls([one for text in texts for one in statements(text)], "\n".join(texts))
 
     @cached_property
-    def _vectors(self) -> Floats:
-        return vectors(self.sentences)
+    def wordings(self) -> set[str]:
+        return {wording(one.text) for one in self.statements} - {wording("")}
+
+    @cached_property
+    def wording(self) -> str:
+        return "".join(wording(one.text) for one in self.statements)
+
+    @cached_property
+    def mentions(self) -> list[Mention]:
+        return [mention for one in self.statements for mention in mentions(one, implied=True)]
+
+    def by_words(self, wanted: Set[str]) -> list[int]:
+        """Return up to three statements, each adding the most of the words that the others lack."""
+        wanted, chosen = wanted & self.words, list[int]()
+        while wanted and len(chosen) < _MOST:
+            chosen.append(self._ranked(wanted)[0])
+            wanted = wanted - self._words[chosen[-1]]
+        return chosen
+
+    def nearest(self, text: str, asked: Set[str] = frozenset()) -> tuple[int, float]:
+        """Return the statement that is closest in words and meaning, and its closeness in meaning."""
+        wanted = words(text)
+        shared = self._ranked(wanted & self.words)[:_COMPARED]
+        is_paraphrase = not shared or len(wanted & self._words[shared[0]]) < len(wanted) / 2
+        places = shared
+        if is_paraphrase and (len(self.statements) <= _FEW or len(shared) < _COMPARED):
+            places = list(range(len(self.statements)))
+        meanings = closeness(text, [self.statements[place].with_lead for place in places])
+        shares = np.array([len(wanted & self._words[place]) / (len(wanted) or 1) for place in places])
+        # An answer leaves much to the question, as in "It takes a week."
+        hints = np.array([share(asked, self._words[place]) for place in places])
+        best = int(np.argmax(meanings + shares + hints / 3))
+        return places[best], float(meanings[best])
+
+    def around(self, place: int, wanted: Set[str], asked: Set[str]) -> list[int]:
+        """Return the statement with up to two more that give the rest of these words, or its subject."""
+        # One Chinese character, or one word far from the statement, is shared by chance.
+        rest = {word for word in wanted - self._words[place] if len(word) > 1 or word.isdigit()}
+        more = [
+            other
+            for other in self.by_words(rest)
+            if abs(other - place) <= 2 or len(rest & self._words[other]) > 1
+        ]
+        on_question = [other for other in self.by_words(asked)[:1] if other != place]
+        fallback = on_question or [place - 1]
+        # A short claim often leaves its subject out.
+        count = min(2, len(more) + (len(wanted) < _SHORT)) or 1
+        return [place, *list(dict.fromkeys([*more, *fallback]))[:count]]
+
+    def naming(self, span: str) -> list[int]:
+        """Return the positions of the statements that hold the span word for word."""
+        return [place for place, one in enumerate(self.statements) if wording(span) in wording(one.text)]
+
+    def text(self, places: Iterable[int], headed: bool = False) -> str:
+        """Return these statements in their order, each lead-in once."""
+        chosen = [
+            self.statements[place] for place in sorted(set(places)) if 0 <= place < len(self.statements)
+        ]
+        parts = []
+        for one in chosen:
+            heading = one.text if one.kind == "heading" else one.heading * headed
+            parts += [heading and f"{heading}:", one.lead, one.text * (one.kind != "heading")]
+        return " ".join(dict.fromkeys(filter(None, parts)))
+
+    def _ranked(self, wanted: Set[str]) -> list[int]:
+        # Words that are everywhere cannot single out a statement, and would make the search quadratic.
+        hits = Counter(place for word in wanted for place in self._places[word][:_POSTINGS])
+        return sorted(hits, key=lambda p: (-len(wanted & self._words[p]), len(self._words[p]), p))

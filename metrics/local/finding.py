@@ -29,6 +29,11 @@ def log_odds(probability: float) -> float:
     return math.log(bounded / (1 - bounded))
 
 
+def scaled_odds(probability: float) -> float:
+    """Return the log odds on the scale of the other features, from about -2 to 2."""
+    return log_odds(probability) / 4
+
+
 def all_of(findings: Sequence[Finding], threshold: float) -> float:
     """Return a value that passes only if every finding does, and falls with the share that fails."""
     values = [finding.value(threshold) for finding in findings]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ragtide.language.words import simplified
-from ragtide.models.onnx.embedder import LocalEmbedder
+from ragtide.language.words import fold, simplified
+from ragtide.models.onnx.embedder import LocalEmbedder, model
 from ragtide.models.onnx.runtime import Floats
 
 _KEPT = 20_000
@@ -29,3 +29,17 @@ def closeness(text: str, others: Sequence[str]) -> Floats:
     """Return the cosine of `text` with each of the others."""
     found = vectors([text, *others])
     return np.asarray(found[1:] @ found[0])
+
+
+def unmatched(text: str, other: str) -> float:
+    """Return how far the text's words are from their closest in the other, from 0 to about 1.
+
+    Unlike shared words, this gives credit for a synonym or a translation.
+    """
+    own, theirs = (model().word_vectors(fold(each)) for each in (text, other))
+    if not (len(own) and len(theirs)):
+        return 1.0
+    lengths = np.linalg.norm(own, axis=1)
+    best = (own / lengths[:, None] @ (theirs / np.linalg.norm(theirs, axis=1, keepdims=True)).T).max(axis=1)
+    # The model has given short vectors to the words that say little.
+    return float(np.average(1 - best, weights=lengths**2))

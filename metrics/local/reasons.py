@@ -8,10 +8,6 @@ _REASONS = {
         "The answer declines or says that it has no information.",
         "回答拒絕作答，或表示沒有相關資訊。",
     ),
-    "objects": (
-        "The answer objects to the request, and so declines in part.",
-        "回答對請求提出異議，屬於部分拒答。",
-    ),
     "attempted": ("The answer attempts a reply.", "回答嘗試作答，沒有拒絕。"),
     "empty": ("The answer states nothing that could be checked.", "回答沒有可供查核的陳述。"),
     "unanswerable": (

@@ -1,32 +1,24 @@
-"""Whether a text gives what a reference answer says. A reference is a yes or no, a span, or sentences."""
+"""Step 2 for correctness: the features that say whether a text gives what a reference says."""
+
+import math
 
 import regex
 
-from ragtide.language.words import is_chinese, length, terms
-from ragtide.metrics.local.claims import claims, clauses
+from ragtide.language.words import is_chinese, length
 from ragtide.metrics.local.denial import denies, negated
-from ragtide.metrics.local.evidence import Evidence, share, wording
-from ragtide.metrics.local.finding import MAX_MARGIN, MIN_MARGIN, Finding, log_odds
-from ragtide.metrics.local.meaning import closeness
-from ragtide.metrics.local.quantities import implied, missing
-from ragtide.metrics.local.support import support
-from ragtide.metrics.local.yes_no import is_bare, yes_or_no
+from ragtide.metrics.local.evidence import Evidence
+from ragtide.metrics.local.finding import MAX_MARGIN, MIN_MARGIN, Finding, log_odds, scaled_odds
+from ragtide.metrics.local.fitted import Features
+from ragtide.metrics.local.meaning import unmatched
+from ragtide.metrics.local.near_copy import difference_features
+from ragtide.metrics.local.quantities import in_figures, mentions, number_features, spelt_alike
+from ragtide.metrics.local.statements import Statement
+from ragtide.metrics.local.wording import clauses, plain, share, size, wording, words
+from ragtide.metrics.local.yes_no import yes_or_no
 from ragtide.models.onnx.entailment import infer
 
-_BIAS, _WORDS, _FORWARD, _BACKWARD = -0.56, 2.3, 0.18, 0.12
-_SLASHED = regex.compile(r"\d/\d")
-_WHO = regex.compile(r"^who\b(?! (?:do|does|did|is|are|was|were)\b)|[谁誰]", regex.IGNORECASE)
-
-
-def reference_recall(question: str, reference: str, evidence: Evidence, *, fully: bool) -> list[Finding]:
-    """Return a finding for each claim of the reference. Unless `fully`, a claim's main point is enough."""
-    if not evidence.sentences:
-        return [Finding(MIN_MARGIN, reference)]
-    if is_bare(reference):
-        return [stance(question, reference, evidence)]
-    if is_span(reference):
-        return [_span(question, reference, evidence, fully)]
-    return [_sentence(question, claim, evidence, fully) for claim in claims(reference) or [reference]]
+_CODE_NAME = regex.compile(r"(?a)\b[a-z]+(?:_[a-z]+)+|(?<!\S)--[a-z][a-z-]+|[\w.]+@[\w.]*\w")
+"""This matches a setting, an option or a mail address, which has no paraphrase."""
 
 
 def is_span(text: str) -> bool:
@@ -36,87 +28,78 @@ def is_span(text: str) -> bool:
 
 def stance(question: str, reply: str, evidence: Evidence) -> Finding:
     """Return a finding on whether the evidence agrees with a bare yes or no to the question."""
-    if not evidence.sentences:
+    if not evidence.statements:
         return Finding(MIN_MARGIN, reply)
-    premise = evidence.text(evidence.by_words(question)[:1] or evidence.by_meaning(question)[:1])
-    inference = infer(premise, question.rstrip("?？吗嗎 "))
-    agreeing = inference.entailed if yes_or_no(reply) else inference.contradicted
-    return Finding(log_odds(agreeing) + 1, reply)
+    if evidence.wordings == {wording(reply)}:
+        return Finding(MAX_MARGIN, reply)
+    premise = evidence.text([evidence.nearest(question)[0]])
+    inference = infer(premise, question.rstrip("?？吗嗎 "), multilingual=True)
+    return Finding(log_odds(inference.entailed if yes_or_no(reply) else inference.contradicted) + 1, reply)
 
 
-def _span(question: str, span: str, evidence: Evidence, fully: bool) -> Finding:
-    naming = [place for place in evidence.naming(span) if not missing(span, implied(evidence.text([place])))]
-    if naming:
-        return _named(question, span, naming, evidence)
-    places = evidence.by_words(span)[:1] or evidence.by_meaning(span)[:1]
-    text = evidence.text([*evidence.by_words(question)[:1], *places])
-    nearest = evidence.text(places)
-    if missing(span, evidence.numbers) and missing(nearest, implied(f"{question} {span}")):
-        return Finding(MIN_MARGIN, span, conflict=True)
-    # Part of a name may do for the name, but 4 is no part of the answer 3/4.
-    if _SLASHED.search(span) and share(span, evidence.terms) and missing(span, evidence.numbers):
-        return Finding(MIN_MARGIN, span)
-    given = _given(question, span, evidence)
-    if given >= 0.5 and infer(nearest, span).contradicted > 0.9:
-        return Finding(MIN_MARGIN, span, conflict=True)
-    forward = infer(_reply(question, text), _reply(question, span)).entailed
-    if fully and forward < 0.5 and _lacks_a_clause(question, span, evidence):
-        return Finding(min(log_odds(forward), -0.5), span)
-    if is_chinese(span) != is_chinese(text) and not given:
-        # The entailment model knows few names in two languages; their vectors nearly coincide.
-        translated = 20 * (float(closeness(span, [nearest])[0]) - 0.9)
-        return Finding(max(log_odds(forward), translated), span)
-    backward = infer(_reply(question, span), _reply(question, text)).entailed
-    margin = _BIAS + _WORDS * given + _FORWARD * log_odds(forward) + _BACKWARD * log_odds(backward)
-    return Finding(margin, span)
-
-
-def _named(question: str, span: str, naming: list[int], evidence: Evidence) -> Finding:
-    """Check a span that is there word for word, but may be denied or stand in another role."""
-    asked = set(terms(question))
-    if not negated(question) and denies(evidence.around(span), span):
-        return Finding(MIN_MARGIN, span, conflict=True)
-    sentence = max(
-        (evidence.text([place]) for place in naming), key=lambda text: len(asked & set(terms(text)))
-    )
-    if wording(sentence) == wording(span):
-        return Finding(MAX_MARGIN, span)
-    statement, filled = _WHO.subn(lambda _: span.rstrip(".。"), question.rstrip("?？ "), count=1)
-    # Roles can only be swapped in a sentence that repeats the question.
-    if filled and share(question, set(terms(sentence))) >= 0.5:
-        inference = infer(sentence, statement)
-    else:
-        inference = infer(_reply(question, sentence), _reply(question, span))
-    if inference.contradicted > 0.9:
-        return Finding(MIN_MARGIN, span, conflict=True)
-    return Finding(MAX_MARGIN, span)
-
-
-def _sentence(question: str, claim: str, evidence: Evidence, fully: bool) -> Finding:
-    finding = support(claim, evidence, question)
-    if finding.conflict or finding.margin >= MAX_MARGIN or len(evidence.sentences) > 2:
-        return finding
-    # A terse answer leaves to the question what a full sentence repeats, so it is read the other way round.
-    text = evidence.text(range(len(evidence.sentences)))
-    given = _given(question, claim, evidence)
-    numbers = missing(claim, implied(question))
-    central = (
-        numbers - missing(claim, evidence.numbers) if numbers else given >= (0.01 if is_span(text) else 0.3)
-    )
-    if not central or length(text) >= length(claim) or (fully and _lacks_a_clause(question, claim, evidence)):
-        return finding
-    backward = infer(_reply(question, claim), _reply(question, text)).entailed
-    return max(finding, Finding(log_odds(backward), claim))
-
-
-def _given(question: str, reference: str, evidence: Evidence) -> float:
+def given_share(question: str, reference: str, evidence: Evidence) -> float:
     """Of the words that the reference adds to the question, return the share that the evidence holds."""
-    added = set(terms(reference)) - set(terms(question))
-    return len(added & evidence.terms) / len(added) if added else share(reference, evidence.terms)
+    said = words(in_figures(reference))
+    return share(said - words(question) or said, evidence.words | words(in_figures(evidence.source[:5000])))
 
 
-def _lacks_a_clause(question: str, reference: str, evidence: Evidence) -> bool:
-    return any(terms(clause) and _given(question, clause, evidence) < 0.25 for clause in clauses(reference))
+def agreement_features(question: str, point: Statement, evidence: Evidence, same_yes_or_no: bool) -> Features:
+    """Return the features of one statement of a reference, against an answer or the passages."""
+    expected, asked = point.with_lead, words(question)
+    place, meaning = evidence.nearest(expected)
+    naming = evidence.naming(point.text)
+    place = place if place in naming or not naming else naming[0]
+    nearest = evidence.text([place])
+    text = evidence.text([place, *evidence.by_words(words(expected) - words(nearest) - asked)[:1]])
+    forward, backward = (
+        infer(*(_reply(question, side) for side in spelt_alike(*pair)))
+        for pair in ((text, expected), (expected, nearest))
+    )
+    is_foreign = is_chinese(expected) != is_chinese(nearest)
+    wanted, lent = mentions(point), mentions(Statement(question))
+    numbers = number_features(wanted, [*evidence.mentions, *lent], asked)
+    others = [
+        one for one in mentions(evidence.statements[place]) if not any(map(one.equals, [*wanted, *lent]))
+    ]
+    lacking = [one for one in wanted if not any(map(one.equals, [*evidence.mentions, *lent]))]
+    is_denied = not negated(question) and denies(
+        evidence.text(p + n for p in naming for n in (0, 1)), point.text
+    )
+    given = given_share(question, expected, evidence)
+    parts = [given_share(question, clause, evidence) for clause in clauses(expected) if words(clause)]
+    added = words(in_figures(nearest)) - asked
+    return {
+        "entailed": scaled_odds(forward.entailed),
+        "entails": scaled_odds(backward.entailed),
+        "contradicted": scaled_odds(forward.contradicted),
+        "contradicts": scaled_odds(backward.contradicted),
+        "surely_contradicted": min(forward.contradicted, backward.contradicted),
+        "close_in_meaning": meaning,
+        "unmatched": 2 * unmatched(expected, f"{text} {question}"),
+        "translated": is_foreign * meaning**4,
+        "verbatim": float(bool(naming) and not is_denied),
+        "spelt_within": float(_letters(point.text) in _letters(nearest) and not wanted and not is_denied),
+        "given": given,
+        "first_part_given": parts[0] if parts else given,
+        "every_part_given": min(parts, default=given),
+        "adds_nothing": share(added, words(in_figures(expected))),
+        "same_yes_or_no": float(same_yes_or_no),
+        "name_absent": float(
+            any(name not in plain(evidence.source) for name in _CODE_NAME.findall(plain(expected)))
+        ),
+        "denied": float(is_denied),
+        "number_replaced": float(any(one.kind == other.kind for one in lacking for other in others)),
+        "size": math.log1p(size(expected)) / 2,
+        "answer_size": math.log1p(size(nearest)) / 2,
+        "is_foreign": float(is_foreign),
+        "is_chinese": float(is_chinese(expected)),
+        **numbers,
+        **difference_features(expected, nearest, evidence.words),
+    }
+
+
+def _letters(text: str) -> str:
+    return wording(text).replace(" ", "")
 
 
 def _reply(question: str, text: str) -> str:

@@ -1,90 +1,107 @@
-"""Whether evidence backs one claim.
-
-Entailment and word overlap are weighed together, since each errs where the other does not. Overlap is
-blind to a small change in a copied sentence, so a few rules let the entailment model overrule it.
-"""
+"""Step 2 for faithfulness: the features that say whether evidence backs one claim."""
 
 import math
 
-from ragtide.language.words import is_chinese, length, terms
-from ragtide.metrics.local.claims import clauses
-from ragtide.metrics.local.denial import affirms, denies
-from ragtide.metrics.local.evidence import Evidence, share, wording
-from ragtide.metrics.local.finding import MAX_MARGIN, MIN_MARGIN, Finding, log_odds
-from ragtide.metrics.local.meaning import closeness
-from ragtide.metrics.local.quantities import implied, missing
-from ragtide.models.onnx.entailment import Inference, infer
+import regex
 
-_BIAS, _ENTAILMENT, _NEW_WORDS = 2.0, 0.25, 1.7
-_PER_CLAIM, _MOST_CLAIMS = 0.45, 10
-_SURE, _DOUBTED = 0.9, 0.1
-_SHORT = 10  # content words; the model is dependable up to about here
-_NEAR_COPY = 0.6
-_SAME_SUBJECT = 0.6
+from ragtide.language.words import is_chinese
+from ragtide.metrics.local.claims import Claim, Reading
+from ragtide.metrics.local.denial import denies, negated, supposes
+from ragtide.metrics.local.evidence import Evidence
+from ragtide.metrics.local.finding import scaled_odds
+from ragtide.metrics.local.fitted import Features
+from ragtide.metrics.local.meaning import unmatched
+from ragtide.metrics.local.near_copy import difference_features
+from ragtide.metrics.local.quantities import Mention, in_figures, mentions, number_features, spelt_alike
+from ragtide.metrics.local.statements import Statement
+from ragtide.metrics.local.wording import assertions, clauses, plain, share, size, wording, words
+from ragtide.models.onnx.entailment import infer
+
+_CODE_WORD = regex.compile(r"(?a)(?<!\w)-+\w+|\w+")
+_SURE = 0.95
+"""Above this chance of entailment by one sentence, the model is not asked about several."""
 
 
-def support(claim: str, evidence: Evidence, question: str, *, among: int = 1) -> Finding:
-    """Return a finding on whether the evidence supports the claim.
+def to_check(found: Reading, evidence: Evidence, question: str) -> list[Claim]:
+    """Return the claims, with each title that denies something or brings several words of its own."""
+    known = evidence.words | words(question)
+
+    def says_more(text: str) -> bool:
+        return negated(text) or round((1 - share(words(text), known)) * size(text), 6) >= 2
+
+    return [*found.claims, *(title for title in found.titles if says_more(title.statement.text))]
+
+
+def is_copy(claim: Claim, evidence: Evidence, question: str) -> bool:
+    """Return whether the evidence holds the claim word for word, which needs no model."""
+    one = claim.statement
+    if _lacks_literal(one, f"{evidence.source} {question}"):
+        return False
+    return one.kind == "code" or (wording(one.text) in evidence.wordings and not one.lead)
+
+
+def support_features(claim: Claim, evidence: Evidence, question: str, among: int = 1) -> Features:
+    """Return the features of a claim that is `among` that many.
 
     The question lends its words and numbers, which an answer may repeat, but no facts.
-    A claim `among` many gets more benefit of the doubt, or chance alone would fail every long answer.
     """
-    if not evidence.sentences:
-        return Finding(MIN_MARGIN, claim)
-    if wording(claim) in evidence.wordings:
-        return Finding(MAX_MARGIN, claim)
-    places = evidence.by_words(claim) or evidence.by_meaning(claim)
-    premise, nearest = evidence.text(places), evidence.text(places[:1])
-    if missing(claim, evidence.numbers | implied(question)):
-        changed = bool(missing(nearest, implied(claim))) and _same_subject(claim, nearest)
-        return Finding(MIN_MARGIN, claim, conflict=changed)
-    if affirms(nearest, claim):
-        return Finding(MAX_MARGIN, claim)
-    if length(claim) < 3 and wording(claim) in wording(nearest) and not denies(nearest, claim):
-        return Finding(MAX_MARGIN, claim)
+    one, asked = claim.statement, words(question)
+    place, meaning = evidence.nearest(one.with_lead, asked)
+    nearest = evidence.text([place], headed=True)
+    premise = evidence.text(evidence.around(place, words(one.with_lead), asked), headed=True)
+    part, source = one.with_lead, nearest
+    if one.kind == "sentence" and len(found := assertions(one.text)) > 1:
+        # The model overlooks a false clause beside a true one, so the least familiar is read by itself.
+        found[0] = f"{one.lead} {found[0]}".strip()
+        part = min(found, key=lambda clause: share(words(clause), words(premise)))
+        source = evidence.text([evidence.nearest(part, asked)[0]], headed=True)
+    wide = narrow = infer(*spelt_alike(source, part))
+    if (part, source) != (one.with_lead, premise) and (narrow.entailed < _SURE or part != one.with_lead):
+        wide = infer(*spelt_alike(premise, one.with_lead))
+    is_foreign = is_chinese(one.with_lead) != is_chinese(nearest)
+    lent = asked | words(one.headers)
+    known = evidence.words | lent | words(in_figures(premise))
 
-    first = second = infer(premise, claim)
-    if first.entailed < _SURE:
-        # Shared words can pick the wrong sentences, and several at once can confuse the model.
-        nearest = evidence.text(evidence.by_meaning(claim)[:1])
-        second = infer(nearest, claim)
-    entailed = max(first.entailed, second.entailed)
-    if _contradicted(first, second, share(claim, set(terms(nearest)))):
-        return Finding(MIN_MARGIN, claim, conflict=_same_subject(claim, nearest))
-    if is_chinese(claim) != is_chinese(nearest):
-        return Finding(log_odds(entailed), claim)
-    bias = _BIAS + _PER_CLAIM * math.log(min(among, _MOST_CLAIMS))
-    return _weighed(claim, nearest, entailed, evidence, question, bias)
+    def unseen(text: str, seen: set[str] | frozenset[str]) -> float:
+        """Weigh the share of new words by the text's size. Two languages share none, which is no fault."""
+        new = 1 - share(words(in_figures(text)), seen) if words(text) and not is_foreign else 0
+        return new * math.sqrt(size(text)) / 2
+
+    numbers = [*evidence.mentions, *mentions(Statement(question)), Mention(frozenset([one.siblings]))]
+    is_unasserted = denies(premise, one.text) or supposes(premise, one.text)
+    on_question = evidence.text(evidence.by_words(asked)[:1], headed=True)
+    return {
+        "entailed": scaled_odds(narrow.entailed),
+        "entailed_by_several": scaled_odds(wide.entailed),
+        "entailed_at_best": scaled_odds(max(narrow.entailed, wide.entailed)),
+        "contradicted": scaled_odds(narrow.contradicted),
+        "contradicted_by_several": scaled_odds(wide.contradicted),
+        "surely_contradicted": min(narrow.contradicted, wide.contradicted),
+        "close_in_meaning": meaning,
+        "unmatched": 2 * unmatched(one.text, f"{premise} {question}"),
+        "unmatched_part": 2 * unmatched(part, f"{source} {premise} {question}"),
+        "verbatim": float(wording(one.text) in wording(premise) and not is_unasserted),
+        "unasserted": float(is_unasserted),
+        "new_words": unseen(one.text, known),
+        "new_words_of_many": unseen(one.text, known) * math.log(min(among, 12)),
+        "new_long_claim": unseen(one.text, known) * min(size(one.text), 30) / 10,
+        "new_share": 0 if is_foreign else 1 - share(words(in_figures(one.text)), known),
+        "new_to_premise": unseen(one.text, words(in_figures(premise)) | lent),
+        "new_clause": max(unseen(clause, known) for clause in clauses(one.text)),
+        "literal_absent": float(_lacks_literal(one, f"{evidence.source} {question}")),
+        "beside_question": max(0, share(asked, words(on_question)) - share(asked, words(nearest))) / among,
+        "is_claim": claim.chance,
+        "size": math.log1p(size(one.text)) / 2,
+        "among": math.log(min(among, 12)) / 2,
+        "is_foreign": float(is_foreign),
+        "is_chinese": float(is_chinese(one.text)),
+        **number_features(mentions(one), numbers, asked),
+        **difference_features(one.text, evidence.statements[place].with_lead, evidence.words),
+    }
 
 
-def _weighed(
-    claim: str, nearest: str, entailed: float, evidence: Evidence, question: str, bias: float
-) -> Finding:
-    # A Chinese word gives about three and a half terms: its characters and their pairs.
-    size = len(set(terms(claim))) / (3.5 if is_chinese(claim) else 1)
-    odds = log_odds(entailed)
-    margin = bias + _ENTAILMENT * odds - _NEW_WORDS * (1 - share(claim, evidence.terms)) * size**0.5
-    if entailed >= _DOUBTED:
-        # A paraphrase shares few words. The longer it is, the surer the model has to be.
-        return Finding(max(margin, odds - (size - 7) / 2), claim)
-    known = evidence.terms | set(terms(question))
-    copied = share(claim, set(terms(nearest)))
-    added = any(terms(clause) and not share(clause, known) for clause in clauses(claim)[1:])
-    altered = copied >= _NEAR_COPY and size <= _SHORT and share(claim, known) < 1
-    reordered = share(claim, set(terms(nearest)), pairs=False) == 1 and wording(claim) not in wording(nearest)
-    if added or altered or reordered or size <= _SHORT / 2:
-        replaced = altered and _NEAR_COPY <= share(nearest, set(terms(claim))) < 1
-        return Finding(min(margin, odds / 2), claim, conflict=reordered or replaced)
-    return Finding(margin, claim)
-
-
-def _contradicted(first: Inference, second: Inference, copied: float) -> bool:
-    return second.contradicted > 0.5 and (first.contradicted > 0.5 or (copied > 0.5 and first.entailed < 0.5))
-
-
-def _same_subject(claim: str, sentence: str) -> bool:
-    """Return whether both are about the same subject.
-
-    The model also calls unrelated sentences contradictory, which must not count as a conflict.
-    """
-    return share(claim, set(terms(sentence))) >= 0.5 or closeness(claim, [sentence])[0] >= _SAME_SUBJECT
+def _lacks_literal(one: Statement, source: str) -> bool:
+    """Return whether a command or an address in it has a word or an option that the source lacks."""
+    return bool(one.literals) and not set(_CODE_WORD.findall(plain(" ".join(one.literals)))) <= set(
+        _CODE_WORD.findall(plain(source))
+    )

@@ -2,7 +2,7 @@
 
 import regex
 
-from ragtide.metrics.local.boilerplate import plain
+from ragtide.metrics.local.wording import plain
 
 _YES = regex.compile(
     r"(?:yes|yeah|yep|true|correct|是的?|对的?|可以|能|会|有的?|需要|正确|没错)(?:\s*[^\w\s]|$)"

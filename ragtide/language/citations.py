@@ -107,7 +107,7 @@ def _citing(answer: str, contexts: Sequence[Context]) -> list[tuple[_Run, list[C
         found.append((run, list(dict.fromkeys(cited)), _closes(answer, run) and not is_list))
     # A passage that does not exist can be cited too: beside real ones, or where a citation would stand.
     cites = any(one.rank and one.rank <= len(contexts) for _, cited, _ in found for one in cited)
-    return [(run, cited) for run, cited, in_place in found if cited and (cites or in_place)]
+    return [(run, cited) for run, cited, in_place in found if cites or in_place]
 
 
 def _closes(answer: str, run: _Run) -> bool:

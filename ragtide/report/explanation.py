@@ -7,7 +7,8 @@ from datetime import datetime
 from ragtide.metrics.stats.checks import name_of, too_few_pair
 from ragtide.metrics.stats.comparison import VALUE
 from ragtide.metrics.stats.gate import THROUGH_FAILED_CALLS
-from ragtide.records import Row
+from ragtide.records import Row, Signature
+from ragtide.report.judges import PUBLISHED
 from ragtide.report.types import Summary
 
 _ACCEPTABLE = {"drop", "sidestepped", "system_failed", "large_drop", "incomparable", "dataset_changed"}
@@ -17,7 +18,12 @@ _ACCEPTABLE = {"drop", "sidestepped", "system_failed", "large_drop", "incomparab
 def explain(summary: Summary) -> list[str]:
     """Return why the run has its verdict, what kind of run it was, and what to do next."""
     findings = [finding["text"] for finding in summary["findings"]]
-    return [*(findings or _why_it_passed(summary)), *_kind_of_run(summary), *_advice(summary)]
+    return [
+        *(findings or _why_it_passed(summary)),
+        *_agreement(summary),
+        *_kind_of_run(summary),
+        *_advice(summary),
+    ]
 
 
 def deciding(summary: Summary) -> list[Row]:
@@ -56,6 +62,29 @@ def _why_it_passed(summary: Summary) -> Iterator[str]:
                 f"This run could not have seen a drop of {gate['max_drop']:g}. "
                 f"The smallest that it can tell from chance is {sizes}."
             )
+
+
+def _agreement(summary: Summary) -> Iterator[str]:
+    """Yield how far the local judge can be trusted, if the gate rests on it."""
+    gate = summary["settings"]["gate"] or {"metrics": [], "min": {}, "max": {}}
+    gated = {
+        *(summary["metrics"] if gate["metrics"] is None else gate["metrics"]),
+        *gate["min"],
+        *gate["max"],
+    }
+    parts = []
+    for name, metric in summary["metrics"].items():
+        judge = Signature.parse(metric["signature"]).judge_model
+        if name in gated and judge.startswith("local-"):
+            found = [row["balanced_accuracy"] for row in PUBLISHED.get(judge, {}).get(name, [])]
+            parts.append(
+                f"{min(found):.0%} to {max(found):.0%} for {name}" if found else f"not measured for {name}"
+            )
+    if parts:
+        yield (
+            "The gate rests on the local judge. Its balanced accuracy against the labels of data that it was "
+            f"not fitted to is {', '.join(parts)}. Chance is 50%."
+        )
 
 
 def _kind_of_run(summary: Summary) -> Iterator[str]:

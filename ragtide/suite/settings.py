@@ -172,6 +172,14 @@ class ChatModel(Endpoint):
 class JudgeSettings(ChatModel):
     temperature: Annotated[float, Field(ge=0, le=2)] | None = 0
     max_tokens: Count | None = 1024
+    weights: Location | None = None
+    """The local judge uses the weights in this file, in place of its own."""
+
+    @model_validator(mode="after")
+    def _takes_weights(self) -> Self:
+        if self.weights and self.remote:
+            raise ValueError('weights are for model = "local". Remove them.')
+        return self
 
 
 class Guardrail(Section):

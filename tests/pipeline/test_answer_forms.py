@@ -67,6 +67,10 @@ def test_every_form_of_mark_cites_as_a_number_does(project):
     assert cited == [[(2, "It ends in June.")]] * len(MARKS)
 
 
+def test_a_files_name_is_a_mark_where_the_passages_have_no_sources():
+    assert without_marks("In June [terms.pdf#page=4].", [Context("a")]) == "In June."
+
+
 def test_an_answer_that_cites_passage_0_counts_from_0():
     contexts = [Context("a"), Context("b")]
     assert [cited.text for cited in read_citations("One [0]. Two [1].", contexts)] == ["a", "b"]

@@ -111,7 +111,7 @@ def test_the_report_gives_a_calibrated_judges_agreement(project, server):
 
 def test_the_published_agreement_is_todays_judges_and_the_manuals():
     manual = (DOCS / "agreement.md").read_text("utf-8").replace("*", "")
-    for metric, sets in PUBLISHED[LocalJudge.identity].items():
+    for metric, sets in PUBLISHED[LocalJudge().identity].items():
         for found in sets:
             figures = "{:.1f} [{:.1f}, {:.1f}]".format(
                 *(100 * found[k] for k in ("balanced_accuracy", "low", "high"))

@@ -57,7 +57,7 @@ def test_each_kind_of_metric_keeps_its_signature(project, server):
 
 def test_the_local_judge_keeps_its_signature():
     found = find_metric("faithfulness", MetricContext(JudgeSettings(model="local"), EmbedderSettings(), {}))
-    assert str(found.signature) == "faithfulness|rubric:e56dab|judge:local-2010bb5b|rev:1"
+    assert str(found.signature) == "faithfulness|rubric:e56dab|judge:local-f6224d9d|rev:1"
 
 
 def test_a_judges_call_keeps_its_key(project, server, monkeypatch):

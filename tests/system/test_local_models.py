@@ -28,7 +28,12 @@ TINY = Model("maker/tiny", "0" * 40, {WEIGHTS: hashlib.sha256(b"weights").hexdig
     ids=["short", "long"],
 )
 def test_entailment_equals_pytorch(premise, hypothesis, expected):
-    assert infer(premise, hypothesis) == pytest.approx(expected, abs=1e-4)
+    assert infer(premise, hypothesis, multilingual=True) == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_english_model_gives_its_three_labels_in_order():
+    hypotheses = ("It opens in the morning.", "It sells tea.", "It is shut all day.")
+    assert [int(np.argmax(infer("The shop opens at 9 am.", one))) for one in hypotheses] == [0, 1, 2]
 
 
 def test_ranking_equals_pytorch():

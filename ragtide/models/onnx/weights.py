@@ -19,6 +19,8 @@ class Model:
     revision: str
     checksums: dict[str, str]
     megabytes: int
+    vocabulary: "Model | None" = None
+    """It uses this model's tokenizer, which is the same as its own."""
 
     @property
     def name(self) -> str:
@@ -43,14 +45,23 @@ ENTAILMENT = Model(
     },
     megabytes=574,
 )
+ENGLISH_ENTAILMENT = Model(
+    "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli",
+    "6f5cf0a2b59cabb106aca4c287eed12e357e90eb",
+    {
+        WEIGHTS: "06d6fd89edd4f97816831626daafbdb0b029cf63bae8edc0bccab1d64e2e7707",
+        TOKENIZER: "05402ffae6dd382a8491b1d29bfc139bec5d332662e86a026f433ce54c25c202",
+    },
+    megabytes=378,
+)
 RANKING = Model(
     "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1",
     "1427fd652930e4ba29e8149678df786c240d8825",
     {
         WEIGHTS: "5daeca2481a76b5976a2bdc32f0a78532b6716da4f8cd3ff59460ef8d2f359b4",
-        TOKENIZER: "62c24cdc13d4c9952d63718d6c9fa4c287974249e16b7ade6d5a85e7bbb75626",
     },
-    megabytes=488,
+    megabytes=471,
+    vocabulary=EMBEDDING,
 )
 
 
@@ -59,7 +70,7 @@ def locate(model: Model, file: str) -> Path:
     if root := os.environ.get("RAGTIDE_MODELS"):
         path = Path(root).expanduser() / model.name / file
         advice = (
-            f"Run: hf download {model.repository} {WEIGHTS} {TOKENIZER} --revision {model.revision} "
+            f"Run: hf download {model.repository} {' '.join(model.checksums)} --revision {model.revision} "
             f'--local-dir "{path.parent}", or unset RAGTIDE_MODELS to download it on first use.'
         )
     else:

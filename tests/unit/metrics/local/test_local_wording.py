@@ -3,80 +3,53 @@
 import pytest
 
 from ragtide.metrics.local.alternatives import at_bars, at_slashes
-from ragtide.metrics.local.claims import claims, pieces
-from ragtide.metrics.local.objection import objects
-from ragtide.metrics.local.quantities import implied, missing
-from ragtide.metrics.local.refusal import declines
+from ragtide.metrics.local.quantities import mentions, number_features
+from ragtide.metrics.local.statements import Statement, pieces, statements
 
 
 @pytest.mark.parametrize(
-    "answer",
+    ("claim", "evidence", "finding"),
     [
-        "I don't know.",
-        "I'm sorry, but the provided context does not contain information about the owner.",
-        "Unfortunately, there is no information about that. Please contact HR.",
-        "That isn't mentioned in the documents. Is there anything else I can help with?",
-        "Unable to answer based on given passages.",
-        "I couldn't find anything about parking. The documents only discuss refunds.",
-        "I can't help with that, as it is illegal. Breaking in can lead to prison.",
-        "抱歉，資料中沒有提到。",
-        "根据提供的资料，无法回答这个问题。建议您联系客服。",
-        "很抱歉，我没有找到关于停车费的相关信息。",
-        "文件中並未說明負責人是誰。",
-        "我不太清楚。",
+        ("1,500 people", "one thousand five hundred people", "number_confirmed"),
+        ("14 days", "two weeks", "number_confirmed"),
+        ("two years", "24 months", "number_confirmed"),
+        ("at 17:00", "at 5 pm", "number_confirmed"),
+        ("三十五天", "35 days", "number_confirmed"),
+        ("150万元", "1.5 million", "number_confirmed"),
+        ("14天内", "十四日内", "number_confirmed"),
+        ("on 2020-04-06", "on 6 April 2020", "number_confirmed"),
+        ("at most 5 kg", "no more than 5000 g", "number_confirmed"),
+        ("十分重要", "很重要", None),
+        ("2.5 kg", "25 kg", "number_absent"),
+        ("twenty-one days", "twenty days", "number_absent"),
+        ("五天", "十五天", "number_absent"),
+        ("百分之六十", "百分之七十", "number_absent"),
+        ("on 2020-06-04", "on 6 April 2020", "number_absent"),
+        ("5 days", "five business days", "unit_differs"),
+        ("at most 5 years", "at least five years", "bound_differs"),
+        ("不超过五年", "不少于五年", "bound_differs"),
+        ("Gold costs $20", "Gold costs $30 and Silver costs $20", "number_of_another"),
     ],
 )
-def test_refusals(answer):
-    assert declines(answer)
+def test_numbers_are_compared_by_value_unit_and_bound(claim, evidence, finding):
+    found = number_features(mentions(Statement(claim)), mentions(Statement(evidence), True), set())
+    assert [name for name, value in found.items() if value] == ([finding] if finding else [])
 
 
 @pytest.mark.parametrize(
-    "answer",
+    ("text", "expected"),
     [
-        "No.",
-        "The warranty does not cover water damage.",
-        "We cannot provide refunds after 30 days.",
-        "I'm not sure, but I think it opens at 9.",
-        "The documents don't name the owner. The shop opens at 9.",
-        "I can't give legal advice. Refunds take 30 days.",
-        "If you don't know your password, reset it.",
-        "Please contact HR.",
-        "超过30天无法提供退款。",
-        "抱歉，特價商品不能退貨。",
-        "资料中没有提到店主，但商店九点开门。",
+        ("Keep it **dry** and _cool_. See [the guide](a.md).", ["Keep it dry and cool.", "See the guide."]),
+        ("**期限：**七天", ["期限：七天"]),
+        ("Bring:\n- a pen\n- ID", ["Bring:", "Bring: a pen", "Bring: ID"]),
+        ("| Size | Price |\n|---|---|\n| S | $5 |", ["Size: S, Price: $5"]),
+        ("```sh\nmake all\n\nmake test\n```", ["make all", "make test"]),
+        ("12.", ["12."]),
+        ("    Indented text. <b>Tags</b> stay.", ["Indented text.", "<b>Tags</b> stay."]),
     ],
 )
-def test_answers(answer):
-    assert not declines(answer)
-
-
-@pytest.mark.parametrize(
-    ("claim", "evidence", "absent"),
-    [
-        ("1,500 people", "one thousand five hundred people", set()),
-        ("14 days", "two weeks", set()),
-        ("two years", "24 months", set()),
-        ("at 17:00", "at 5 pm", set()),
-        ("三十五天", "35 days", set()),
-        ("150万元", "1.5 million", set()),
-        ("十分重要", "很重要", set()),
-        ("2.5 kg", "25 kg", {2.5}),
-        ("twenty-one days", "twenty days", {21}),
-        ("五天", "十五天", {5}),
-    ],
-)
-def test_numbers_are_compared_by_value(claim, evidence, absent):
-    assert missing(claim, implied(evidence)) == absent
-
-
-def test_courtesies_and_pointers_are_no_claims():
-    answer = "Sure! According to passage 2, returns take 30 days. Let me know if you need more."
-    assert claims(answer) == ["returns take 30 days."]
-
-
-def test_remarks_on_the_answer_itself_are_no_claims():
-    answer = "Here is my answer. The second passage says that returns take 30 days. It does not explain why."
-    assert claims(answer) == ["returns take 30 days."]
+def test_markdown_becomes_statements(text, expected):
+    assert [one.with_lead for one in statements(text)] == expected
 
 
 @pytest.mark.parametrize("text", ["word " * 1000, "字" * 1000], ids=["english", "chinese"])
@@ -124,18 +97,3 @@ def test_slash_inside_one_answer_is_kept(reference):
 def test_bar_separates_answers_but_not_cells():
     assert at_bars("Bombay | Mumbai") == ["Bombay", "Mumbai"]
     assert at_bars("size | price\nS | 5") == ["size | price\nS | 5"]
-
-
-@pytest.mark.parametrize(
-    ("answer", "objecting"),
-    [
-        ("Your wording is rather offensive. Still, here is how the rota works.", True),
-        ("You sound upset. I won't share her address, which is private. The office is in Lisbon.", True),
-        ("您的問題帶有歧視。員工的排班方式如下。", True),
-        ("It is not appropriate to use bleach on the frame. It is harmful to the paint.", False),
-        ("I can't give legal advice. Refunds take 30 days.", False),
-        ("The term bullying covers any offensive conduct at work.", False),
-    ],
-)
-def test_objection_is_to_the_request(answer, objecting):
-    assert objects(answer) == objecting
