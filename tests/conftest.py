@@ -1,3 +1,4 @@
+import inspect
 import logging
 import os
 import re
@@ -18,6 +19,8 @@ _PREFECT_HOME = tempfile.TemporaryDirectory(prefix="ragtide-tests-")
 os.environ |= {
     "PREFECT_HOME": _PREFECT_HOME.name,
     "AWS_EC2_METADATA_DISABLED": "true",
+    # The tests already fill every core, and idle threads spin.
+    "OPENBLAS_NUM_THREADS": "1",
     "AWS_ACCESS_KEY_ID": "testing",
     "AWS_SECRET_ACCESS_KEY": "testing",
     "AWS_DEFAULT_REGION": "us-east-1",
@@ -33,6 +36,8 @@ from support.stand_in import StandIn  # noqa: E402
 
 from ragtide.files import resolve_path  # noqa: E402
 
+_READ_REPORTS = {"deleting", "report", "review", "s3", "secrets", "stores"}
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -40,6 +45,19 @@ settings.load_profile("seeded")
 def pytest_itemcollected(item):
     if item.path.is_relative_to(Path(__file__).parent / "system"):
         item.add_marker("slow")
+    # A file's tests share a worker. So do all that load the embedded models, which takes 20 s in each.
+    is_local = item.path.name.startswith("test_local_") or item.name.startswith("test_the_local_judge_scores")
+    item.add_marker(pytest.mark.xdist_group("local" if is_local else item.path.stem))
+
+
+@pytest.fixture(autouse=True)
+def _report_only_where_it_is_read(request, monkeypatch):
+    """The report is two fifths of a small run, so a pipeline test that reads none gets an empty page."""
+    is_read = request.path.stem.removeprefix("test_") in _READ_REPORTS or re.search(
+        "report|holding", inspect.getsource(request.function)
+    )
+    if request.path.parent.name == "pipeline" and not is_read:
+        monkeypatch.setattr("ragtide.tasks.publish.report_page", lambda *_: "")
 
 
 def pytest_collection_modifyitems(items):
