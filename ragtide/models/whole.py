@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 
 from ragtide.errors import CallFailed, Transient, Unreadable
-from ragtide.language.words import length
 from ragtide.records import Reply, Request
 
 _REASONS = {
@@ -59,10 +58,11 @@ def check_read_whole(request: Request, reply: Reply) -> None:
     """
     tokens, texts = reply.input_tokens or 0, [message["content"] for message in request.messages]
     characters = sum(map(len, texts))
-    # Counting words is slow, and no prompt has more than one word in two characters.
-    if not _SHORTEST_CONTEXT <= tokens < characters / 2:
+    if tokens < _SHORTEST_CONTEXT:
         return
-    words = sum(map(length, texts))
+    # Two Chinese characters count as a word. This runs for every reply, so it uses no pattern.
+    wide = (sum(len(text.encode(errors="replace")) for text in texts) - characters) // 2
+    words = sum(len(text.split()) for text in texts) + wide // 2
     is_usual_size = any(abs(tokens - 2**power) <= 4 for power in range(10, 18))
     # A gateway may estimate four characters a token, which is far too few for Chinese.
     is_estimate = abs(4 * tokens - characters) < characters / 10

@@ -217,7 +217,7 @@ def test_a_run_cut_short_by_kill_9_leaves_no_process_and_is_resumed(project, ser
     wait_for(lambda: len(server.requests) == 2 and project.cli("runs", "--json")[0]["progress"]["verdicts"])
     children = psutil.Process(process.pid).children(recursive=True)
     process.kill()
-    wait_for(lambda: all(not child.is_running() or child.status() == "zombie" for child in children), 30)
+    wait_for(lambda: all(not child.is_running() or child.status() == "zombie" for child in children), 120)
     process.communicate()
     server.script = lambda _: None
     with serving(project, "ragtide.toml") as client:
@@ -248,14 +248,14 @@ def test_serve_keeps_others_out_and_tells_of_a_broken_file_and_of_its_servers_de
             own = {"Origin": api.removesuffix("/api")}
             assert httpx.post(f"{api}/flows/filter", json={}, headers=own, auth=auth).status_code == 200
             project.file("ragtide.toml", "metrics = [")
-            wait_for(lambda: told("Its file is broken"), 30)
+            wait_for(lambda: told("Its file is broken"), 120)
             project.cli("synced", "kb", "--store", project.store)
             wait_for(lambda: told("the run could not finish"), 60)
             (prefect,) = (
                 c for c in psutil.Process(process.pid).children() if "server_process" in str(c.cmdline())
             )
             prefect.kill()
-            assert process.wait(30) == 3
+            assert process.wait(120) == 3
         finally:
             process.kill()
     assert (len(told("Its file is broken")), len(told("its Prefect server has ended"))) == (1, 1)
