@@ -72,6 +72,8 @@ def _agreement(summary: Summary) -> Iterator[str]:
         *gate["min"],
         *gate["max"],
     }
+    if not summary["comparisons"]:
+        gated = {*gate["min"], *gate["max"]} or gated
     parts = []
     for name, metric in summary["metrics"].items():
         judge = Signature.parse(metric["signature"]).judge_model
@@ -82,7 +84,7 @@ def _agreement(summary: Summary) -> Iterator[str]:
             )
     if parts:
         yield (
-            "The gate rests on the local judge. Its balanced accuracy against the labels of data that it was "
+            "The gate rests on the local judge. Its balanced accuracy on labelled questions that it was "
             f"not fitted to is {', '.join(parts)}. Chance is 50%."
         )
 
