@@ -121,7 +121,7 @@ def _variables(function: FunctionType) -> list[tuple[str, Any]]:
 
     A variable that the function assigns or fills, such as a cache, is state and is left out.
     """
-    steps = [step for code in _codes(function.__code__) for step in dis.get_instructions(code)]
+    steps = _steps(function)
     assigned = _filled(function)
     found = {
         step.argval: function.__globals__.get(step.argval) for step in steps if step.opname == "LOAD_GLOBAL"
@@ -134,10 +134,14 @@ def _variables(function: FunctionType) -> list[tuple[str, Any]]:
 
 def _filled(function: FunctionType) -> set[Any]:
     """Return the names of the outer variables that the function assigns, and of all that it fills."""
-    steps = [step for code in _codes(function.__code__) for step in dis.get_instructions(code)]
+    steps = _steps(function)
     assigned = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
     changed = {step.argval for step, then in pairwise(steps) if _is_changing_method(then)}
     return assigned | changed | _assigned_by_key(function.__code__)
+
+
+def _steps(function: FunctionType) -> list[dis.Instruction]:
+    return [step for code in _codes(function.__code__) for step in dis.get_instructions(code)]
 
 
 def _is_changing_method(step: dis.Instruction) -> bool:

@@ -67,6 +67,7 @@ def support_features(claim: Claim, evidence: Evidence, question: str, among: int
         new = 1 - share(words(in_figures(text)), seen) if words(text) and not is_foreign else 0
         return new * math.sqrt(size(text)) / 2
 
+    new_words = unseen(one.text, known)
     numbers = [*evidence.mentions, *mentions(Statement(question)), Mention(frozenset([one.siblings]))]
     is_unasserted = denies(premise, one.text) or supposes(premise, one.text)
     on_question = evidence.text(evidence.by_words(asked)[:1], headed=True)
@@ -82,9 +83,9 @@ def support_features(claim: Claim, evidence: Evidence, question: str, among: int
         "unmatched_part": 2 * unmatched(part, f"{source} {premise} {question}"),
         "verbatim": float(wording(one.text) in wording(premise) and not is_unasserted),
         "unasserted": float(is_unasserted),
-        "new_words": unseen(one.text, known),
-        "new_words_of_many": unseen(one.text, known) * math.log(min(among, 12)),
-        "new_long_claim": unseen(one.text, known) * min(size(one.text), 30) / 10,
+        "new_words": new_words,
+        "new_words_of_many": new_words * math.log(min(among, 12)),
+        "new_long_claim": new_words * min(size(one.text), 30) / 10,
         "new_share": 0 if is_foreign else 1 - share(words(in_figures(one.text)), known),
         "new_to_premise": unseen(one.text, words(in_figures(premise)) | lent),
         "new_clause": max(unseen(clause, known) for clause in clauses(one.text)),

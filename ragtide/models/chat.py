@@ -34,12 +34,12 @@ class AdaptiveChat(ABC):
     def __init__(self, section: str, settings: ChatModel) -> None:
         self.section, self.settings = section, settings
         self.extra_body: dict[str, Any] = with_environment(section, settings.extra_body)
-        self._dropped: frozenset[str] = frozenset()
         self._always_dropped: frozenset[str] | None = None
+        """Every request that succeeded went without these parts. It is None until one has."""
         self._most_tokens: int | None = None
 
     async def __call__(self, request: Request) -> Reply:
-        dropped, most = self._dropped, self._most_tokens
+        dropped, most = self._always_dropped or frozenset(), self._most_tokens
         while True:
             capped = replace(request, max_tokens=min(filter(None, [request.max_tokens, most]), default=None))
             body = self.body(capped, dropped)
@@ -56,7 +56,7 @@ class AdaptiveChat(ABC):
                     raise self._with_advice(error) from None
         # A part that the server took in any other request stays in the next.
         self._always_dropped = dropped & (dropped if self._always_dropped is None else self._always_dropped)
-        self._dropped, self._most_tokens = self._always_dropped, most or self._most_tokens
+        self._most_tokens = most or self._most_tokens
         notices = [f"The {self.section} {text}" for part, text in _NOTICES.items() if part in dropped]
         return with_known_reason(replace(reply, notice=" ".join(notices) or None))
 

@@ -66,14 +66,11 @@ def _why_it_passed(summary: Summary) -> Iterator[str]:
 
 def _agreement(summary: Summary) -> Iterator[str]:
     """Yield how far the local judge can be trusted, if the gate rests on it."""
-    gate = summary["settings"]["gate"] or {"metrics": [], "min": {}, "max": {}}
-    gated = {
-        *(summary["metrics"] if gate["metrics"] is None else gate["metrics"]),
-        *gate["min"],
-        *gate["max"],
-    }
-    if not summary["comparisons"]:
-        gated = {*gate["min"], *gate["max"]} or gated
+    if not (gate := summary["settings"]["gate"]):
+        return
+    gated = {*gate["min"], *gate["max"]}
+    if summary["comparisons"] or not gated:
+        gated.update(summary["metrics"] if gate["metrics"] is None else gate["metrics"])
     parts = []
     for name, metric in summary["metrics"].items():
         judge = Signature.parse(metric["signature"]).judge_model

@@ -127,6 +127,7 @@ def _with_group(pattern: str) -> str:
 
 
 ReplyPath = Annotated[str, AfterValidator(_reply_path)]
+_EnvText = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True), AfterValidator(_env_only)]
 
 
 class Service(CallLimits):
@@ -142,9 +143,7 @@ class Service(CallLimits):
     session: ReplyPath | None = None
     error: ReplyPath | None = None
     source_pattern: Annotated[str, AfterValidator(_with_group)] | None = None
-    version: (
-        Annotated[str, Field(min_length=1, coerce_numbers_to_str=True), AfterValidator(_env_only)] | None
-    ) = None
+    version: _EnvText | None = None
     """The version changes whenever the system does. Without it, a stopped run continues only on request."""
     max_concurrency: Annotated[Count, Field(le=1024)] = 8
     timeout: Annotated[float, Field(gt=0)] = 120
@@ -168,9 +167,7 @@ class Http(Service):
     done: ReplyPath | None = None
     preset: str | None = None
     api_key_env: Annotated[str, AfterValidator(variable_name)] | None = None
-    app_id: (
-        Annotated[str, Field(min_length=1, coerce_numbers_to_str=True), AfterValidator(_env_only)] | None
-    ) = None
+    app_id: _EnvText | None = None
 
     @model_validator(mode="before")
     @classmethod
