@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.special import ndtr, stdtrit
 
 from ragtide.metrics.stats.estimates import ALL, deciding_slice, moments
+from ragtide.metrics.stats.student import critical_t
 
 VALUE, NOT_APPLICABLE, FAILED = "value", "not_applicable", "failed"
 """A comparison's row measures either the scores or the share of items that have one of these statuses."""
@@ -89,7 +89,7 @@ def _interval(row: dict[str, Any], padding_towards_zero: float) -> dict[str, flo
     """
     if (n := row["size"]) is None:
         return dict.fromkeys(("low", "high", "detectable"))
-    mean, t = row["mean"], float(stdtrit(row["df"], 0.975))
+    mean, t = row["mean"], critical_t(row["df"])
     centre = n * mean / (n + 2)
 
     def error(padding: float) -> float:
@@ -112,7 +112,7 @@ def sign_flip(sums: Sequence[float], seed: int) -> float:
     if not len(changed):
         return 1.0
     if len(changed) > _MOST_FLIPPED:
-        return max(float(2 * ndtr(-abs(changed.sum()) / np.linalg.norm(changed))), 1 / (1 + _FLIPS))
+        return max(math.erfc(abs(changed.sum()) / np.linalg.norm(changed) / math.sqrt(2)), 1 / (1 + _FLIPS))
     flipped = changed @ _signs(seed)[: len(changed)]
     return (1 + int((np.abs(flipped) >= abs(changed.sum()) - 1e-9).sum())) / (1 + _FLIPS)
 

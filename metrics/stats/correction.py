@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
+
+from ragtide.metrics.stats.student import critical_t
 
 Floats = NDArray[np.float64]
 FEWEST_LABELS = 50
@@ -46,6 +47,6 @@ def corrected(
     totals = np.bincount(cluster[sample], weights[sample])
     if (groups := totals.sum() ** 2 / (totals**2).sum()) > 1.5:
         squares = (np.bincount(cluster, influence) ** 2).sum() + (residuals[n:] ** 2).sum()
-        half = float(stdtrit(groups - 1, 0.975)) * math.sqrt(squares * groups / (groups - 1))
+        half = critical_t(float(groups - 1)) * math.sqrt(squares * groups / (groups - 1))
         result |= {"low": max(0.0, centre - half), "high": min(1.0, centre + half)}
     return result

@@ -8,7 +8,8 @@ from typing import Any
 
 import duckdb
 import polars as pl
-from scipy.special import stdtrit
+
+from ragtide.metrics.stats.student import critical_t
 
 ALL, ANSWERABLE = "all", "answerable"
 _K = 1.959963984540054**2 / 2
@@ -87,7 +88,10 @@ def moments(scores: pl.DataFrame) -> list[dict[str, Any]]:
     """
     with _ONE_AT_A_TIME, _database().cursor() as connection:
         connection.register("scores", scores)
-        rows: list[dict[str, Any]] = connection.sql(_MOMENTS).to_arrow_table().to_pylist()
+        # Planning is most of this query's time, and `sql` would do half of it twice.
+        result = connection.execute(_MOMENTS)
+        names = [column[0] for column in result.description or ()]
+        rows = [dict(zip(names, row, strict=True)) for row in result.fetchall()]
     for row in rows:
         variance, total, squares = (row.pop(key) for key in ("variance", "total", "squares"))
         if row.pop("conversations") < 2:
@@ -117,6 +121,6 @@ def estimate(scores: pl.DataFrame) -> list[dict[str, Any]]:
         if n is not None:
             centre = (n * mean + _K) / (n + 2 * _K)
             padded = (n * (spread + mean**2) + _K) / (n + 2 * _K) - centre**2
-            half = float(stdtrit(df, 0.975)) * math.sqrt(padded / (n + 2 * _K))
+            half = critical_t(df) * math.sqrt(padded / (n + 2 * _K))
             row["low"], row["high"] = max(0.0, centre - half), min(1.0, centre + half)
     return rows

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import polars as pl
-from scipy.special import stdtr, stdtrit
 
 from ragtide.metrics.stats.comparison import FAILED, NOT_APPLICABLE, SYSTEM, VALUE, adjust, share_status
 from ragtide.metrics.stats.estimates import ALL, moments
+from ragtide.metrics.stats.student import critical_t, two_sided_p
 from ragtide.records import Row
 
 
@@ -80,7 +80,7 @@ def _difference(old: Row, new: Row) -> dict[str, Any]:
     before, after = _padded(old), _padded(new)
     centre, error = after.mean - before.mean, math.sqrt(before.variance + after.variance)
     df = error**4 / (before.variance**2 / old["df"] + after.variance**2 / new["df"])
-    half = float(stdtrit(df, 0.975)) * error
+    half = critical_t(df) * error
     # Each test has too many false alarms somewhere: the padded one where a small run happens to vary
     # little, and the pooled one where a small run happens to hold a rare failure. So both must agree.
     t = min(abs(centre) / error, abs(change) / _pooled_error(old, new)) if centre * change > 0 else 0.0
@@ -88,7 +88,7 @@ def _difference(old: Row, new: Row) -> dict[str, Any]:
         "low": max(-1.0, min(change, centre - half)),
         "high": min(1.0, max(change, centre + half)),
         "detectable": _detectable(error, min(old["size"], new["size"])),
-        "p": float(2 * stdtr(df, -t)),
+        "p": two_sided_p(t, df),
     }
 
 
