@@ -72,7 +72,14 @@ def any_server(launched: Launched | None = None) -> Iterator[str]:
 def _own_server(launched: Launched) -> Iterator[str]:
     url, password = launched.url(), launched.password
     with temporary_settings(
-        {"api.url": url, "api.auth_string": password, "api.key": None, "ui_url": url.removesuffix("/api")}
+        {
+            "api.url": url,
+            "api.auth_string": password,
+            "api.key": None,
+            "ui_url": url.removesuffix("/api"),
+            # The server is the same installation of Prefect.
+            "client.server_version_check_enabled": False,
+        }
     ):
         try:
             yield url

@@ -4,6 +4,7 @@ Given a home and perhaps a port, it has the scheduler, automations and the UI. O
 """
 
 import asyncio
+import gc
 import os
 import shutil
 import socket
@@ -21,6 +22,8 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ragtide.origin import is_from_another_site
+
+_CALLED_BY_A_FLOW = ("/admin", "/artifacts", "/csrf-token", "/events", "/flow_runs", "/flows", "/logs")
 
 
 def _end_with_input(scratch: str) -> None:
@@ -77,24 +80,33 @@ def _own_site_only(app: ASGIApp) -> ASGIApp:
 
 async def _serve(home: Path, listener: socket.socket, whole: bool) -> None:
     import uvicorn
-    from prefect.server.api.server import create_app
+    from prefect.server.api import server as api
     from starlette.middleware.trustedhost import TrustedHostMiddleware
 
     await _create_database(home)
+    if not whole:
+        # FastAPI prepares each router that a request passes on its way to the right one.
+        routers = sorted(api.API_ROUTERS, key=lambda router: router.prefix not in _CALLED_BY_A_FLOW)
+        vars(api)["API_ROUTERS"] = tuple(routers)
     # A web page could otherwise reach this server under a name of its own that resolves to loopback.
     app = TrustedHostMiddleware(
-        _own_site_only(create_app(ephemeral=not whole, final=True)), ["127.0.0.1", "localhost"]
+        _own_site_only(api.create_app(ephemeral=not whole)), ["127.0.0.1", "localhost"]
     )
-    server = uvicorn.Server(uvicorn.Config(app, log_level="critical"))
+    # The lifespan starts the services that record tasks and events, which nobody could read in a throwaway.
+    server = uvicorn.Server(uvicorn.Config(app, log_level="critical", lifespan="auto" if whole else "off"))
     serving = asyncio.create_task(server.serve([listener]))
     while not (server.started or serving.done()):
         await asyncio.sleep(0.01)
     if server.started:
+        gc.freeze()
+        gc.enable()
         print(f"http://127.0.0.1:{listener.getsockname()[1]}/api", flush=True)
     await serving
 
 
 def main(home: str | None = None, port: str | None = None) -> None:
+    # Starting makes millions of objects that last, and looking through them for garbage takes a second.
+    gc.disable()
     scratch = tempfile.mkdtemp(prefix="ragtide-prefect-")
     threading.Thread(target=_end_with_input, args=[scratch], daemon=True).start()
     try:

@@ -39,7 +39,7 @@ def test_a_dataset_runs_without_a_suite_and_the_temporary_server_prints_nothing(
 
 def test_a_configured_server_records_each_stage_as_a_task(project):
     project.write(answered(2), ["fuzzy"])
-    command = [sys.executable, "-m", "ragtide.serving.server_process"]
+    command = [sys.executable, "-m", "ragtide.serving.server_process", project.folder / "prefect", "0"]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=os.environ
     ) as prefect:
