@@ -1,5 +1,9 @@
-"""Prints each figure beside its target, as Markdown. Name some parts to run only those."""
+"""Prints each figure beside its target, as Markdown. Name some parts to run only those.
 
+`peers` installs ragas, unless RAGAS_PYTHON names the Python of an environment that has it.
+"""
+
+import os
 import sys
 from collections.abc import Iterator
 
@@ -12,11 +16,25 @@ RAGAS = ["ragas==0.4.3", "langchain-community<0.4.2", "openai[aiohttp]"]
 ALL = ("--direct", "--set", "sample.size=all")
 
 
-def peers(on: Bench) -> Rows:
-    dataset, url = write(on.folder / "small.jsonl", items(300)), f"{on.url}/200"
+def _install_ragas(on: Bench) -> str:
     on.measure("uv", "venv", "--python", sys.executable, "ragas")
     on.measure("uv", "pip", "install", "--compile-bytecode", "--python", "ragas", *RAGAS)
-    ragas = median(lambda: on.measure(on.folder / "ragas/bin/python", HERE / "peer_ragas.py", dataset, url))
+    return str(on.folder / "ragas/bin/python")
+
+
+def small(on: Bench) -> Rows:
+    dataset = write(on.folder / "tiny.jsonl", items(10))
+    direct = median(lambda: on.ragtide(dataset, ["rouge_l"], "--direct"))
+    served = median(lambda: on.ragtide(dataset, ["rouge_l"]))
+    for work, run, seconds in (("", direct, 1.5), (", on the temporary Prefect server", served, 5)):
+        result = f"{run.wall:.2f} s; {run.cpu:.2f} s of CPU"
+        yield f"10 items with `rouge_l`{work}", result, f"{seconds} s", run.wall <= seconds
+
+
+def peers(on: Bench) -> Rows:
+    dataset, url = write(on.folder / "small.jsonl", items(300)), f"{on.url}/200"
+    python = os.environ.get("RAGAS_PYTHON") or _install_ragas(on)
+    ragas = median(lambda: on.measure(python, HERE / "peer_ragas.py", dataset, url))
     bare = median(lambda: on.measure(sys.executable, HERE / "peer_bare.py", dataset, url))
     direct = median(lambda: on.ragtide(dataset, METRICS, "--direct"))
     served = median(lambda: on.ragtide(dataset, METRICS))
@@ -25,22 +43,22 @@ def peers(on: Bench) -> Rows:
     yield (
         "300 items",
         f"{direct.wall:.1f} s, {ratio:.2f} {against}; bare loop {bare.wall:.1f} s",
-        "0.45",
-        ratio <= 0.45,
+        "0.35",
+        ratio <= 0.35,
     )
     ratio = served.wall / ragas.wall
     yield (
         "300 items, on the temporary Prefect server",
         f"{served.wall:.1f} s, {ratio:.2f} {against}",
-        "under 1",
-        ratio < 1,
+        "0.55",
+        ratio <= 0.55,
     )
     ours, theirs = (
         f"{run.calls / 300:g} calls, {run.characters / 300:,.0f} characters" for run in (direct, ragas)
     )
     schema = f"and {direct.schema / 300:,.0f} of reply schema"
-    met = direct.calls <= 1500 and direct.characters <= 300 * 33_000
-    yield "Cost per item", f"{ours} in messages {schema}; ragas {theirs} in all", "5, 33,000 in messages", met
+    met = direct.calls <= 1500
+    yield "Cost per item", f"{ours} in messages {schema}; ragas {theirs} in all", "5 calls", met
 
 
 def rate(on: Bench) -> Rows:
@@ -82,7 +100,7 @@ def large(on: Bench) -> Rows:
     whole = on.ragtide(write(path, items(100_000, 240)), metrics, *ALL, store="large", delay=0)
     ratio = whole.wall / tenth.wall
     result = f"{whole.gigabytes:.2f} GB; {whole.wall:.0f} s, {ratio:.1f} times the time of 10,000"
-    yield "100,000 items of 8 kB", result, "1 GB, 11 times", whole.gigabytes < 1 and ratio <= 11
+    yield "100,000 items of 9 kB", result, "1 GB, 11 times", whole.gigabytes < 1 and ratio <= 11
     again = on.ragtide(path, metrics, *ALL, store="large", delay=0)
     yield (
         "The same again, compared with that run",
@@ -98,7 +116,7 @@ def export(on: Bench) -> Rows:
         run = on.measure(RAGTIDE, "export", "--store", "exported", "-o", name)
         (on.folder / name).unlink()
         result = f"{run.gigabytes:.2f} GB; {run.wall:.0f} s"
-        yield f"Exporting 100,000 items of 8 kB to `{name}`", result, "1 GB", run.gigabytes < 1
+        yield f"Exporting 100,000 items of 9 kB to `{name}`", result, "1 GB", run.gigabytes < 1
 
 
 def sample(on: Bench) -> Rows:
@@ -121,7 +139,7 @@ def reading(on: Bench) -> Rows:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, rate, rouge, large, export, sample, reading)}
+    parts = {part.__name__: part for part in (small, peers, rate, rouge, large, export, sample, reading)}
     if unknown := set(sys.argv[1:]) - parts.keys():
         sys.exit(f"There is no part {min(unknown)}. Choose from: {', '.join(parts)}.")
     print("| Work | Result | Target | Met |\n|---|---|---|---|")

@@ -1,24 +1,32 @@
-"""Seeded items: a 120-word answer, a 60-word reference and five 200-word passages."""
+"""Seeded items of natural text: a 120-word answer, a 60-word reference and five 200-word passages."""
 
 import json
 import random
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from pydoc_data.topics import topics as manual
 from typing import Any
 
 METRICS = ["faithfulness", "correctness", "context_relevance", "context_coverage", "helpfulness"]
 CONCURRENCY = 64
 
-_SEEDED = random.Random(0)
-# Words as long as English ones, with which the bare loop sends 26,000 characters an item.
-_WORDS = [
-    "".join(_SEEDED.choices("aeioubcdfghlmnprst", k=_SEEDED.choice([2, 3, 4, 5, 6, 8]))) for _ in range(5000)
+_PARAGRAPHS = (" ".join(text.split()) for topic in sorted(manual) for text in manual[topic].split("\n\n"))
+# Prose ends a sentence, which headings, tables, grammar and most code do not.
+_SENTENCES = [
+    sentence.split()
+    for paragraph in dict.fromkeys(_PARAGRAPHS)
+    if paragraph.endswith(".")
+    for sentence in re.split(r"(?<=\.) (?=[A-Z])", paragraph)
 ]
 
 
 def text(rng: random.Random, words: int) -> str:
-    chosen = rng.choices(_WORDS, k=words)
-    return " ".join(" ".join(chosen[start : start + 20]).capitalize() + "." for start in range(0, words, 20))
+    """Sentences drawn from Python's own manual, the last one cut to make this many words."""
+    chosen: list[str] = []
+    while len(chosen) < words:
+        chosen += rng.choice(_SENTENCES)
+    return " ".join(chosen[:words]).rstrip(".,:;") + "."
 
 
 def items(count: int, passage: int = 200) -> Iterator[dict[str, Any]]:
@@ -26,7 +34,7 @@ def items(count: int, passage: int = 200) -> Iterator[dict[str, Any]]:
 
 
 def short_items(count: int) -> Iterator[dict[str, Any]]:
-    """About 540 bytes each."""
+    """About 590 bytes each."""
     return _rows(count, seed=2, topics=40, answer=20, reference=10, passages=[35])
 
 
