@@ -11,6 +11,7 @@ from functools import wraps
 import typer
 
 from ragtide.cli import bedrock, checking, continuous, dimensions, export, history, pages, reading, running
+from ragtide.cli.deferring import defer_pandas
 from ragtide.errors import RagtideError
 
 app = typer.Typer(
@@ -30,6 +31,15 @@ def _rereading(command: Callable[..., None]) -> Callable[..., None]:
         from ragtide.history.damage import rereading
 
         rereading(lambda: command(**arguments))
+
+    return call
+
+
+def _deferring_pandas(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def call(**arguments: object) -> None:
+        defer_pandas()
+        command(**arguments)
 
     return call
 
@@ -54,7 +64,9 @@ for command in (
     pages.review,
     running.calibrate,
 ):
-    app.command()(command)
+    # Two of these need no pyarrow, and `run` starts its server before it imports any.
+    is_spared = command in (running.init, running.run, continuous.synced)
+    app.command()(command if is_spared else _deferring_pandas(command))
 app.add_typer(dimensions.app, name="dimensions")
 app.add_typer(bedrock.app, name="bedrock")
 

@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
+from ragtide.cli.deferring import defer_pandas
 from ragtide.cli.options import JsonOption, MarkdownOption, SetOption, StoreOption, print_json
 from ragtide.errors import BadInput, Stopped, printable
 
 if TYPE_CHECKING:
     from ragtide.report.types import Summary
+    from ragtide.serving.launch import Launched
 
 _EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 
@@ -92,17 +94,22 @@ def execute(
 
     A dry run prints its cost estimate and returns None.
     """
-    from ragtide.files import as_typed
-    from ragtide.suite.loading import load_suite
+    from ragtide.serving.launch import launch
 
-    # The suite is also loaded here, so that a mistake is reported at once and never reaches Prefect.
-    loaded = load_suite(as_typed(suite), settings, store)
     # Prefect would log each failure with a traceback; the command reports it in plain words.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     os.environ.setdefault("PREFECT_INTERNAL_LOGGING_LEVEL", "CRITICAL")
-    with _running():
+    # The server takes longest to get ready, so it starts before anything else is imported.
+    needs_server = not (dry or direct or os.environ.get("PREFECT_API_URL"))
+    with _running(), launch() if needs_server else nullcontext() as launched:
+        from ragtide.files import as_typed
+        from ragtide.suite.loading import load_suite
+
+        # The suite is also loaded here, so that a mistake is reported at once and never reaches Prefect.
+        loaded = load_suite(as_typed(suite), settings, store)
+        defer_pandas()
         if not dry:
-            return _evaluate(direct, suite, settings, store, **options)
+            return _evaluate(direct, launched, suite, settings, store, **options)
         from ragtide.flows.evaluate import dry_run
         from ragtide.report.run_text import print_forecast
         from ragtide.run.request import RunRequest
@@ -112,21 +119,18 @@ def execute(
     return None
 
 
-def _evaluate(direct: bool, *arguments: Any, **options: Any) -> "Summary":
+def _evaluate(direct: bool, launched: "Launched | None", *arguments: Any, **options: Any) -> "Summary":
     if direct:
         from ragtide.flows.evaluate import evaluate
 
         return cast("Summary", evaluate(*arguments, **options))
-    from ragtide.serving.launch import launch
+    import ragtide
+    from ragtide.serving.server import any_server
 
-    # The server gets ready while Prefect is imported here.
-    with nullcontext() if os.environ.get("PREFECT_API_URL") else launch() as launched:
-        import ragtide
-        from ragtide.serving.server import any_server
-
-        flow = ragtide.evaluate
-        with any_server(launched):
-            return cast("Summary", flow(*arguments, **options))
+    # This imports the flow, while the server is still getting ready.
+    flow = ragtide.evaluate
+    with any_server(launched):
+        return cast("Summary", flow(*arguments, **options))
 
 
 def finish(summary: "Summary", as_json: bool, markdown: Path | None = None) -> None:

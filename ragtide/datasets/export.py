@@ -9,7 +9,6 @@ from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-import xlsxwriter
 
 from ragtide.errors import BadInput
 from ragtide.records import Row
@@ -126,6 +125,8 @@ def check_fits_excel(count: int) -> None:
 
 
 def write_excel(batches: Batches, file: IO[bytes]) -> None:
+    import xlsxwriter  # Imported here, as every run loads this module.
+
     with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as book:
         sheet, row = book.add_worksheet("items"), 0
         sheet.freeze_panes(1, 0)

@@ -129,6 +129,14 @@ def _node(value: object, kind: str, tip: str = "", **attributes: str) -> Row:
 
 def _drawn(chart: Any, kinds: Sequence[str] = ()) -> Any:
     """Render a chart without pygal's own styles, script and tips. `kinds` gives each series its class."""
+    draw = chart._draw
+
+    def draw_alone() -> None:
+        draw()
+        # Writing these takes almost as long as drawing does, and they are removed below.
+        chart.svg.add_styles = chart.svg.add_scripts = lambda: None
+
+    chart._draw = draw_alone
     root = chart.render_tree()
     for parent in list(root.iter()):
         for child in list(parent):

@@ -4,10 +4,13 @@ import base64
 import hashlib
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 from typing import Any
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined
+from jinja2.bccache import Bucket
 from markupsafe import Markup
 
 from ragtide.language.words import language_tag
@@ -33,6 +36,13 @@ def _source(name: str) -> str:
     return _loader().get_source(_environment(), name)[0].replace("\r\n", "\n")
 
 
+class _CompiledTemplates(FileSystemBytecodeCache):
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        # A full or vanished temporary folder must not cost the page.
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
+
+
 @cache
 def _loader() -> ChoiceLoader:
     return ChoiceLoader([PackageLoader("ragtide", f"{package}/pages") for package in ("report", "web")])
@@ -43,6 +53,9 @@ def _environment() -> Environment:
     environment = Environment(
         loader=_loader(), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
+    # Compiling the templates takes longer than filling them. Jinja keeps the result in a private folder.
+    with suppress(OSError, RuntimeError):
+        environment.bytecode_cache = _CompiledTemplates(pattern=f"ragtide-{version('ragtide')}-%s.cache")
     environment.filters |= {
         "number": lambda value: "-" if value is None else f"{value:.3f}",
         "signed": lambda value: "-" if value is None else f"{value:+.3f}",
