@@ -82,6 +82,10 @@ class Document:
     text: str
     title: str = ""
 
+    def titled(self, chunk: str) -> str:
+        """Return a chunk as it is searched. It often names its subject only in the document's title."""
+        return f"{self.title}\n{chunk}".strip()
+
 
 @dataclass(frozen=True, slots=True)
 class Context:

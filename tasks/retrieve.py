@@ -6,7 +6,6 @@ from typing import NamedTuple
 from ragtide.datasets.documents import corpus
 from ragtide.datasets.documents.folder import Contents
 from ragtide.errors import BadInput, printable, some
-from ragtide.records import digest
 from ragtide.run.cluster import map_shards
 from ragtide.run.context import Run
 from ragtide.run.retrieval import ask_retriever, gold_ids, search_folder
@@ -28,13 +27,13 @@ class Retrieved(NamedTuple):
 @stage
 def retrieve(run: Run, shards: Shards) -> Retrieved:
     settings, hashes = run.suite.retriever, dict[str, str]()
-    documents, skipped = _read_documents(run, shards)
+    if run.folder:
+        _check_documents(run, run.folder.read(), shards)
     if not run.session.only_counts:
         prepare_models(run.suite, run.metrics)
-    if isinstance(settings, FolderRetriever):
-        for document in documents:
-            hashes[document.source] = digest(hashes.get(document.source), document.title, document.text)[:16]
-        shards = search_folder(run, settings, documents, shards)
+    if run.folder and isinstance(settings, FolderRetriever):
+        hashes, skipped = run.folder.source_hashes(), run.folder.read().skipped
+        shards = search_folder(run, settings, run.folder, shards)
         # A skipped file keeps its gold id, or another document of the same name would hide the loss.
         return Retrieved(with_gold_ids(run, shards, {*hashes, *skipped}), hashes)
     if settings:
@@ -44,10 +43,8 @@ def retrieve(run: Run, shards: Shards) -> Retrieved:
     return Retrieved(shards, hashes)
 
 
-def _read_documents(run: Run, shards: Shards) -> Contents:
-    if run.folder is None:
-        return Contents([], {})
-    documents, skipped = contents = run.folder.read()
+def _check_documents(run: Run, contents: Contents, shards: Shards) -> None:
+    documents, skipped = contents
     _note_skipped(run, skipped)
     gold, sources = gold_ids(run, shards), {document.source for document in documents}
     matched = match_sources({*sources, *skipped}, gold) if gold else {}
@@ -59,7 +56,6 @@ def _read_documents(run: Run, shards: Shards) -> Contents:
         )
     if missed := gold - {gold_id for source, gold_id in matched.items() if source in sources}:
         run.attempt.note(f"gold_ids not among the documents, counted as missed: {some(sorted(missed))}.")
-    return contents
 
 
 def _note_skipped(run: Run, skipped: dict[str, str]) -> None:

@@ -38,7 +38,7 @@ def _converter() -> opencc.OpenCC:
 @lru_cache(maxsize=100_000)
 def _stem(word: str) -> str:
     # A stemmer keeps state, so threads cannot share one.
-    return str(Stemmer.Stemmer("english", 0).stemWord(word))
+    return str(Stemmer.Stemmer("english", 0).stemWord(_THOUSANDS.sub("", word)))
 
 
 def simplified(text: str) -> str:
@@ -68,7 +68,7 @@ def terms(text: str) -> list[str]:
             found += run
             found += (run[i : i + 2] for i in range(len(run) - 1))
         elif word not in _STOP_WORDS:
-            found.append(_stem(_THOUSANDS.sub("", word)))
+            found.append(_stem(word))
     return found
 
 

@@ -115,10 +115,11 @@ async def _ask_own(
 def _search_folder(run: Run, checked: Checked, settings: FolderRetriever, question: str) -> SystemOutput:
     if settings.search != "keyword":
         checked.notes.append("The folder was searched by keyword, so that no document had to be embedded.")
-    documents, skipped = run.folder.read() if run.folder else ([], {})
-    if skipped:
+    if run.folder is None:
+        return SystemOutput()
+    if skipped := run.folder.read().skipped:
         checked.notes.append(f"Skipped {some(list(skipped))}. A run lists each skipped file, with why.")
-    index = FolderIndex(documents, settings.model_copy(update={"search": "keyword"}))
+    index = FolderIndex(run.folder, settings)
     return SystemOutput(contexts=tuple(index.search(question, None)))
 
 

@@ -80,10 +80,12 @@ def open_run(request: RunRequest, metrics: list[AnyMetric] | None = None) -> Ite
     suite = with_library(request.suite)
     forget_modules(suite.own_code)
     metrics = metrics or check_settings(suite)
-    dataset_hash, kb_state = hash_of(suite.dataset, suite.read), observe(suite)
+    dataset_hash, store = hash_of(suite.dataset, suite.read), Store(suite.store)
+    folder = folder_of(suite, store.work, read_only=request.dry)
+    kb_state = observe(suite, folder)
     state = _state(request, suite, dataset_hash, kb_state)
     wanted = Wanted(state, request.resume, cache(partial(unchanged_since, suite)), suite.read.window_moves)
-    recover(store := Store(suite.store))
+    recover(store)
     with (dry_run_attempt if request.dry else begin)(store, wanted) as attempt:
         for caution in cautions(suite, metrics):
             attempt.note(caution)
@@ -92,7 +94,7 @@ def open_run(request: RunRequest, metrics: list[AnyMetric] | None = None) -> Ite
         elif attempt.passed_over:
             notice(attempt.passed_over)
         session = open_session(suite, attempt, only_counts=request.dry)
-        yield Run(suite, metrics, attempt, session, request, dataset_hash, kb_state, folder_of(suite))
+        yield Run(suite, metrics, attempt, session, request, dataset_hash, kb_state, folder)
 
 
 def _state(request: RunRequest, suite: Suite, dataset_hash: str, kb_state: KbState | None) -> State:

@@ -5,9 +5,10 @@ from time import perf_counter
 
 import numpy as np
 
+from ragtide.datasets.documents.folder import Folder
 from ragtide.errors import CallFailed, Stopped
 from ragtide.progress import bar
-from ragtide.records import Document, Row, SystemInput, Turn, digest
+from ragtide.records import Row, SystemInput, Turn, digest
 from ragtide.run.context import RunContext
 from ragtide.run.embedding import embed
 from ragtide.run.shards import Shard, Shards, Worked, failed, overlapping, size
@@ -16,15 +17,10 @@ from ragtide.suite.systems import FolderRetriever
 from ragtide.systems.folder import FolderIndex
 
 
-def search_folder(
-    context: RunContext, settings: FolderRetriever, documents: list[Document], shards: Shards
-) -> Shards:
+def search_folder(context: RunContext, settings: FolderRetriever, folder: Folder, shards: Shards) -> Shards:
     semantic = settings.search != "keyword"
-    # A dry run has no vectors. Keyword search needs none, and finds passages of the same size.
-    index = FolderIndex(
-        documents,
-        settings.model_copy(update={"search": "keyword"}) if context.session.only_counts else settings,
-    )
+    # A dry run gets no vectors. The index then searches by keyword, and finds passages of the same size.
+    index = FolderIndex(folder, settings)
     vectors, errors = embed(context, index.texts) if semantic else ({}, {})
     # An index with holes would pass for a worse retriever.
     if errors:

@@ -3,6 +3,7 @@
 import json
 import secrets
 import threading
+import time
 
 from prefect.client.orchestration import SyncPrefectClient
 
@@ -13,7 +14,7 @@ from ragtide.progress import notice
 from ragtide.records import digest
 from ragtide.serving.events import post_sync, watched
 from ragtide.suite.suite import Suite
-from ragtide.systems.kb_state import Debouncer, observe, poll_seconds, settle_seconds
+from ragtide.systems.kb_state import Debouncer, Pace, observe, poll_seconds, settle_seconds
 
 _LAST_STATE = """
 select kb_state from runs where suite = $1 and kb_state is not null and not trial
@@ -36,9 +37,13 @@ class Watcher:
 
     def watch(self, client: SyncPrefectClient, stop: threading.Event) -> None:
         debouncer, complaint = Debouncer(settle_seconds(self._suite)), None
+        pace = Pace(self._suite)
         while not stop.is_set():
+            wait, start = poll_seconds(self._suite), time.process_time()
             try:
                 state, mark = observe(self._suite), json.loads(self._mark.read_bytes())
+                if state and state.version == mark["version"]:
+                    wait = pace.after(time.process_time() - start)
                 if debouncer.settled(state) and state and state.version != mark["version"]:
                     # With `change`, going back to an earlier state counts as a new sync, but a repeated event
                     # does not.
@@ -50,7 +55,7 @@ class Watcher:
                 if str(error) != complaint:
                     notice(f"{self._suite.name}: {error} Still watching.")
                 complaint = str(error)
-            stop.wait(poll_seconds(self._suite))
+            stop.wait(wait)
 
     def _remember(self, version: str) -> None:
         replace_file(self._mark, json.dumps({"version": version, "change": secrets.token_hex(6)}).encode())

@@ -1,64 +1,43 @@
 """The `folder` retriever: chunks of documents, searched by keyword, by meaning, or by both."""
 
-import logging
-from collections.abc import Iterator, Sequence
+import math
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from semantic_text_splitter import TextSplitter
 
+from ragtide.datasets.documents.folder import Folder
 from ragtide.language.words import terms
 from ragtide.records import Context, Document
 from ragtide.suite.systems import RETRIEVERS, FolderRetriever, SystemKind
 
 Floats = NDArray[np.float32]
-_LONG_LINE = 20_000
-
-
-def chunks(text: str, settings: FolderRetriever) -> Iterator[str]:
-    """Yield a document's chunks.
-
-    For each chunk the splitter scans to the end of the sentence, which takes quadratic time on an endless
-    one. So a text with a very long line is shown to it a few chunks at a time.
-    """
-    size = settings.chunk_size
-    splitter = TextSplitter(size, overlap=settings.overlap)
-    window = 8 * size if max(map(len, text.split("\n"))) > _LONG_LINE else len(text)
-    start = 0
-    while start + window < len(text):
-        step = window
-        for offset, chunk in splitter.chunk_indices(text[start : start + window]):
-            # This chunk may have been cut short by the window's end, so the next window begins with it.
-            if offset > window - 2 * size:
-                step = offset
-                break
-            yield chunk
-        start += step
-    yield from splitter.chunks(text[start:])
+_K1, _B = 1.5, 0.75
 
 
 class FolderIndex:
-    """A searchable index of chunks.
+    """A searchable index of a folder's chunks. Only the documents that its cache lacks are cut and counted.
 
     For semantic or hybrid search, first set `vectors` to the embeddings of `texts`.
     """
 
-    def __init__(self, documents: Sequence[Document], settings: FolderRetriever) -> None:
-        # bm25s is imported here because it is slow to load. It sets its own logger to DEBUG.
-        import bm25s
+    def __init__(self, folder: Folder, settings: FolderRetriever) -> None:
+        # This is imported here because scipy is slow to load.
+        from ragtide.systems.term_counts import term_counts
 
-        logging.getLogger("bm25s").setLevel(logging.WARNING)
-        self._settings = settings
-        self._chunks = [
-            (document, chunk) for document in documents for chunk in chunks(document.text, settings)
-        ]
-        # A chunk often names its subject only in the document's title.
-        self.texts = [f"{document.title}\n{chunk}".strip() for document, chunk in self._chunks]
+        counts = term_counts(folder, settings)
+        self._settings, self._documents = settings, folder.read().documents
+        self._spans, self._matrix = counts.spans, counts.matrix
+        self._owners = np.repeat(np.arange(len(counts.sizes)), counts.sizes)
+        self._columns = {term: column for column, term in enumerate(counts.terms)}
+        lengths = self._matrix @ np.ones(len(counts.terms), np.int32)
+        self._damping = _K1 * ((1 - _B) + _B * lengths / lengths.mean())
+        self._weights: dict[int, Floats] = {}
         self.vectors: Floats | None = None
-        self._bm25 = bm25s.BM25()
-        if settings.search != "semantic":
-            # The placeholder keeps bm25s from failing on a corpus that has no word at all.
-            self._bm25.index([terms(text) or [" "] for text in self.texts], show_progress=False)
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [document.titled(chunk) for document, chunk in map(self._chunk, range(len(self._spans)))]
 
     def search(self, query: str, vector: Floats | None) -> list[Context]:
         if self.vectors is None or vector is None:
@@ -70,12 +49,35 @@ class FolderIndex:
             found = np.arange(len(scores))
             if self._settings.search == "hybrid":
                 scores = (_scaled(scores) + _scaled(self._keyword(query))) / 2
-        best = found[np.argsort(-scores[found], kind="stable")[: self._settings.top_k]]
-        return [Context(self._chunks[i][1], self._chunks[i][0].source, float(scores[i])) for i in best]
+        top_k = self._settings.top_k
+        if len(found) > top_k:
+            # All that tie with the last are kept, so that the earliest of them wins.
+            found = found[scores[found] >= np.partition(scores[found], -top_k)[-top_k]]
+        contexts = []
+        for row in found[np.argsort(-scores[found], kind="stable")[:top_k]]:
+            document, chunk = self._chunk(row)
+            contexts.append(Context(chunk, document.source, float(scores[row])))
+        return contexts
+
+    def _chunk(self, row: int) -> tuple[Document, str]:
+        document, (start, end) = self._documents[self._owners[row]], self._spans[row].tolist()
+        return document, document.text[start:end]
 
     def _keyword(self, query: str) -> Floats:
-        words = list(dict.fromkeys(terms(query)))
-        return self._bm25.get_scores(words) if words else np.zeros(len(self.texts), np.float32)
+        """Return each chunk's BM25 score, in Lucene's form (Kamphuis and others 2020), as bm25s gives it.
+
+        bm25s can only index a corpus whole, and every weight changes with any document. So a term's weights
+        are worked out from its counts when a question first has it.
+        """
+        scores = np.zeros(len(self._spans), np.float32)
+        for column in (self._columns[term] for term in dict.fromkeys(terms(query)) if term in self._columns):
+            own = slice(*self._matrix.indptr[column : column + 2])
+            rows, counts = self._matrix.indices[own], self._matrix.data[own]
+            if column not in self._weights:
+                idf = np.float32(math.log(1 + (len(scores) - len(rows) + 0.5) / (len(rows) + 0.5)))
+                self._weights[column] = (idf * (counts / (self._damping[rows] + counts))).astype(np.float32)
+            np.add.at(scores, rows, self._weights[column])
+        return scores
 
 
 def _scaled(scores: Floats) -> Floats:

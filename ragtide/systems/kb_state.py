@@ -1,31 +1,44 @@
 """The state of a suite's knowledge base, where it can be seen from outside."""
 
 import time
+from collections import deque
 from datetime import datetime
+from pathlib import Path
 
 from ragtide.calls.retries import Pool, run_async
+from ragtide.datasets.documents.cache import FolderCache
 from ragtide.datasets.documents.folder import Folder
 from ragtide.datasets.files import matching
 from ragtide.errors import CallFailed, Stopped
+from ragtide.files import PathLike
 from ragtide.records import KbState
 from ragtide.suite.continuous import Schedule
 from ragtide.suite.suite import Suite
 from ragtide.suite.systems import BedrockRetriever, FolderRetriever
 
+_IDLE_SHARE = 0.02
+"""Watching a folder that stands still takes this share of a core at most. docs/documents.md says so too."""
 
-def folder_of(suite: Suite) -> Folder | None:
+
+def folder_of(suite: Suite, work: Path, read_only: bool = False) -> Folder | None:
+    """Return the suite's folder as it is now, with its cache in a store's `work` folder."""
     if not isinstance(suite.retriever, FolderRetriever):
         return None
-    own = [*matching(suite.dataset, suite.read).values(), *filter(None, [suite.read.qrels])]
-    return Folder(suite.retriever.path, without=(*own, suite.store))
+    root = suite.retriever.path
+    return Folder(root, _own_files(suite), FolderCache(root, work, read_only))
 
 
-def observe(suite: Suite) -> KbState | None:
-    """Return the knowledge base's current state, or None if it cannot be seen.
+def _own_files(suite: Suite) -> list[PathLike]:
+    return [*matching(suite.dataset, suite.read).values(), *filter(None, [suite.read.qrels]), suite.store]
+
+
+def observe(suite: Suite, folder: Folder | None = None) -> KbState | None:
+    """Return the knowledge base's current state, or that of its `folder`, or None if it cannot be seen.
 
     Bedrock's ingestion jobs are read only with `on_sync`, as they need permissions of their own.
     """
-    if folder := folder_of(suite):
+    if isinstance(suite.retriever, FolderRetriever):
+        folder = folder or Folder(suite.retriever.path, _own_files(suite), trust_stamps=True)
         return KbState(folder.version())
     if isinstance(suite.retriever, BedrockRetriever) and suite.schedule and suite.schedule.on_sync:
         return _ingestion_state(suite.retriever)
@@ -64,6 +77,23 @@ def settle_seconds(suite: Suite) -> float:
 def poll_seconds(suite: Suite) -> float:
     on_disk = isinstance(suite.retriever, FolderRetriever) and "://" not in str(suite.retriever.path)
     return (suite.schedule or Schedule()).poll or (2 if on_disk else 10)
+
+
+class Pace:
+    """Tells how long to wait between looks at a knowledge base that stands still."""
+
+    def __init__(self, suite: Suite) -> None:
+        self._least = poll_seconds(suite)
+        self._adapts = (
+            isinstance(suite.retriever, FolderRetriever) and not (suite.schedule or Schedule()).poll
+        )
+        # The cheapest of a few looks counts, because one that hashes new files says little about the next.
+        self._costs = deque([0.0], maxlen=3)
+
+    def after(self, cpu_seconds: float) -> float:
+        """Return the wait after a look that took this long."""
+        self._costs.append(cpu_seconds)
+        return max(self._least, min(self._costs) / _IDLE_SHARE) if self._adapts else self._least
 
 
 class Debouncer:

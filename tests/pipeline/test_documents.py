@@ -22,7 +22,7 @@ from ragtide.language.words import terms
 from ragtide.passages import plain_contexts
 from ragtide.records import Case, Context
 from ragtide.suite.systems import FolderRetriever
-from ragtide.systems import folder as retriever
+from ragtide.systems import term_counts
 
 FOLDER = {"kind": "folder", "path": "docs", "top_k": 2}
 W = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
@@ -277,8 +277,9 @@ def test_an_endless_line_is_split_in_short_stretches_and_loses_nothing(monkeypat
         def __getattr__(self, name):
             return lambda part: shown.append(len(part)) or getattr(self.real, name)(part)
 
-    monkeypatch.setattr(retriever, "TextSplitter", Watched)
-    found = list(retriever.chunks(text, FolderRetriever(path="docs", chunk_size=500, chunk_overlap=0)))
+    monkeypatch.setattr(term_counts, "TextSplitter", Watched)
+    cut = list(term_counts.chunks(text, FolderRetriever(path="docs", chunk_size=500, chunk_overlap=0)))
+    found = [text[start : start + len(chunk)] for start, chunk in cut]
     assert gap.join(found) == text
     assert len(found) <= len(TextSplitter(500).chunks(text)) + 1
     assert max(shown) <= 4000

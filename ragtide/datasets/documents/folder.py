@@ -1,30 +1,28 @@
 """A folder's documents, the files that were skipped, and its version."""
 
-import tempfile
-from collections.abc import Callable, Collection
+import json
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ragtide.datasets.documents import corpus, office, pages, sheets
+from ragtide.datasets.documents.cache import FolderCache
+from ragtide.datasets.documents.hashes import hash_files
 from ragtide.datasets.documents.listing import Listing
+from ragtide.datasets.documents.reading import (
+    KINDS,
+    Reading,
+    document_hash,
+    kind_of,
+    read_local,
+    read_remote,
+    why_not_read,
+)
 from ragtide.errors import BadInput
-from ragtide.files import PathLike, file_hash, io_errors
-from ragtide.records import Document, digest, is_blank, valid_text
+from ragtide.files import PathLike
+from ragtide.records import Document, digest
 
-_READERS: dict[str, Callable[[Path], str]] = {
-    **dict.fromkeys((".md", ".markdown", ".mdx", ".rst", ".txt"), pages.plain_text),
-    **dict.fromkeys((".html", ".htm"), pages.html_text),
-    ".pdf": pages.pdf_text,
-    ".docx": office.word_text,
-    ".pptx": office.slides_text,
-    **dict.fromkeys((".xlsx", ".xlsm"), sheets.excel_text),
-    **dict.fromkeys((".csv", ".tsv"), sheets.csv_text),
-}
-"""A reader raises BadInput to say why a file is skipped. Each imports its library when it is first called."""
-_KINDS = {*_READERS, corpus.SUFFIX}
-_OLD_KINDS = (".doc", ".ppt", ".xls")
+_TEXT = "text"
 
 
 class Contents(NamedTuple):
@@ -34,88 +32,98 @@ class Contents(NamedTuple):
 
 
 class Folder:
-    """The documents under `root`, or in that one file, leaving out what is `without`."""
+    """The documents under `root`, or in that one file, leaving out what is `without`.
 
-    def __init__(self, root: PathLike, without: Collection[PathLike] = ()) -> None:
-        self._root, self._listing = root, Listing(root, without)
+    The files are listed and hashed at once, and read at most once. Those whose hash is in the `cache` are not
+    read. `trust_stamps` is for polling: it does not hash a file again while its size and times are the same.
+    """
+
+    def __init__(
+        self,
+        root: PathLike,
+        without: Collection[PathLike] = (),
+        cache: FolderCache | None = None,
+        trust_stamps: bool = False,
+    ) -> None:
+        self._root, self._listing, self.cache = root, Listing(root, without), cache or FolderCache(root)
         if not self._listing.files and not self._listing.skipped:
+            self.cache.clear()
             raise BadInput(f"{root}: there is no such folder or file, or it is empty. Check retriever.path.")
+        files = {source: file for source, file in self._listing.files.items() if kind_of(source) in KINDS}
+        on_disk = (path for path, _ in files.values() if isinstance(path, str))
+        self._hashed = hash_files(str(root), on_disk, trust_stamps)
+        self._file_hashes = {
+            source: self._hashed[path].hash if isinstance(path, str) else etag or "unreadable"
+            for source, (path, etag) in files.items()
+        }
+        self._contents: Contents | None = None
+        self._hashes: list[str] = []
 
     def version(self) -> str:
         """Return a hash that changes when a document is added, removed, renamed or edited."""
-        files = self._listing.files.items()
-        known = {
-            source: etag or _hash(path) for source, (path, etag) in files if path.suffix.lower() in _KINDS
-        }
-        return digest(known)[:12]
+        return digest(self._file_hashes)[:12]
 
     def read(self) -> Contents:
-        documents, skipped = [], dict(self._listing.skipped)
-        files = self._listing.files.items()
-        # Threads help because on S3 each file is a request.
-        with ThreadPoolExecutor(2 if isinstance(self._root, Path) else 16) as threads:
-            for contents in threads.map(lambda file: _fetched(file[0], file[1][0]), files):
-                documents += contents.documents
-                skipped |= contents.skipped
+        self._contents = self._contents or self._gather()
+        return self._contents
+
+    def document_hashes(self) -> list[str]:
+        """Return a hash of each document's title and text, in the order of `read`."""
+        self.read()
+        return self._hashes
+
+    def source_hashes(self) -> dict[str, str]:
+        """Return a hash of the documents that each source names. A corpus may repeat an id."""
+        found: dict[str, str] = {}
+        for document, own in zip(self.read().documents, self.document_hashes(), strict=True):
+            earlier = found.get(document.source)
+            found[document.source] = document_hash(document, earlier) if earlier else own
+        return found
+
+    def _gather(self) -> Contents:
+        readings, skipped = self._readings(), dict(self._listing.skipped)
+        skipped |= {name: why_not_read(kind_of(name)) for name in self._listing.files if name not in readings}
+        skipped |= {source: reading.why for source, reading in readings.items() if reading.why}
+        documents = [document for reading in readings.values() for document in reading.documents]
         if not documents:
-            advice = f"Point retriever.path at files ending in {', '.join(sorted(_KINDS))}."
+            self.cache.clear()
+            advice = f"Point retriever.path at files ending in {', '.join(sorted(KINDS))}."
             reasons = [f"{source}: {why}" for source, why in sorted(skipped.items())[:100]]
             raise BadInput("\n".join([f"{self._root}: no document with text was found. {advice}", *reasons]))
+        self._hashes = [own for reading in readings.values() for own in reading.hashes]
         return Contents(documents, dict(sorted(skipped.items())))
 
+    def _readings(self) -> dict[str, Reading]:
+        """Return what each file gives, and leave just that in the cache."""
+        cached = _decoded(self.cache.load(_TEXT, "files").get("files", b"{}"))
+        kept = {name: one for name, one in cached.items() if one.file_hash == self._file_hashes.get(name)}
+        missing = [source for source in self._file_hashes if source not in kept]
+        # Threads help because on S3 each file is a request.
+        with ThreadPoolExecutor(1 if isinstance(self._root, Path) else 16) as threads:
+            fresh = dict(zip(missing, threads.map(self._read_file, missing), strict=True))
+        keeping = kept | {source: reading for source, reading in fresh.items() if reading.file_hash}
+        if not cached or keeping != cached:
+            self.cache.save(_TEXT, {"files": _encoded(keeping)})
+        self.cache.mark_used(_TEXT)
+        return {source: kept.get(source) or fresh[source] for source in self._file_hashes}
 
-def _hash(path: PathLike) -> str:
-    try:
-        found = Path(str(path)).stat()
-        return _hash_once(path, (found.st_size, found.st_mtime_ns, found.st_ctime_ns))
-    except (OSError, BadInput):
-        return "unreadable"
-
-
-@lru_cache(maxsize=2**18)
-def _hash_once(path: PathLike, stamp: tuple[int, ...]) -> str:
-    """Hash a file, and again only after it is written: a watched folder is polled every few seconds."""
-    return file_hash(path)
-
-
-def _fetched(source: str, path: PathLike) -> Contents:
-    """Read one file. An outage of S3 is raised, as it would pass for a loss of documents."""
-    kind = path.suffix.lower()
-    if kind in _OLD_KINDS:
-        return Contents([], {source: f"this old format is not read. Save it as {kind}x."})
-    if kind not in _KINDS:
-        return Contents([], {source: "this kind of file is not read."})
-    if isinstance(path, Path):
-        return _read(source, path)
-    with io_errors(path), tempfile.TemporaryDirectory(prefix="ragtide-") as folder:
-        try:
-            (copy := Path(folder, f"copy{kind}")).write_bytes(path.read_bytes())
-        except (FileNotFoundError, PermissionError) as error:
-            return Contents([], {source: f"it cannot be fetched ({type(error).__name__})."})
-        return _read(source, copy)
+    def _read_file(self, source: str) -> Reading:
+        path, _ = self._listing.files[source]
+        if isinstance(path, str):
+            return read_local(source, path, self._hashed[path])
+        return read_remote(source, path)
 
 
-def _read(source: str, path: Path) -> Contents:
-    kind, why = path.suffix.lower(), None
-    try:
-        if not path.stat().st_size:
-            raise BadInput("the file is empty.")
-        if kind == corpus.SUFFIX:
-            found, why = corpus.read_corpus(path)
-        else:
-            found = [Document(source, _READERS[kind](path).replace("\r\n", "\n"))]
-    except BadInput as error:
-        found, why = [], str(error).removeprefix(str(path)).lstrip(":, ")
-    except (ImportError, MemoryError):
-        # These are faults of the machine, and must not pass for a lost document.
-        raise
-    except Exception as error:
-        # A library may raise anything at a damaged file.
-        found, why = (
-            [],
-            f"it cannot be read ({str(error).replace(str(path), source) or type(error).__name__}).",
-        )
-    found = [document for document in found if not is_blank(document.text)]
-    if not found:
-        why = why or "it holds no text. Text in pictures and scans is not read."
-    return Contents(found, {source: valid_text(why)} if why else {})
+def _encoded(readings: dict[str, Reading]) -> bytes:
+    plain = {
+        source: [[(one.source, one.text, one.title) for one in documents], *rest]
+        for source, (documents, *rest) in readings.items()
+    }
+    return json.dumps(plain).encode()
+
+
+def _decoded(content: bytes) -> dict[str, Reading]:
+    return {
+        source: Reading([Document(*one) for one in documents], *rest)
+        for source, (documents, *rest) in json.loads(content).items()
+    }

@@ -7,7 +7,13 @@ from collections import deque
 from collections.abc import Collection
 from pathlib import Path
 
+from upath import UPath
+
 from ragtide.files import PathLike, files_under, io_errors
+
+File = tuple[str | UPath, str | None]
+"""This is a path on disk, or a path on S3 with its ETag. A `Path` for each file would triple the time."""
+_HIDDEN = (".", "~$")
 
 
 class Listing:
@@ -17,8 +23,8 @@ class Listing:
     """
 
     def __init__(self, root: PathLike, without: Collection[PathLike]) -> None:
-        self.files: dict[str, tuple[PathLike, str | None]] = {}
-        """This maps each source to its path, and to its ETag on S3."""
+        self.files: dict[str, File] = {}
+        """This maps each source to its file."""
         self.skipped: dict[str, str] = {}
         """This says why a file or a subfolder cannot be reached."""
         self._root = root.resolve() if isinstance(root, Path) else root
@@ -27,8 +33,11 @@ class Listing:
         if isinstance(self._root, Path) and self._root.is_dir():
             found = self._walk(self._root)
         else:
-            listed = files_under(root).items()
-            found = {name: file for name, file in listed if self._is_wanted(name, file[0])}
+            found = {
+                name: (str(path) if isinstance(path, Path) else path, etag)
+                for name, (path, etag) in files_under(root).items()
+                if self._is_wanted(name, path)
+            }
         for name, file in found.items():
             source = _source(name)
             if source != unicodedata.normalize("NFC", name):
@@ -39,23 +48,30 @@ class Listing:
                 self.files[source] = file
 
     def _is_wanted(self, name: str, real: PathLike) -> bool:
-        if any(part.startswith((".", "~$")) for part in name.split("/")):
+        if any(part.startswith(_HIDDEN) for part in name.split("/")):
             return False
         # A question set among the documents would hand the retriever its own answers.
         return self._without.isdisjoint([real, *real.parents])
 
-    def _walk(self, root: Path) -> dict[str, tuple[PathLike, str | None]]:
+    def _walk(self, root: Path) -> dict[str, File]:
         """Return the files, following links. Each folder is read once, under its own name if it has one."""
-        found: list[Path] = []
+        found: dict[str, File] = {}
         waiting, seen = deque([(root, root)]), set[Path]()
+        names_left_out = {path.name for path in self._without}
         while waiting:
             folder, real_folder = waiting.popleft()
-            source = _source(folder.relative_to(root).as_posix())
+            relative = folder.relative_to(root).as_posix()
+            source, prefix = _source(relative), "" if folder == root else f"{relative}/"
             if real_folder in seen or real_folder in root.parents:
                 self.skipped[source] = "it links to a folder that is read already, or that holds this one."
                 continue
             seen.add(real_folder)
             for entry in self._entries(folder, source):
+                if entry.name.startswith(_HIDDEN):
+                    continue
+                if entry.is_file(follow_symlinks=False) and entry.name not in names_left_out:
+                    found[prefix + entry.name] = entry.path, None
+                    continue
                 path, is_link = Path(entry.path), entry.is_symlink()
                 real = Path(os.path.realpath(path)) if is_link else real_folder / entry.name
                 if not self._is_wanted(entry.name, real):
@@ -64,11 +80,12 @@ class Listing:
                 if os.path.isdir(path):  # noqa: PTH112
                     (waiting.append if is_link else waiting.appendleft)((path, real))
                 elif os.path.isfile(path):  # noqa: PTH113
-                    found.append(path)
+                    found[prefix + entry.name] = entry.path, None
                 else:
                     why = "it is a broken link, or no file that can be opened."
-                    self.skipped[_source(path.relative_to(root).as_posix())] = why
-        return {path.relative_to(root).as_posix(): (path, None) for path in sorted(found)}
+                    self.skipped[_source(prefix + entry.name)] = why
+        # The order is by folder, then by name. It decides between passages with equal scores.
+        return {name: found[name] for name in sorted(found, key=lambda name: name.replace("/", "\0"))}
 
     def _entries(self, folder: Path, source: str) -> list[os.DirEntry[str]]:
         try:
@@ -89,6 +106,8 @@ def _matches(path: PathLike) -> list[PathLike]:
 
 
 def _source(name: str) -> str:
+    if name.isascii():
+        return name
     # macOS stores names decomposed, and gold ids are typed composed.
     return unicodedata.normalize(
         "NFC", name.encode(errors="surrogateescape").decode(errors="backslashreplace")
