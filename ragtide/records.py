@@ -207,6 +207,9 @@ class Reply:
     """The notice is shown with the run, and says for instance which parts of the request were dropped."""
     first_token: float | None = None
     """A streamed answer began after this many seconds."""
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    """These two count the `input_tokens` that were read from the prompt cache, and written to it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,7 +21,7 @@ def estimate_cost(run: Run, sampled: Sampled, judged: Judged) -> dict[str, Any]:
             "calls": len(calls),
             "input_tokens": sum(call.expected_tokens[0] for call in calls),
             "output_tokens": sum(call.expected_tokens[1] for call in calls),
-            "cost": total(run.session.budget.price(call.model, *call.expected_tokens) for call in calls),
+            "cost": total(run.session.budget.estimate(call) for call in calls),
         }
         for name, calls in planned.items()
     }

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 from ragtide.calls.journal import Call
 from ragtide.errors import OutOfBudget
@@ -26,20 +27,23 @@ class Budget:
         self._overrun: dict[str, float] = {}
         """This holds, by model, the most that a call has cost as a multiple of its estimate."""
 
-    def price(self, model: str, input_tokens: int | None, output_tokens: int | None) -> float | None:
-        """Return the cost, or None if the price or the usage is unknown.
-
-        Only hosted models and the user's own systems have a price. At a price of 0, no usage is needed.
-        """
-        if ("/" not in model and model not in OWN_SYSTEMS) or self._prices.get(model) == FREE:
-            return 0.0
-        if model not in self._prices or input_tokens is None or output_tokens is None:
-            return None
-        return self._prices[model].of(input_tokens, output_tokens)
-
     def cost(self, call: Call) -> float | None:
-        """Return what the call cost. A call that got no reply is free."""
-        return 0.0 if call.reply is None else self.price(call.model, call.input_tokens, call.output_tokens)
+        """Return what the call cost, or None if that is unknown. A call that got no reply is free."""
+        return 0.0 if call.reply is None else self._cost(call, call.input_tokens, call.output_tokens)
+
+    def estimate(self, call: Call) -> float | None:
+        """Return what a planned call is likely to cost, or None if the price is unknown."""
+        return self._cost(call, *call.expected_tokens)
+
+    def _cost(self, call: Call, input_tokens: int | None, output_tokens: int | None) -> float | None:
+        """Only hosted models and the user's own systems have a price. A price of 0 needs no usage."""
+        price = self._prices.get(call.model)
+        if ("/" not in call.model and call.model not in OWN_SYSTEMS) or price == FREE:
+            return 0.0
+        if price is None or input_tokens is None or output_tokens is None:
+            return None
+        cached = call.cache_read_tokens or 0, call.cache_write_tokens or 0
+        return (price.in_batch if call.batch else price).of(input_tokens, output_tokens, *cached)
 
     def recount(self, calls: Iterable[Call]) -> None:
         """Recompute the amount spent from these calls, as after resuming or after workers have made some."""
@@ -48,13 +52,16 @@ class Budget:
             self.charge(call)
 
     def charge(self, call: Call) -> None:
-        if call.reply is None or not (price := self._prices.get(call.model)):
+        if call.reply is None or call.model not in self._prices:
             return
-        estimate, known = price.of(*call.expected_tokens), self.cost(call)
+        # The next call may miss the cache, so its estimate is always without one.
+        uncached = replace(call, cache_read_tokens=None, cache_write_tokens=None)
+        estimate, known = self.estimate(uncached) or 0.0, self.cost(call)
         # Where the server reports no usage, the estimate has to do.
         paid = estimate if known is None else known
         self.spent += paid
-        self._overrun[call.model] = max(self._overrun.get(call.model, 0), paid / (estimate or 1))
+        most = max(paid, self.cost(uncached) or 0)
+        self._overrun[call.model] = max(self._overrun.get(call.model, 0), most / (estimate or 1))
 
     @asynccontextmanager
     async def hold(self, model: str, tokens: tuple[int, int]) -> AsyncIterator[None]:

@@ -36,6 +36,10 @@ class Call:
     """The cost uses the suite's prices at the time of the call."""
     restored: bool = False
     """The call was taken from a journal or an earlier run, not made just now."""
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    batch: bool = False
+    """The call went through a batch API, at the batch price."""
 
     @property
     def status(self) -> str:

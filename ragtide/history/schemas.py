@@ -159,6 +159,8 @@ TABLES = {
         latency_p50=_NUMBER,
         latency_p95=_NUMBER,
         first_token_p50=_NUMBER,
+        cache_read_tokens=_COUNT,
+        cache_write_tokens=_COUNT,
     ),
     "calls": _table(
         key=_TEXT,
@@ -175,6 +177,9 @@ TABLES = {
         input_tokens=_COUNT,
         output_tokens=_COUNT,
         reused=_FLAG,
+        cache_read_tokens=_COUNT,
+        cache_write_tokens=_COUNT,
+        batch=_FLAG,
     ),
 }
 

@@ -92,9 +92,10 @@ def _reply(body: dict[str, Any]) -> Reply:
         trace = json.dumps(body.get("trace", {}), default=str)
         stop = "masked" if '"ANONYMIZED"' in trace and '"action": "BLOCKED"' not in trace else "blocked"
     # Tokens read from or written to the prompt cache are billed, and are not among `inputTokens`.
-    cached = usage.get("cacheReadInputTokens", 0) + usage.get("cacheWriteInputTokens", 0)
-    given = usage["inputTokens"] + cached if "inputTokens" in usage else None
-    return Reply(valid_text(text), stop, given, usage.get("outputTokens"))
+    read, stored = usage.get("cacheReadInputTokens"), usage.get("cacheWriteInputTokens")
+    given = usage["inputTokens"] + (read or 0) + (stored or 0) if "inputTokens" in usage else None
+    written = usage.get("outputTokens")
+    return Reply(valid_text(text), stop, given, written, cache_read_tokens=read, cache_write_tokens=stored)
 
 
 VENDORS.add("bedrock", Vendor(BedrockChat, BedrockEmbedder))

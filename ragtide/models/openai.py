@@ -15,6 +15,10 @@ from ragtide.suite.settings import ChatModel
 _FORMAT = re.compile(
     r"response[_ ]format|json[_ ](schema|object|mode)|structured output|guided|grammar", re.I
 )
+_CACHE_READ = ("cached_tokens", "prompt_cache_hit_tokens")
+"""The first is OpenAI's and DashScope's name, and the second DeepSeek's."""
+_CACHE_WRITE = ("cache_write_tokens", "cache_creation_input_tokens")
+"""The first is OpenAI's name, and the second DashScope's."""
 
 
 class OpenAIChat(AdaptiveChat):
@@ -76,7 +80,14 @@ def _reply(body: dict[str, Any]) -> Reply:
     if given is not None and total is not None:
         written = max(written or 0, total - given)
     reason = "error" if choice.get("error") else choice.get("finish_reason")
-    return Reply(text, None if reason is None else valid_text(str(reason)), given, written)
+    return Reply(
+        text,
+        None if reason is None else valid_text(str(reason)),
+        given,
+        written,
+        cache_read_tokens=token_count(body, *_CACHE_READ),
+        cache_write_tokens=token_count(body, *_CACHE_WRITE),
+    )
 
 
 VENDORS.add("openai", Vendor(OpenAIChat, OpenAIEmbedder))

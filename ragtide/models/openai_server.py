@@ -23,7 +23,12 @@ from ragtide.suite.literals import with_environment
 from ragtide.suite.settings import Endpoint, check_url
 
 _OPENAI = "https://api.openai.com/v1"
-_FILTERED = re.compile(r"data_?inspection_?failed|content_filter|content_policy|invalid_prompt|flagged", re.I)
+_FILTERED = re.compile(
+    r"data_?inspection_?failed|content_filter|content_policy|invalid_prompt|flagged_input"
+    r"|\b(input|prompt|content|message|text)s? (was|were|is|are|has been|have been) flagged",
+    re.I,
+)
+"""This matches a filter's codes, and words that blame the text. An account or a key can be flagged too."""
 _UNPAID = re.compile(
     r"Arrearage|BillOverdue|CommodityNotPurchased|credit_balance|billing_|free allocated quota",
     re.I,
@@ -140,7 +145,9 @@ class OpenAIServer(Connection):
         return None
 
 
-def token_count(reply: Mapping[str, Any], key: str) -> int | None:
+def token_count(reply: Mapping[str, Any], *keys: str) -> int | None:
+    """Return the first of these counts that the reply's usage, or its details of the prompt, holds."""
     usage = reply.get("usage")
-    count = usage.get(key) if isinstance(usage, dict) else None
-    return count if isinstance(count, int) else None
+    places = [usage, usage.get("prompt_tokens_details")] if isinstance(usage, dict) else []
+    counts = (place.get(key) for key in keys for place in places if isinstance(place, dict))
+    return next((count for count in counts if isinstance(count, int)), None)

@@ -13,9 +13,10 @@ from ragtide.run.context import Run
 
 STOPPED = "stopped_runs"
 """A run records under this stage what stopped runs spent."""
+_TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _CALL = pl.Schema(
     {"stage": pl.String, "latency": pl.Float64, "cost": pl.Float64}
-    | {"input_tokens": pl.Int64, "output_tokens": pl.Int64}
+    | dict.fromkeys(_TOKENS, pl.Int64)
 )
 _USAGE = """
 with timed as (
@@ -30,6 +31,8 @@ select * from (
 ) full join (
     select stage, count(*) as calls, sum(input_tokens)::bigint as input_tokens,
         sum(output_tokens)::bigint as output_tokens,
+        sum(cache_read_tokens)::bigint as cache_read_tokens,
+        sum(cache_write_tokens)::bigint as cache_write_tokens,
         if(count(cost) = count(*), round(sum(cost), 12), null) as cost
     from calls group by stage
 ) using (stage)
@@ -63,7 +66,7 @@ def with_usage(run: Run, tables: StagedTables, stopped: Sequence[Call]) -> Stage
             texts = {} if reused.pop(call.id, None) else dict.fromkeys(("key", "item_id", "reply", "error"))
             yield from [row | texts] if call.stage == "judge" else []
         for call in reused.values():
-            free = {"cost": 0, "input_tokens": 0, "output_tokens": 0, "latency": None}
+            free = dict.fromkeys(_TOKENS, 0) | {"cost": 0, "latency": None}
             yield vars(call) | free | {"status": "ok", "reused": True}
 
     tables = tables.with_table("calls", judge_calls())

@@ -221,9 +221,27 @@ class Price(Section):
 
     input: Annotated[float, Field(ge=0)]
     output: Annotated[float, Field(ge=0)]
+    cache_read: Annotated[float, Field(ge=0)] | None = None
+    cache_write: Annotated[float, Field(ge=0)] | None = None
+    batch_input: Annotated[float, Field(ge=0)] | None = None
+    batch_output: Annotated[float, Field(ge=0)] | None = None
 
-    def of(self, input_tokens: int, output_tokens: int) -> float:
-        return (input_tokens * self.input + output_tokens * self.output) / 1e6
+    @property
+    def in_batch(self) -> "Price":
+        """Return the price in a batch, which is half unless it is given. No cache discount is added."""
+        return Price(
+            input=self.input / 2 if self.batch_input is None else self.batch_input,
+            output=self.output / 2 if self.batch_output is None else self.batch_output,
+        )
+
+    def of(self, input_tokens: int, output_tokens: int, cache_read: int = 0, cache_write: int = 0) -> float:
+        """Return a call's cost. Cached tokens are among `input_tokens`, and by default cost the same."""
+        cost = output_tokens * self.output
+        for tokens, price in ((cache_read, self.cache_read), (cache_write, self.cache_write)):
+            if price is not None:
+                cached = max(0, min(tokens, input_tokens))
+                cost, input_tokens = cost + cached * price, input_tokens - cached
+        return (cost + input_tokens * self.input) / 1e6
 
 
 class Dask(Section):
