@@ -11,6 +11,7 @@ from typing import Any
 
 from ragtide.datasets.index import DatasetIndex
 from ragtide.errors import BadInput, Stopped
+from ragtide.flows.waiting import finish_waiting_runs, keep_measured
 from ragtide.report.result import Result
 from ragtide.report.types import Summary
 from ragtide.run.arguments import requested
@@ -64,10 +65,11 @@ def run_suite(request: RunRequest) -> Summary:
     if request.suite.notify:
         webhook_url(request.suite.notify)
     check_cluster(request.suite)
+    finish_waiting_runs(request, conclude)
     with open_run(request) as run:
         dataset = ingest(run)
         earlier = read_earlier(run, dataset)
-        summary = conclude(run, *measure(run, dataset), earlier)
+        summary = conclude(run, *measure(run, dataset, earlier), earlier)
     notify_of_verdict(request.suite, summary)
     return summary
 
@@ -81,10 +83,14 @@ def dry_run(request: RunRequest) -> dict[str, Any]:
         return estimate_cost(run, sampled, judged)
 
 
-def measure(run: Run, dataset: DatasetIndex) -> tuple[Sampled, dict[str, str], Judged]:
+def measure(
+    run: Run, dataset: DatasetIndex, earlier: Earlier | None = None
+) -> tuple[Sampled, dict[str, str], Judged]:
     sampled = sample(run, dataset)
     retrieved = retrieve(run, sampled.shards)
     answered = generate(run, retrieved.shards)
+    if earlier:
+        keep_measured(run, sampled, retrieved.documents, answered, earlier)
     judged = judge(run, answered)
     return sampled, retrieved.documents, judged
 

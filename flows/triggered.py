@@ -12,7 +12,9 @@ from prefect.client.schemas.objects import FlowRun, State
 from prefect.context import FlowRunContext
 
 from ragtide.errors import Stopped
-from ragtide.flows.evaluate import run_suite
+from ragtide.flows.evaluate import conclude, run_suite
+from ragtide.flows.waiting import finish_waiting_runs
+from ragtide.history.attempt import waiting_runs
 from ragtide.history.store import Store
 from ragtide.records import digest
 from ragtide.report.types import Summary
@@ -44,10 +46,12 @@ def triggered(
     sync: dict[str, Any] | None = None,
     event: str | None = None,
     first: bool = False,
+    collect: bool = False,
 ) -> Summary | None:
     """Evaluate a served suite, or return None where another run does the job.
 
-    `sync` is an event's payload and `event` its id. `first` marks the run that is to make the baseline.
+    `sync` is an event's payload and `event` its id. `first` marks the run that is to make the baseline,
+    and `collect` one that only finishes the runs that were waiting for a batch.
     """
     context = FlowRunContext.get()
     if context is None or context.flow_run is None:
@@ -61,8 +65,13 @@ def run_if_needed(path: Path, store: str | None, flow_run: FlowRun) -> Summary |
     with notifying_of_errors(path):
         loaded = load_suite(path, store=store)
         signal, work = Signal(loaded, flow_run), Store(loaded.store).make_work()
+        lock = FileLock(work / f"{digest(loaded.name)[:16]}.lock")
+        if waiting_runs(Store(loaded.store), loaded.name):
+            # This comes first, as the waiting run may be the very one that this flow run was for.
+            with lock:
+                finish_waiting_runs(RunRequest(loaded, path.resolve()), conclude, may_continue=False)
         if not (reason := signal.skip_reason()):
-            with FileLock(work / f"{digest(loaded.name)[:16]}.lock"):
+            with lock:
                 if not (reason := signal.skip_reason(wait_until_still(loaded, signal))):
                     return run_suite(RunRequest(loaded, path.resolve(), signal.trigger()))
     get_run_logger().info("No run is needed: %s.", reason)

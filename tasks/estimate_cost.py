@@ -5,6 +5,7 @@ from typing import Any
 
 from ragtide.calls.journal import Call
 from ragtide.calls.tokens import total
+from ragtide.history.attempt import attempts
 from ragtide.run.context import Run
 from ragtide.tasks.judge import Judged
 from ragtide.tasks.sample import Sampled
@@ -25,6 +26,11 @@ def estimate_cost(run: Run, sampled: Sampled, judged: Judged) -> dict[str, Any]:
         }
         for name, calls in planned.items()
     }
+    waiting = [
+        f"Run {other.state.run_id} has a batch to collect. Its verdicts will be reused, but are counted here."
+        for other in attempts(run.attempt.store)
+        if other.batches and other.state.suite == run.suite.name
+    ]
     return {
         "dry_run": True,
         "suite": run.suite.name,
@@ -33,6 +39,6 @@ def estimate_cost(run: Run, sampled: Sampled, judged: Judged) -> dict[str, Any]:
         "stages": stages,
         "cost": total(row["cost"] for row in stages.values()),
         "spent": run.session.budget.spent,
-        "notices": [*run.attempt.state.notices, *filter(None, [run.attempt.passed_over])],
+        "notices": [*run.attempt.state.notices, *filter(None, [run.attempt.passed_over]), *waiting],
         "settings": run.public_settings(),
     }

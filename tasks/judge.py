@@ -5,12 +5,14 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
+from ragtide.calls.retries import run_async
 from ragtide.history.reuse import judging_alone
 from ragtide.metrics.base import ComputedMetric, JudgedMetric
 from ragtide.records import Row
+from ragtide.run.batch_judging import collect_for_stopped_runs
 from ragtide.run.cluster import map_shards
 from ragtide.run.context import Run
-from ragtide.run.scoring import score_by_embedding, score_shards
+from ragtide.run.scoring import needs_batches, score_by_embedding, score_shards
 from ragtide.run.shards import Shard, Shards, Worked
 from ragtide.tasks.stage import stage
 
@@ -30,8 +32,15 @@ def judge(run: Run, shards: Shards) -> Judged:
         shards = [score_by_embedding(run, embedded, shard) for shard in shards]
     judges = [metric.judge.settings for metric in run.metrics if isinstance(metric, JudgedMetric)]
     may_reuse = judges and not (run.attempt.state.fresh or run.session.only_counts)
-    with judging_alone(run.attempt) if may_reuse else nullcontext():
-        done = map_shards(run, shards, score_shards, [*judges, *run.suite.own_metrics])
+    batched = needs_batches(run)
+    with judging_alone(run.attempt, batched) if may_reuse else nullcontext():
+        if not run.session.only_counts:
+            run_async(collect_for_stopped_runs(run, wait=batched and bool(may_reuse)))
+        if batched:
+            # The provider does the work, and only this process journals the batches, so no cluster is used.
+            done = run_async(score_shards(run, shards))
+        else:
+            done = map_shards(run, shards, score_shards, [*judges, *run.suite.own_metrics])
     calls = run.session.journal.appended - before
     return Judged(
         _signed(run, done),

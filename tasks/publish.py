@@ -69,7 +69,8 @@ def _row(run: Run, judged: Judged, compared: Compared, notices: list[str]) -> di
         "run_id": state.run_id,
         "suite": state.suite,
         "started_at": state.started_at,
-        "finished_at": trigger.ended_at or datetime.now(UTC),
+        # Runs are ordered by this, and one that waited for a batch must not displace a newer one.
+        "finished_at": trigger.ended_at or state.submitted_at or datetime.now(UTC),
         "trigger": trigger.name,
         "kb_version": trigger.kb_version or seen,
         "kb_state": seen,

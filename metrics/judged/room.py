@@ -24,6 +24,10 @@ class Room:
         self.trial = asyncio.Lock()
         """More room is tried with one call at a time, as each reply that is cut off is paid for."""
 
+    def after(self, cuts: int) -> int:
+        """Return the multiple for a request whose reply has been cut off this many times."""
+        return min(_MOST, self.worked << cuts)
+
     def tokens(self, request: Request, multiple: int) -> int | None:
         tokens = self._settings.max_tokens
         if tokens and "max_tokens" not in self._settings.model_fields_set:

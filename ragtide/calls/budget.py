@@ -63,6 +63,17 @@ class Budget:
         most = max(paid, self.cost(uncached) or 0)
         self._overrun[call.model] = max(self._overrun.get(call.model, 0), most / (estimate or 1))
 
+    def check_batch(self, calls: Iterable[Call]) -> None:
+        """Raise unless all these planned calls fit. A batch cannot be stopped half way."""
+        if self._limit is None:
+            return
+        likely = sum((self.estimate(call) or 0) * max(1, self._overrun.get(call.model, 1)) for call in calls)
+        if likely and self.spent + likely > self._limit + 1e-12:
+            raise OutOfBudget(
+                f"The budget of {self._limit:g} is too low: {self.spent:.4g} is spent, and the batch "
+                f"would cost about {likely:.2g}, so it was not submitted. Raise `budget` in the suite."
+            )
+
     @asynccontextmanager
     async def hold(self, model: str, tokens: tuple[int, int]) -> AsyncIterator[None]:
         limit, price = self._limit, self._prices.get(model)

@@ -45,7 +45,6 @@ class Connection(Server):
             connector=aiohttp.TCPConnector(limit=0, ssl=self._authorities or True),
             # A cookie from one conversation must not reach the next.
             cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(total=self._timeout, sock_connect=5),
             proxy=self._proxy,
         )
         return self
@@ -53,13 +52,18 @@ class Connection(Server):
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
 
-    async def send(self, method: str, url: URL, headers: Mapping[str, str], body: Any) -> Response:
+    async def send(
+        self, method: str, url: URL, headers: Mapping[str, str], body: Any, is_file: bool = False
+    ) -> Response:
+        """Send JSON or a form. A file, going either way, is given an hour."""
         await self._rate_limiter.wait()
-        start = time.perf_counter()
+        start, seconds = time.perf_counter(), max(self._timeout, 3600) if is_file else self._timeout
+        content: dict[str, Any] = {"data" if isinstance(body, aiohttp.FormData) else "json": body}
+        timeout = aiohttp.ClientTimeout(total=seconds, sock_connect=5)
         try:
             # A redirect would carry the headers, and the key in them, to another host.
             async with self._session.request(
-                method, url, headers=headers, json=body, allow_redirects=False
+                method, url, headers=headers, allow_redirects=False, timeout=timeout, **content
             ) as got:
                 if got.content_type == "text/event-stream":
                     return await _streamed(got, start)
@@ -73,7 +77,7 @@ class Connection(Server):
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise Unreachable(f"{self.quoted(str(error))}.") from None
         except TimeoutError:
-            raise no_reply(self.section, self._timeout) from None
+            raise no_reply(self.section, seconds) from None
         except aiohttp.ClientError as error:
             raise Transient(f"the connection broke ({type(error).__name__}).") from None
 

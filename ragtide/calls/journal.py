@@ -45,7 +45,7 @@ class Call:
     def status(self) -> str:
         return "ok" if self.error is None else "failed"
 
-    def with_reply(self, reply: Reply, latency: float) -> "Call":
+    def with_reply(self, reply: Reply, latency: float | None) -> "Call":
         said = {name: getattr(reply, name) for name in Reply.__slots__ if name != "text"}
         return replace(self, reply=reply.text, latency=latency, **said)
 

@@ -67,12 +67,20 @@ class CallSession:
     def only_counts(self) -> bool:
         return self.planned is not None
 
-    def caller(self, stage: str, model: str, pool: Pool) -> "Caller":
-        return Caller(self, Call(self.id, f"{stage}_again" if self.repeat else stage, model, ""), pool)
+    def caller(self, stage: str, model: str, pool: Pool, batch: bool = False) -> "Caller":
+        """Return a caller. With `batch`, its planned calls are counted at the batch price."""
+        blank = Call(self.id, f"{stage}_again" if self.repeat else stage, model, "")
+        return Caller(self, blank, pool, batch)
 
     def conversation(self, conversation_id: str, restarts: int = 0) -> str:
         """Return a UUID that is new for each journal, so that a service with a memory recalls no other."""
         return str(UUID(digest(self.seed + "again" * self.repeat, conversation_id, restarts)[:32]))
+
+    def record(self, call: Call) -> None:
+        """Journal a call that was just paid for, and charge it to the budget."""
+        self.journal.append(replace(call, cost=self.budget.cost(call)))
+        self.budget.charge(call)
+        self.on_notice(call.notice)
 
     def count_spending(self) -> None:
         self.budget.recount(self.journal.paid_by(self.id))
@@ -81,8 +89,9 @@ class CallSession:
 class Caller:
     """One stage's calls to one model or system."""
 
-    def __init__(self, session: CallSession, blank: Call, pool: Pool) -> None:
-        self._session, self._blank, self.pool = session, blank, pool
+    def __init__(self, session: CallSession, blank: Call, pool: Pool, batch: bool) -> None:
+        self._session, self._blank, self.pool, self._batch = session, blank, pool, batch
+        self._given_up: dict[str, CallFailed] = {}
         self._under_way: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._refusals: dict[str, Rejected] = {}
         """This holds one refusal of each wording."""
@@ -105,6 +114,18 @@ class Caller:
         self._only_refusals = False
         return found
 
+    def must_ask(self, request: CallRequest[T], earlier: Call | None) -> bool:
+        """Return whether `get` would make a call."""
+        found = self._found(request, earlier)
+        return request.key not in self._given_up and not self._reuse_any(request, found, earlier)
+
+    def give_up(self, request: CallRequest[T], error: CallFailed) -> None:
+        """Make `get` raise this error for the request, in place of making a call."""
+        self._given_up[request.key] = error
+
+    def planned(self, request: CallRequest[T]) -> Call:
+        return replace(self._new_call(request), batch=self._batch)
+
     def stop_if_all_refused(self) -> None:
         """Raise if every request was refused in the same words, as a wrong key, model or setting is."""
         if self._only_refusals and len(self._refusals) == 1 and not self._session.repeat:
@@ -123,17 +144,30 @@ class Caller:
 
         # Two shards can hold the same question, which is paid for once.
         async with self._under_way.setdefault(request.key, asyncio.Lock()):
-            found = [call for call in (session.journal.find(self._blank.stage, request.key), earlier) if call]
-            for known in (call for call in found if call.error is None):
-                # A kept reply that can no longer be read is asked for again.
-                with suppress(CallFailed):
-                    return self._reuse(request, known, is_own=known is not earlier)
+            found = self._found(request, earlier)
+            if reused := self._reuse_any(request, found, earlier):
+                return reused
+            if request.key in self._given_up:
+                raise self._given_up[request.key]
             if session.planned is None:
                 return await self.pool.call(once, failed_before=any(call.error for call in found))
-            call = session.planned[self._blank.stage, request.key] = self._new_call(request)
+            call = session.planned[self._blank.stage, request.key] = self.planned(request)
             if request.likely is None:
                 raise CallFailed("a dry run makes no call.")
             return request.read(request.likely()), call
+
+    def _found(self, request: CallRequest[T], earlier: Call | None) -> list[Call]:
+        own = self._session.journal.find(self._blank.stage, request.key)
+        return [call for call in (own, earlier) if call]
+
+    def _reuse_any(
+        self, request: CallRequest[T], found: list[Call], earlier: Call | None
+    ) -> tuple[T, Call] | None:
+        for known in (call for call in found if call.error is None):
+            # A kept reply that can no longer be read is asked for again.
+            with suppress(CallFailed):
+                return self._reuse(request, known, is_own=known is not earlier)
+        return None
 
     def _reuse(self, request: CallRequest[T], known: Call, is_own: bool) -> tuple[T, Call]:
         result, restored = request.read(known.as_reply()), replace(known, restored=True)
@@ -162,13 +196,9 @@ class Caller:
         except (Throttled, Unreachable):
             raise
         except CallFailed as error:
-            self._record(replace(call, error=str(error), latency=call.latency or working_time() - start))
+            self._session.record(
+                replace(call, error=str(error), latency=call.latency or working_time() - start)
+            )
             raise
-        self._record(call)
+        self._session.record(call)
         return result, call
-
-    def _record(self, call: Call) -> None:
-        session = self._session
-        session.journal.append(replace(call, cost=session.budget.cost(call)))
-        session.budget.charge(call)
-        session.on_notice(call.notice)

@@ -3,12 +3,15 @@
 import re
 import sys
 from datetime import UTC, datetime, timedelta
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ragtide.cli.options import JsonOption, MarkdownOption, RunArgument, StoreOption, open_store, print_json
 from ragtide.errors import BadInput
+
+if TYPE_CHECKING:
+    from ragtide.history.store import Store
 
 
 def compare(
@@ -114,6 +117,7 @@ def delete(
             print("Delete them for good? [y/N] ", end="", file=sys.stderr, flush=True)
             if sys.stdin.readline().strip().lower() not in ("y", "yes"):
                 raise BadInput("Nothing was deleted. To delete without being asked, add --yes.")
+        _give_up_batches(opened, {run["run_id"] for run in plan.runs})
         rereading(lambda: deleting.delete(opened, plan.runs))
     ids = {
         name: [run["run_id"] for run in found]
@@ -123,6 +127,15 @@ def delete(
         print_json(ids | {"labels": plan.labels, "reports": plan.reports})
     else:
         print(f"Runs deleted: {len(plan.runs):,}.")
+
+
+def _give_up_batches(store: "Store", run_ids: set[str]) -> None:
+    from ragtide.history.attempt import attempts
+
+    if any(attempt.batches for attempt in attempts(store)):
+        from ragtide.run.batches import give_up_batches
+
+        give_up_batches(store, run_ids)
 
 
 def _age(text: str) -> timedelta:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from ragtide.calls.batch_journal import BatchJournal
 from ragtide.calls.journal import Journal
 from ragtide.files import replace_file
 from ragtide.history.state import State
@@ -20,6 +21,11 @@ class Attempt:
     def __init__(self, store: Store, folder: Path, state: State) -> None:
         self.store, self.folder, self.state = store, folder, state
         self.journal = Journal(folder / "journal.jsonl")
+        self.batches = BatchJournal(folder / "batches.json")
+        self.measured = folder / "measured"
+        """While the run waits for a batch, this folder holds its items, passages and answers."""
+        self.is_late = False
+        """A later command is finishing the run, so the system may no longer be the one that it measured."""
         self.scratch = folder / "scratch"
         """This folder holds the files that can be made again."""
         self.continues: str | None = None
@@ -54,6 +60,7 @@ class Attempt:
     def empty(self) -> None:
         """Remove the attempt's files. The state goes last, so a crash leaves no text without an owner."""
         shutil.rmtree(self.scratch, ignore_errors=True)
+        shutil.rmtree(self.measured, ignore_errors=True)
         for file in sorted(self.folder.glob("*"), key=lambda file: file.name == "state.json"):
             if file.is_file() and file.name != "lock":
                 file.unlink(missing_ok=True)
@@ -64,6 +71,18 @@ def attempts(store: Store) -> list[Attempt]:
     folders = (folder for folder in store.work.glob("*") if re.fullmatch("[0-9a-f]{12}", folder.name))
     found = [Attempt(store, folder, state) for folder in folders if (state := _read_state(store, folder))]
     return sorted(found, key=lambda attempt: attempt.state.started_at, reverse=True)
+
+
+def waiting_runs(store: Store, suite: str) -> list[Attempt]:
+    """Return the suite's runs that were stopped after they had submitted a batch, oldest first."""
+    return [
+        attempt
+        for attempt in reversed(attempts(store))
+        if attempt.state.suite == suite
+        and attempt.state.submitted_at
+        and attempt.measured.exists()
+        and not (store.is_committed(attempt.state.run_id) or is_running(attempt))
+    ]
 
 
 @contextmanager
@@ -87,13 +106,14 @@ def is_running(attempt: Attempt) -> bool:
 
 
 def discard(attempt: Attempt) -> bool:
-    """Remove an attempt, unless it is running."""
+    """Remove an attempt, unless it is running or has a batch to collect."""
     with locked(attempt) as free:
-        if free:
+        goes = free and not attempt.batches
+        if goes:
             attempt.empty()
-    if free:
+    if goes:
         shutil.rmtree(attempt.folder, ignore_errors=True)
-    return free
+    return goes
 
 
 def _read_state(store: Store, folder: Path) -> State | None:

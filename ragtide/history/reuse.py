@@ -71,9 +71,13 @@ def earlier_judgments(attempt: Attempt) -> Iterator[FindEarlier]:
 
 
 @contextmanager
-def judging_alone(attempt: Attempt) -> Iterator[None]:
-    """Wait until no other run of the suite here is judging, or both would pay for the same judgments."""
-    lock = FileLock(attempt.store.work / f"{digest(attempt.state.suite)[:16]}.judging")
+def judging_alone(attempt: Attempt, batched: bool) -> Iterator[None]:
+    """Wait until no other run of the suite here is judging, or both would pay for the same judgments.
+
+    A batch can take a day, so only another batched run waits for it.
+    """
+    kind = "batching" if batched else "judging"
+    lock = FileLock(attempt.store.work / f"{digest(attempt.state.suite)[:16]}.{kind}")
     try:
         lock.acquire(timeout=0)
     except Timeout:

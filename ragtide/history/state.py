@@ -25,6 +25,8 @@ class State(BaseModel):
     started_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     kept_since: datetime | None = None
     """In a retry, this is the start of the first run whose results it keeps."""
+    submitted_at: datetime | None = None
+    """The run submitted its first batch then, and asked the system nothing more that it scores."""
     failed_calls: bool = False
     """The run is inconclusive through failed calls, so its journal stays for a retry."""
     recorded_by: dict[str, int] = {}

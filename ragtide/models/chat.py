@@ -41,7 +41,7 @@ class AdaptiveChat(ABC):
     async def __call__(self, request: Request) -> Reply:
         dropped, most = self._always_dropped or frozenset(), self._most_tokens
         while True:
-            capped = replace(request, max_tokens=min(filter(None, [request.max_tokens, most]), default=None))
+            capped = _capped(request, most)
             body = self.body(capped, dropped)
             try:
                 reply = await self.send(body)
@@ -57,8 +57,24 @@ class AdaptiveChat(ABC):
         # A part that the server took in any other request stays in the next.
         self._always_dropped = dropped & (dropped if self._always_dropped is None else self._always_dropped)
         self._most_tokens = most or self._most_tokens
+        return with_known_reason(replace(reply, notice=self._notice(dropped)))
+
+    def learnt_body(self, request: Request) -> dict[str, Any]:
+        """Return the request's body in the form that the server has taken so far."""
+        return self.body(_capped(request, self._most_tokens), self._always_dropped or frozenset())
+
+    @property
+    def learnt_notice(self) -> str | None:
+        return self._notice(self._always_dropped or frozenset())
+
+    def can_adapt(self, error: CallFailed, request: Request) -> bool:
+        """Return whether a call would try another form of the request after this error."""
+        limit = self._named_limit(error, _capped(request, self._most_tokens))
+        return bool(limit or self.refused_part(error, self.learnt_body(request)))
+
+    def _notice(self, dropped: Set[str]) -> str | None:
         notices = [f"The {self.section} {text}" for part, text in _NOTICES.items() if part in dropped]
-        return with_known_reason(replace(reply, notice=" ".join(notices) or None))
+        return " ".join(notices) or None
 
     @abstractmethod
     def body(self, request: Request, dropped: Set[str]) -> dict[str, Any]:
@@ -91,3 +107,7 @@ class AdaptiveChat(ABC):
         if named and isinstance(error, Rejected):
             error.advice = f'refuses "{named[0]}". Change or remove it in [{self.section}].'
         return error
+
+
+def _capped(request: Request, most: int | None) -> Request:
+    return replace(request, max_tokens=min(filter(None, [request.max_tokens, most]), default=None))

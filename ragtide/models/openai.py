@@ -27,7 +27,7 @@ class OpenAIChat(AdaptiveChat):
         self.server = OpenAIServer(section, settings)
 
     async def send(self, body: dict[str, Any]) -> Reply:
-        return _reply(await self.server.post("chat/completions", body))
+        return read_reply(await self.server.post("chat/completions", body))
 
     def body(self, request: Request, dropped: Set[str]) -> dict[str, Any]:
         settings = self.settings
@@ -63,7 +63,7 @@ class OpenAIChat(AdaptiveChat):
         return None
 
 
-def _reply(body: dict[str, Any]) -> Reply:
+def read_reply(body: dict[str, Any]) -> Reply:
     try:
         choice = body["choices"][0]
         message = choice.get("message") or {}

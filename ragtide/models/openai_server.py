@@ -90,10 +90,24 @@ class OpenAIServer(Connection):
             raise BadInput(f"{section}: {self._key_name} holds characters that no key has. Set it again.")
 
     async def post(self, path: str, body: Mapping[str, object]) -> dict[str, Any]:
-        response = await self.send("POST", (self.url / path).with_query(self.url.query), self._headers, body)
+        return self.result(await self.request("POST", path, body))
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        query: Mapping[str, str] = {},
+        is_file: bool = False,
+    ) -> Response:
+        url = (self.url / path).with_query(self.url.query).update_query(query)
+        return await self.send(method, url, self._headers, body, is_file)
+
+    def result(self, response: Response) -> dict[str, Any]:
+        """Return the response's JSON, or raise its failure."""
         text = response.text
         if response.status != 200:
-            raise self._failure(response)
+            raise self.failure(response)
         try:
             reply = json.loads(text)
         except ValueError:
@@ -102,7 +116,7 @@ class OpenAIServer(Connection):
             raise Transient(f"the server sent no result: {self.quoted(text)}")
         return reply
 
-    def _failure(self, response: Response) -> Exception:
+    def failure(self, response: Response) -> Exception:
         status, text = response.status, response.text
         said = f"HTTP {status}: {self.quoted(text)}"
         # DashScope gives its per-minute token limit the code that OpenAI gives an empty account.

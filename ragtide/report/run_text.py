@@ -125,6 +125,8 @@ def print_details(summary: Summary, worst: list[dict[str, Any]]) -> None:
 
 def print_runs(runs: list[dict[str, Any]]) -> None:
     def outcome(run: dict[str, Any]) -> str:
+        if batches := run.get("batches"):
+            return f"{run['status']}, waiting for a batch: {sum(one['lines'] for one in batches):,} requests"
         if progress := run.get("progress"):
             return "{} in {stage}: {answers:,} answers, {verdicts:,} verdicts".format(
                 run["status"], **progress

@@ -4,7 +4,8 @@ import json
 from collections import Counter
 from typing import Any
 
-from ragtide.history.attempt import attempts, is_running
+from ragtide.errors import Stopped
+from ragtide.history.attempt import Attempt, attempts, is_running
 from ragtide.history.store import Store, rows
 from ragtide.history.views import connect
 from ragtide.metrics.stats.estimates import ANSWERABLE
@@ -135,6 +136,14 @@ def worst_items(store: Store, run_id: str, each: int) -> list[dict[str, Any]]:
         return rows(connection, _WORST, each)
 
 
+def _batches(attempt: Attempt) -> list[dict[str, Any]]:
+    try:
+        return [batch.model_dump(include={"id", "lines", "submitted_at"}) for batch in attempt.batches.read()]
+    except Stopped as damage:
+        attempt.store.tables.report(str(damage))
+        return []
+
+
 def list_runs(store: Store) -> list[dict[str, Any]]:
     """Return the finished, running and stopped runs, newest first."""
     unfinished = attempts(store)
@@ -157,6 +166,7 @@ def list_runs(store: Store) -> list[dict[str, Any]]:
                         "answers": kept["generate"],
                         "verdicts": kept["judge"],
                     },
+                    "batches": _batches(attempt),
                 }
             )
     return sorted(runs, key=lambda run: run["started_at"], reverse=True)

@@ -21,13 +21,35 @@ def begin(store: Store, wanted: Wanted) -> Iterator[Attempt]:
     """Continue an earlier run where the rules for resuming allow it, else start a new one."""
     store.check_writable()
     attempt, lock = _take_over_or_start(store, wanted)
-    keep = True
+    with _working_on(attempt, lock):
+        yield attempt
+
+
+@contextmanager
+def reopen(attempt: Attempt) -> Iterator[bool]:
+    """Take up a stopped run to finish it late. Yield False if another command has taken or finished it."""
+    lock = try_lock(attempt.folder, timeout=0.2)
+    if lock and attempt.reload() and not attempt.store.is_committed(attempt.state.run_id):
+        attempt.continues, attempt.is_late = attempt.state.run_id, True
+        with _working_on(attempt, lock):
+            yield True
+        return
+    if lock:
+        lock.release()
+    yield False
+
+
+@contextmanager
+def _working_on(attempt: Attempt, lock: FileLock) -> Iterator[None]:
+    """Hold the attempt, and remove it at the end unless a later run has a use for its journal."""
+    store, keep = attempt.store, True
     try:
         shutil.rmtree(attempt.scratch, ignore_errors=True)
         attempt.scratch.mkdir()
         attempt.save()
-        yield attempt
+        yield
         keep = attempt.state.failed_calls
+        shutil.rmtree(attempt.measured, ignore_errors=True)
         _retire_older(attempt)
     except BadInput:
         keep = any(attempt.journal)
@@ -41,6 +63,7 @@ def begin(store: Store, wanted: Wanted) -> Iterator[Attempt]:
         )
         raise
     finally:
+        keep = keep or bool(attempt.batches)
         shutil.rmtree(attempt.scratch, ignore_errors=True)
         if not keep:
             attempt.empty()
@@ -122,5 +145,7 @@ def _candidate(attempt: Attempt) -> Candidate:
     return Candidate(
         attempt.state,
         committed=attempt.store.is_committed(attempt.state.run_id),
-        has_judgments=lambda: any(call.stage == "judge" and not call.error for call in attempt.journal),
+        has_judgments=lambda: (
+            bool(attempt.batches) or any(call.stage == "judge" and not call.error for call in attempt.journal)
+        ),
     )

@@ -46,8 +46,11 @@ def repeats(
 ) -> dict[str, bool | None]:
     """Return, by metric, whether all that it reads comes back identical, or None if the calls failed.
 
-    `worse` gives each metric's conversations that got worse, and these are asked first.
+    `worse` gives each metric's conversations that got worse, and these are asked first. A run that is
+    finished late asks nothing, since a system that has changed would make a real drop look like chance.
     """
+    if run.attempt.is_late:
+        return dict.fromkeys(worse)
     changed = list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*worse.values())))))
     # One unstable answer often repeats by chance, so a few changed conversations are asked several times.
     further = min(4, MOST_CONVERSATIONS // 2 // len(changed) - 1)

@@ -11,12 +11,15 @@ from ragtide.calls.session import CallRequest, CallSession, FindEarlier
 from ragtide.errors import CallFailed
 from ragtide.metrics.base import AnyMetric, ComputedMetric, Judge, JudgedMetric, Metric, Vectors
 from ragtide.metrics.cases import Item, answer_hash
+from ragtide.metrics.judged.chat import ChatJudge
 from ragtide.models.chat import NO_TEMPERATURE
 from ragtide.progress import bar
 from ragtide.records import Case, Judgment, Row, Score, digest
+from ragtide.run.batch_judging import BatchJudging, Needed
 from ragtide.run.context import RunContext
 from ragtide.run.embedding import embed
 from ragtide.run.shards import Shard, Shards, Worked, overlapping, size
+from ragtide.suite.validation import uses_batches
 
 Scores = dict[tuple[str, str], Score]
 """The scores are keyed by item id and metric name."""
@@ -35,9 +38,34 @@ class JudgeRunner:
     ) -> None:
         self.judge, self.metrics, self._earlier = judge, metrics, earlier
         pool = Pool(judge.server.name, judge.max_concurrency)
-        self.caller, self._preparing = session.caller("judge", judge.settings.model, pool), asyncio.Lock()
+        self.caller = session.caller("judge", judge.settings.model, pool, judge.settings.uses_batches)
+        self._preparing = asyncio.Lock()
         self.without_temperature: set[str] = set()
         """Some judgment of each of these metrics was made at the server's own temperature."""
+
+    def split(self, items: list[Item]) -> tuple[Scores, list[ScoreRequest]]:
+        """Return the scores that are known without the judge, and the requests for the others."""
+        scores, wanted = Scores(), []
+        for metric in self.metrics:
+            for item in items:
+                if known := _upstream_failure(metric, item) or metric.score_without_judge(item.case):
+                    scores[item.id, metric.name] = known
+                else:
+                    wanted.append(ScoreRequest(item, metric))
+        return scores, wanted
+
+    def needed(self, items: list[Item]) -> Iterator[Needed]:
+        """Yield the verdicts that the items need, if the judge is one that a batch can serve."""
+        if not isinstance(self.judge, ChatJudge):
+            return
+        wanted = sorted(self.split(items)[1], key=lambda one: digest(one.item.id))
+        requests = [self._request(item, metric) for item, metric in wanted]
+        earlier = self._earlier({request.key for request in requests}) if requests else {}
+        for request, (item, metric) in zip(requests, wanted, strict=True):
+            yield Needed(self.judge, self.caller, request, metric, item.case, earlier.get(request.key))
+
+    def _request(self, item: Item, metric: JudgedMetric) -> CallRequest[Judgment]:
+        return replace(self.judge.request(metric, item.case), item_id=item.id, metric=metric.name)
 
     async def run(self, wanted: list[ScoreRequest], advance: Callable[[int], None]) -> Scores:
         distinct: dict[str, tuple[CallRequest[Judgment], list[ScoreRequest]]] = {}
@@ -45,7 +73,7 @@ class JudgeRunner:
         async with self._preparing:
             # The order is by hash, so that a block of bad rows does not look like a server that is down.
             for count, (item, metric) in enumerate(sorted(wanted, key=lambda one: digest(one.item.id))):
-                request = replace(self.judge.request(metric, item.case), item_id=item.id, metric=metric.name)
+                request = self._request(item, metric)
                 distinct.setdefault(request.key, (request, []))[1].append(ScoreRequest(item, metric))
                 if count % 4 == 0:
                     # Let the event loop handle the replies to the previous shard's calls.
@@ -89,14 +117,9 @@ async def score_shards(context: RunContext, shards: Shards) -> list[Worked]:
     async def score(shard: Shard) -> Worked:
         items, scores, judged = items_of(context, shard), Scores(), Scores()
         for runner in runners:
-            wanted = []
-            for metric in runner.metrics:
-                for item in items:
-                    if known := _upstream_failure(metric, item) or metric.score_without_judge(item.case):
-                        scores[item.id, metric.name] = known
-                    else:
-                        wanted.append(ScoreRequest(item, metric))
-            advance(len(runner.metrics) * len(items) - len(wanted))
+            known, wanted = runner.split(items)
+            scores |= known
+            advance(len(known))
             judged |= await runner.run(wanted, advance)
         if not context.session.only_counts:
             # Shards are computed one at a time, so that a user's function stays within its limit.
@@ -106,6 +129,12 @@ async def score_shards(context: RunContext, shards: Shards) -> list[Worked]:
             shard = shard.with_table("scores", _rows(context, items, metrics, scores, judged))
         return Worked(shard, len(judged), sum(score.status != "failed" for score in judged.values()))
 
+    def needed() -> Iterator[Needed]:
+        for shard in shards:
+            items = items_of(context, shard)
+            for runner in runners:
+                yield from runner.needed(items)
+
     async with AsyncExitStack() as stack:
         advance = stack.enter_context(bar("Scoring", size(shards) * len(metrics)))
         earlier, by_judge = stack.enter_context(context.session.earlier()), dict[Judge, list[JudgedMetric]]()
@@ -114,12 +143,21 @@ async def score_shards(context: RunContext, shards: Shards) -> list[Worked]:
         runners = [JudgeRunner(context.session, judge, own, earlier) for judge, own in by_judge.items()]
         for judge in by_judge:
             await stack.enter_async_context(judge.server)
+        if needs_batches(context):
+            await BatchJudging(context, needed).run()
         # Two judges may be on one server, which should not get both of their calls at once.
         done = await overlapping(shards, score, at_once=3 if len(runners) == 1 else 1)
     for runner in runners:
         runner.caller.stop_if_all_refused()
     dropped = frozenset(name for runner in runners for name in runner.without_temperature)
     return [worked._replace(without_temperature=dropped) for worked in done]
+
+
+def needs_batches(context: RunContext) -> bool:
+    """Return whether the run will submit a batch, or has one to collect."""
+    return not context.session.only_counts and (
+        uses_batches(context.metrics) or bool(context.attempt.batches)
+    )
 
 
 def score_by_embedding(context: RunContext, metrics: list[ComputedMetric], shard: Shard) -> Shard:

@@ -15,8 +15,7 @@ STOPPED = "stopped_runs"
 """A run records under this stage what stopped runs spent."""
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _CALL = pl.Schema(
-    {"stage": pl.String, "latency": pl.Float64, "cost": pl.Float64}
-    | dict.fromkeys(_TOKENS, pl.Int64)
+    {"stage": pl.String, "latency": pl.Float64, "cost": pl.Float64} | dict.fromkeys(_TOKENS, pl.Int64)
 )
 _USAGE = """
 with timed as (

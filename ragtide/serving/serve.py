@@ -23,6 +23,7 @@ from prefect.states import Scheduled
 from prefect.types.entrypoint import EntrypointType
 
 from ragtide.errors import BadInput, EmptyWindow, printable
+from ragtide.history.attempt import waiting_runs
 from ragtide.history.baselines import find_baselines
 from ragtide.history.store import Store
 from ragtide.progress import notice
@@ -76,6 +77,7 @@ def serve(
         runner = Runner("ragtide", query_seconds=1, prefetch_seconds=0, limit=2 + 2 * len(suites))
         for suite, deployment in zip(suites.values(), deployments, strict=True):
             _resume(deployment_id := runner.add_deployment(deployment))
+            _collect_batches(suite, deployment_id)
             _make_baseline(suite, deployment_id)
         for store in stores:
             announce(store, url, chosen_password)
@@ -154,6 +156,13 @@ def _resume(deployment_id: Any) -> None:
     with get_client(sync_client=True) as client:
         for run in last.values():
             client.set_flow_run_state(run.id, Scheduled(), force=True)
+
+
+def _collect_batches(suite: Suite, deployment_id: Any) -> None:
+    """Finish the runs that wait for a batch, even those that Prefect does not remember."""
+    if waiting_runs(Store(suite.store), suite.name):
+        with get_client(sync_client=True) as client:
+            client.create_flow_run_from_deployment(deployment_id, parameters={"collect": True})
 
 
 def _make_baseline(suite: Suite, deployment_id: Any) -> None:

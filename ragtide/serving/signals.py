@@ -59,6 +59,8 @@ class Signal:
         return replace(synced, is_superseded=lambda: self._superseded(only_announced=True))
 
     def skip_reason(self, state: KbState | None = None) -> str | None:
+        if self._flow_run.parameters.get("collect"):
+            return "it was only to collect batches"
         if self._run_id and self._store.is_committed(self._run_id):
             return f"run {self._run_id} has already done it"
         if self.first and find_baselines(self._store, self._suite.name).baseline:

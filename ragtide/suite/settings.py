@@ -54,7 +54,7 @@ Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance
 Count = Annotated[int, Field(ge=1, strict=True)]
 
 
-OPERATIONAL = {"max_concurrency", "timeout", "rate", "api_key_env", "profile"}
+OPERATIONAL = {"max_concurrency", "timeout", "rate", "api_key_env", "profile", "batch"}
 """These settings change how a run goes but not its results, so a stopped run resumes if they change."""
 CONNECTION = {*OPERATIONAL, "base_url", "region", "headers"}
 """These settings say how to reach a model's server."""
@@ -174,6 +174,21 @@ class JudgeSettings(ChatModel):
     max_tokens: Count | None = 1024
     weights: Location | None = None
     """The local judge uses the weights in this file, in place of its own."""
+    batch: Annotated[bool, Field(strict=True)] = False
+
+    @property
+    def uses_batches(self) -> bool:
+        """A dimension's judge inherits `batch`, and ignores it if it has no batch API."""
+        return self.batch and self.vendor == "openai"
+
+    @model_validator(mode="after")
+    def _takes_batch(self) -> Self:
+        if self.batch and not self.uses_batches:
+            raise ValueError(
+                f'batch is for an "openai/NAME" model at OpenAI or DashScope, not {self.model}. '
+                "Set batch = false."
+            )
+        return self
 
     @model_validator(mode="after")
     def _takes_weights(self) -> Self:

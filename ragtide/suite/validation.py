@@ -11,7 +11,7 @@ from ragtide.models.onnx.embedder import LocalEmbedder
 from ragtide.models.registry import open_chat, open_embedder
 from ragtide.suite.continuous import USAGE_LIMITS
 from ragtide.suite.dimensions import Column, warnings
-from ragtide.suite.settings import Endpoint, Generator
+from ragtide.suite.settings import Endpoint, Generator, JudgeSettings
 from ragtide.suite.suite import Suite
 from ragtide.suite.systems import FolderRetriever
 from ragtide.systems.base import kind_of, open_system, price_name
@@ -143,6 +143,14 @@ def _judges(metrics: list[AnyMetric]) -> list[Judge]:
     return list(dict.fromkeys(metric.judge for metric in metrics if isinstance(metric, JudgedMetric)))
 
 
+def judge_sections(metrics: list[AnyMetric]) -> list[JudgeSettings]:
+    return [judge.settings for judge in _judges(metrics)]
+
+
+def uses_batches(metrics: list[AnyMetric]) -> bool:
+    return any(settings.uses_batches for settings in judge_sections(metrics))
+
+
 def embeds(suite: Suite, metrics: list[AnyMetric]) -> bool:
     searches = isinstance(suite.retriever, FolderRetriever) and suite.retriever.search != "keyword"
     return searches or any(metric.embeds for metric in metrics)
@@ -152,4 +160,4 @@ def _models(suite: Suite, metrics: list[AnyMetric]) -> list[Endpoint]:
     """Return the settings of every model that the run will call."""
     generator = [suite.generator] if isinstance(suite.generator, Generator) else []
     embedder = [suite.embedder] if embeds(suite, metrics) else []
-    return [*generator, *(judge.settings for judge in _judges(metrics)), *embedder]
+    return [*generator, *judge_sections(metrics), *embedder]

@@ -4,6 +4,7 @@ import pytest
 from aiohttp import web
 from support.samples import answered
 from support.stand_in import completion, error
+from support.vendors import reply
 
 from ragtide.errors import BadInput, Stopped
 from ragtide.flows.evaluate import dry_run
@@ -99,3 +100,32 @@ def test_a_budget_stops_the_run_within_it_and_a_larger_one_resumes(project, serv
         assert len(server.requests) == 30
     summary = project.run({"budget": 101 * each})
     assert (len(server.requests), summary["cost"]) == (100, pytest.approx(100 * each))
+
+
+@pytest.mark.parametrize(
+    ("usage", "written"),
+    [
+        ({"prompt_tokens_details": {"cached_tokens": 60, "cache_write_tokens": 20}}, 20),
+        ({"prompt_tokens_details": {"cached_tokens": 60, "cache_creation_input_tokens": 20}}, 20),
+        ({"prompt_cache_hit_tokens": 60, "prompt_cache_miss_tokens": 40}, None),
+    ],
+    ids=["openai", "dashscope", "deepseek"],
+)
+def test_cached_tokens_are_stored_and_have_their_own_prices(project, server, usage, written):
+    usage = {"prompt_tokens": 100, "completion_tokens": 10} | usage
+    server.script = lambda request: reply(request.verdict(), usage)
+    prices = {"openai/stand-in": PRICES["openai/stand-in"] | {"cache_read": 100, "cache_write": 1250}}
+    summary = project.write(answered(1), ["correctness"], judge=server.section(), prices=prices).run()
+    assert summary["cost"] == pytest.approx(0.1 + 0.006 + (0.02 + 0.025 if written else 0.04))
+    for table in ("calls", "stages where stage = 'judge'"):
+        counts = project.sql(f"select cache_read_tokens as r, cache_write_tokens as w from {table}")
+        assert counts == [{"r": 60, "w": written}]
+
+
+def test_a_flagged_account_stops_the_run_and_a_flagged_input_fails_its_item(project, server):
+    project.write(answered(3), ["correctness"], judge=server.section())
+    server.script = lambda _: error(403, "Your account has been flagged for review.")
+    with pytest.raises(Stopped, match="flagged for review"):
+        project.run()
+    server.script = lambda _: error(403, "This model requires moderation. Your input was flagged.")
+    assert project.run()["metrics"]["correctness"]["failed"] == 3
