@@ -5,10 +5,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 
 from ragtide.errors import printable
+
+_LONG = 50
 
 
 def say(text: str = "", style: str | None = None) -> None:
@@ -22,12 +25,33 @@ def print_table(
 
     `fit` wraps cells to the terminal's width.
     """
+    console, names = _console(fit), list(map(printable, headers))
+    cells = [[printable("" if cell is None else str(cell)) for cell in row] for row in rows]
+    # Rich takes a millisecond to lay out a row, which only wrapping calls for.
+    if len(cells) > _LONG and (lines := _unwrapped([names, *cells], left, console.width)):
+        console.out(lines[0], style="bold")
+        console.out("\n".join(["─" * cell_len(lines[0]), *lines[1:]]))
+        return
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for position, header in enumerate(headers):
-        table.add_column(printable(header), justify="left" if position < left else "right", overflow="fold")
-    for row in rows:
-        table.add_row(*(printable("" if cell is None else str(cell)) for cell in row))
-    _console(fit).print(table)
+    for position, name in enumerate(names):
+        table.add_column(name, justify="left" if position < left else "right", overflow="fold")
+    for row in cells:
+        table.add_row(*row)
+    console.print(table)
+
+
+def _unwrapped(rows: list[list[str]], left: int, width: int) -> list[str]:
+    """Return a line for each row, or no lines if a cell needs more than one."""
+    if any("\n" in cell or "\t" in cell for row in rows for cell in row):
+        return []
+    columns = []
+    for position, cells in enumerate(zip(*rows, strict=True)):
+        lengths = list(map(cell_len, cells))
+        widest = max(lengths)
+        padded = zip(cells, (" " * (widest - length) for length in lengths), strict=True)
+        columns.append([cell + gap if position < left else gap + cell for cell, gap in padded])
+    lines = ["  ".join(row) for row in zip(*columns, strict=True)]
+    return lines if cell_len(lines[0]) <= width else []
 
 
 def print_item(title: str, row: dict[str, Any]) -> None:
