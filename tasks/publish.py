@@ -12,6 +12,7 @@ import httpx
 from ragtide.calls.tokens import total
 from ragtide.errors import RagtideError
 from ragtide.history.baselines import record_first
+from ragtide.history.compaction import keep_packed
 from ragtide.history.damage import rereading
 from ragtide.history.spending import taking_over
 from ragtide.history.store import report_name
@@ -51,6 +52,7 @@ def publish(run: Run, sampled: Sampled, judged: Judged, compared: Compared) -> S
         )
     if compared.baseline and not run.request.trial:
         record_first(store, state.suite, compared.baseline)
+    keep_packed(store)
     summary = summarize(store, state.run_id)
     summary["report"] = _write_report(run, summary)
     if in_flow():

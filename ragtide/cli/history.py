@@ -82,7 +82,7 @@ def compact(
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Keep queries fast, and remove abandoned attempts. Safe beside readers and writers."""
+    """Remove abandoned attempts, and pack the store now. Safe beside readers and writers."""
     from ragtide.history import compaction
 
     done = compaction.compact(open_store(store), timedelta(days))

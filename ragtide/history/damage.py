@@ -1,9 +1,9 @@
 """Telling a sound file from a damaged one, and reading again when a file changes under a reader."""
 
+import errno
 import os
 from collections.abc import Callable
 from contextvars import ContextVar
-from pathlib import Path
 from typing import TypeVar
 
 import duckdb
@@ -16,14 +16,24 @@ care = ContextVar("care", default=TRUSTING)
 """This says whether files are checked once, checked again, or read through."""
 
 
-def fault(path: Path) -> str | None:
-    """Return what is wrong with a parquet file. Usually only its last bytes are read."""
+def fault(path: str, thorough: bool) -> str | None:
+    """Return what is wrong with a parquet file. Unless `thorough`, only its last bytes are read."""
     try:
-        with path.open("rb", buffering=0) as file:
-            file.seek(max(0, os.fstat(file.fileno()).st_size - 4))
-            if file.read() != b"PAR1":
-                return "is cut short"
-        if care.get() == THOROUGH:
+        # This runs for every file of every run, and a file object would double its cost.
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.lseek(descriptor, -4, os.SEEK_END)
+            ending = os.read(descriptor, 4)
+        except OSError as error:
+            # The file has fewer than four bytes.
+            if error.errno != errno.EINVAL:
+                raise
+            ending = b""
+        finally:
+            os.close(descriptor)
+        if ending != b"PAR1":
+            return "is cut short"
+        if thorough:
             with pq.ParquetFile(path, page_checksum_verification=True) as parquet:
                 for batch in parquet.iter_batches():
                     batch.validate(full=True)

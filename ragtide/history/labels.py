@@ -10,6 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ragtide.history.packs import is_intact
 from ragtide.history.schemas import TABLES
 from ragtide.history.storage import Storage
 from ragtide.records import Row
@@ -29,8 +30,10 @@ def add_labels(storage: Storage, labels: Iterable[Row]) -> None:
 
 def given_labels(storage: Storage) -> pa.Table:
     """Return every label ever given, from the newest pack and the files that came after it."""
-    packs = [name for name in storage.names("packs") if name.endswith(".labels.parquet")]
-    packed = [_read(path) for path in storage.fetch([] if storage.faults(packs[-1:]) else packs[-1:])]
+    names = storage.names("packs")
+    newest = [name for name in names if name.endswith(".labels.parquet")][-1:]
+    intact = [name for name in newest if is_intact(storage, name.partition(".")[0], ["labels"], names)]
+    packed = [_read(path) for path in storage.fetch(intact)]
     known = {name for pack in packed for name in pack["file"].to_pylist()}
     later = storage.fetch(storage.sound([name for name in storage.names("labels") if name not in known]))
     tables = [TABLES["labels"].empty_table(), *packed, *map(_read, later)]

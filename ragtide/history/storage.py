@@ -34,6 +34,8 @@ class Storage:
     def __init__(self, local: Path) -> None:
         self.local = local
         self._sound: set[str] = set()
+        self._faulty: set[str] = set()
+        """These are always read through, or damage in the middle of one would be met by every query."""
         self._reported: set[str] = set()
 
     def check_writable(self) -> None:
@@ -106,7 +108,10 @@ class Storage:
         return True
 
     def _check(self, names: Sequence[str]) -> dict[str, str]:
-        return {name: what for name in names if (what := fault(self.local / name))}
+        thorough = set(names) if care.get() == THOROUGH else self._faulty
+        found = {name: what for name in names if (what := fault(f"{self.local}/{name}", name in thorough))}
+        self._faulty = self._faulty.difference(names).union(found)
+        return found
 
     def _make_folder(self, name: str) -> None:
         make_private(self.local)

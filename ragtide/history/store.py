@@ -1,6 +1,5 @@
 """A store: immutable parquet files under `v1/`, on disk or on S3, read through DuckDB in memory."""
 
-import glob
 import threading
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
@@ -9,18 +8,17 @@ from typing import Any
 
 import duckdb
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from ragtide.errors import BadInput, DamagedRun
 from ragtide.files import PathLike, io_errors
 from ragtide.history.damage import TRUSTING, care, rereading
 from ragtide.history.labels import CURRENT, given_labels
+from ragtide.history.packs import PACKED, Pack, current_pack, runs_without
+from ragtide.history.parquet_sql import scan
 from ragtide.history.privacy import make_private
 from ragtide.history.schemas import TABLES, VIEWS
 from ragtide.history.storage import S3Storage, Storage
 
-PACKED = ("estimates", "comparisons", "stages", "runs")
-"""Queries read these small tables across many runs. Compaction copies each into one file, a pack."""
 _UNNAMED = ("runs", "baselines", "calibrations", "labels")
 """No run lists the files of these tables."""
 _CONNECTING = threading.Lock()
@@ -52,13 +50,15 @@ class Store:
         runs: Collection[str] = (),
         own: bool = False,
         damaged_too: bool = False,
+        call_keys: Collection[str] | None = None,
     ) -> duckdb.DuckDBPyConnection:
         """Open the committed runs as of now: every view, or `runs` and the named tables alone.
 
         A damaged run is named and left out, and is an error if it is among `runs`. With `damaged_too`, only
-        its `runs` file has to be sound.
+        its `runs` file has to be sound. With `call_keys`, `calls` may lack all but the latest call of each
+        status under those keys, which spares opening a file of every run.
         """
-        return rereading(lambda: self._connect(set(tables or TABLES), runs, own, damaged_too))
+        return rereading(lambda: self._connect(set(tables or TABLES), runs, own, damaged_too, call_keys))
 
     def find_run(self, name: str) -> str:
         """Return the id that `latest`, an id or a prefix of one stands for."""
@@ -88,15 +88,26 @@ class Store:
             return False
         return True
 
+    def files_of(self, table: str, ids: Collection[str]) -> list[str]:
+        """Return the files of a table that these runs list. A connection must have opened the runs."""
+        return [
+            name for run_id in sorted(ids) for name in self._files[run_id] if name.startswith(f"{table}/")
+        ]
+
     def _run_ids(self) -> list[str]:
         return [name.removeprefix("runs/").removesuffix(".parquet") for name in self.tables.names("runs")]
 
     def _connect(
-        self, tables: set[str], runs: Collection[str], own: bool, damaged_too: bool
+        self,
+        tables: set[str],
+        runs: Collection[str],
+        own: bool,
+        damaged_too: bool,
+        call_keys: Collection[str] | None,
     ) -> duckdb.DuckDBPyConnection:
         connection, scope = in_memory(own), "" if own else "temp"
         ids = self._sound({run_id: [_marker(run_id)] for run_id in runs or self._run_ids()}, bool(runs))
-        pack, packed = self._view_of_runs(connection, scope, ids, may_use_pack=not runs)
+        pack = self._view_of_runs(connection, scope, ids, may_use_pack=not runs)
         if not damaged_too:
             if care.get() != TRUSTING or not ids <= self._files.keys():
                 self._files |= dict(connection.execute("select run_id, files from runs").fetchall())
@@ -105,7 +116,7 @@ class Store:
             if (whole := self._sound(files, bool(runs))) != ids:
                 ids = whole
                 connection.execute("drop view runs")
-                pack, packed = self._view_of_runs(connection, scope, ids, may_use_pack=True)
+                pack = self._view_of_runs(connection, scope, ids, may_use_pack=True)
         if "labels" in tables:
             connection.register("given", given_labels(self.tables))
             connection.execute(f"create {scope} table labels as {CURRENT}")
@@ -113,13 +124,12 @@ class Store:
         for table in tables - {"runs", "labels"}:
             if table in _UNNAMED:
                 names = self.tables.sound(self.tables.names(table))
+            elif pack and table in PACKED:
+                names = [pack.file(table), *self.files_of(table, ids - pack.runs)]
+            elif pack and table == "calls" and call_keys is not None:
+                names = self.files_of(table, ids - runs_without(connection, self.tables, pack, call_keys))
             else:
-                in_pack = bool(pack) and table in PACKED
-                loose = sorted(ids - packed if in_pack else ids)
-                names = [f"{pack}.{table}.parquet"] if in_pack else []
-                names += [
-                    name for run_id in loose for name in self._files[run_id] if name.startswith(f"{table}/")
-                ]
+                names = self.files_of(table, ids)
             create_view(connection, table, self.tables.fetch(names), scope)
         for name, query in VIEWS.items() if "estimates" in tables else ():
             connection.execute(f"create {scope} view {name} as {query}")
@@ -127,26 +137,19 @@ class Store:
 
     def _view_of_runs(
         self, connection: duckdb.DuckDBPyConnection, scope: str, ids: set[str], may_use_pack: bool
-    ) -> tuple[str | None, set[str]]:
-        """Create the view `runs`, and return the pack that it reads with the ids of the runs in that."""
-        names = self.tables.names("packs") if may_use_pack else []
-        pack = max((name.split(".")[0] for name in names if name.endswith(".runs.parquet")), default=None)
-        packed: set[str] = set()
-        if pack and not self.tables.faults([f"{pack}.{table}.parquet" for table in PACKED]):
-            with pq.ParquetFile(self.tables.fetch([f"{pack}.runs.parquet"])[0]) as file:
-                packed = set(file.read(["run_id"])[0].to_pylist())
-        # A pack that holds a deleted or damaged run is out of date.
-        if not packed or not packed <= ids:
-            pack, packed = None, set()
-        names = [f"{pack}.runs.parquet"] if pack else []
-        create_view(
-            connection, "runs", self.tables.fetch([*names, *map(_marker, sorted(ids - packed))]), scope
-        )
-        return pack, packed
+    ) -> Pack | None:
+        """Create the view `runs`, and return the pack that it reads."""
+        pack = current_pack(self.tables, ids) if may_use_pack else None
+        names = [pack.file("runs")] if pack else []
+        names += map(_marker, sorted(ids - pack.runs if pack else ids))
+        create_view(connection, "runs", self.tables.fetch(names), scope)
+        return pack
 
     def _sound(self, files: Mapping[str, Sequence[str]], required: bool) -> set[str]:
         """Return the runs whose files are all sound."""
         faults, sound = self.tables.faults([name for own in files.values() for name in own]), set()
+        if not faults:
+            return set(files)
         for run_id, own in files.items():
             if not (name := next((name for name in own if name in faults), None)):
                 sound.add(run_id)
@@ -207,10 +210,7 @@ def create_view(connection: duckdb.DuckDBPyConnection, table: str, files: list[P
     # The empty half supplies the columns that older files lack, and all of them in an empty store.
     query = _empty(table)
     if files:
-        # DuckDB takes a path as a pattern, and a folder called a=b as a column.
-        paths = ", ".join("'" + glob.escape(str(file)).replace("'", "''") + "'" for file in files)
-        options = "union_by_name = true, hive_partitioning = false"
-        query += f" union all by name from read_parquet([{paths}], {options})"
+        query += f" union all by name from {scan(files)}"
     connection.execute(f"create {scope} view {table} as {query}")
 
 
