@@ -1,8 +1,10 @@
+import gc
 import inspect
 import logging
 import os
 import re
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 from uuid import uuid4
@@ -15,6 +17,9 @@ for name in [
     name for name in os.environ if name.startswith(("PREFECT_", "OPENAI_", "AWS_", "RAGTIDE_STORE"))
 ]:
     del os.environ[name]
+# Without compiled files, each command that a test starts would compile ragtide anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 _PREFECT_HOME = tempfile.TemporaryDirectory(prefix="ragtide-tests-")
 os.environ |= {
     "PREFECT_HOME": _PREFECT_HOME.name,
@@ -64,6 +69,12 @@ def pytest_collection_modifyitems(items):
     """The longest files go first, so that no core waits for them at the end."""
     first = ["test_serve.py", "test_faults.py", "test_cluster.py", "test_flow.py", "test_verdict.py"]
     items.sort(key=lambda item: first.index(item.path.name) if item.path.name in first else len(first))
+
+
+def pytest_collection_finish():
+    """What is imported by now stays, so the garbage collector need not look through it again."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture
