@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from ragtide.calls.retries import run_async
@@ -32,7 +33,9 @@ def judge(run: Run, shards: Shards) -> Judged:
         shards = [score_by_embedding(run, embedded, shard) for shard in shards]
     judges = [metric.judge.settings for metric in run.metrics if isinstance(metric, JudgedMetric)]
     may_reuse = judges and not (run.attempt.state.fresh or run.session.only_counts)
-    batched = needs_batches(run)
+    batched, state = needs_batches(run), run.attempt.state
+    if batched:
+        state.measured_at = state.measured_at or datetime.now(UTC)
     with judging_alone(run.attempt, batched) if may_reuse else nullcontext():
         if not run.session.only_counts:
             run_async(collect_for_stopped_runs(run, wait=batched and bool(may_reuse)))

@@ -72,7 +72,7 @@ def _row(run: Run, judged: Judged, compared: Compared, notices: list[str]) -> di
         "suite": state.suite,
         "started_at": state.started_at,
         # Runs are ordered by this, and one that waited for a batch must not displace a newer one.
-        "finished_at": trigger.ended_at or state.submitted_at or datetime.now(UTC),
+        "finished_at": trigger.ended_at or state.measured_at or datetime.now(UTC),
         "trigger": trigger.name,
         "kb_version": trigger.kb_version or seen,
         "kb_state": seen,

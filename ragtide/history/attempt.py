@@ -79,7 +79,7 @@ def waiting_runs(store: Store, suite: str) -> list[Attempt]:
         attempt
         for attempt in reversed(attempts(store))
         if attempt.state.suite == suite
-        and attempt.state.submitted_at
+        and attempt.state.has_submitted
         and attempt.measured.exists()
         and not (store.is_committed(attempt.state.run_id) or is_running(attempt))
     ]

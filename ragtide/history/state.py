@@ -25,8 +25,10 @@ class State(BaseModel):
     started_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     kept_since: datetime | None = None
     """In a retry, this is the start of the first run whose results it keeps."""
-    submitted_at: datetime | None = None
-    """The run submitted its first batch then, and asked the system nothing more that it scores."""
+    measured_at: datetime | None = None
+    """A run that uses batches had all its answers then, however long it waited afterwards."""
+    has_submitted: bool = False
+    """The run has begun to submit a batch, so a later command finishes it if it stops."""
     failed_calls: bool = False
     """The run is inconclusive through failed calls, so its journal stays for a retry."""
     recorded_by: dict[str, int] = {}

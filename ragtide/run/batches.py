@@ -78,7 +78,7 @@ class Results:
 
 async def submit(attempt: Attempt, server: BatchServer, batch: Batch, path: Path) -> CallFailed | None:
     """Submit a file of requests. Return the failure, if it is unknown whether the server took it."""
-    attempt.state.submitted_at = attempt.state.submitted_at or batch.submitted_at
+    attempt.state.has_submitted = True
     attempt.save()
     attempt.batches.save(batch)
 

@@ -1,5 +1,6 @@
 import json
 import logging
+import re
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
@@ -183,6 +184,27 @@ def test_a_changed_suite_gets_a_run_of_its_own_and_the_paid_verdicts(project, se
     assert (times_asked(service), service.files) == ([1] * 7, {})
     runs = project.sql("select count(*) as runs, sum(cost) as cost from runs")
     assert runs == [{"runs": 3 - len(metrics), "cost": pytest.approx(2 * 0.2 + 5 * 0.1)}]
+
+
+def test_a_late_run_keeps_its_gate_and_does_not_ask_a_mended_system_again(project, server, service):
+    def answers(*broken):
+        def script(request):
+            number = int(re.findall(r"Question (\d)", request.text)[0])
+            return None if request.schema else "Wrong." if number in broken else f"Fact {number}."
+
+        service.script = script
+
+    sections = {"judge": server.section(batch=True), "generator": server.section()}
+    project.write(answered(8), ["correctness", "rouge_l"], gate={}, **sections)
+    answers()
+    project.run()
+    answers(1, 2)
+    stop_while_waiting(service, project.run)
+    answers()
+    assert project.write(answered(7), ["correctness", "rouge_l"], **sections).run()["items"] == 7
+    late = project.sql("select verdict, items from runs order by finished_at")[1]
+    assert late == {"verdict": "inconclusive", "items": 8}
+    assert sum(request.schema is None for request in service.direct) == 8 + 8 + 7
 
 
 def test_deleting_a_waiting_run_cancels_its_batch_and_leaves_no_text(project, server, service):

@@ -81,7 +81,8 @@ def test_bedrocks_cached_tokens_are_counted(project, bedrock):
         "metrics": {"latencyMs": 1},
     }
     summary = project.write(answered(1), ["fuzzy"], generator={"model": "bedrock/m"}).cli(*RUN)
-    assert summary["stages"]["generate"]["input_tokens"] == 105
+    stage = summary["stages"]["generate"]
+    assert (stage["input_tokens"], stage["cache_read_tokens"], stage["cache_write_tokens"]) == (105, 70, 30)
 
 
 @pytest.mark.parametrize("echo", ["temperature", "seed", "model not found", "max_tokens 600"])
