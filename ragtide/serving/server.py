@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
+from importlib import import_module
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
@@ -70,6 +71,9 @@ def any_server(launched: Launched | None = None) -> Iterator[str]:
 
 @contextmanager
 def _own_server(launched: Launched) -> Iterator[str]:
+    # Prefect imports these as a flow starts. Here they load while the server is still getting ready.
+    for name in ("fastapi.encoders", "prefect.artifacts", "prefect.flow_engine", "prefect.task_engine"):
+        import_module(name)
     url, password = launched.url(), launched.password
     with temporary_settings(
         {
