@@ -118,9 +118,7 @@ class Store:
                 connection.execute("drop view runs")
                 pack = self._view_of_runs(connection, scope, ids, may_use_pack=True)
         if "labels" in tables:
-            connection.register("given", given_labels(self.tables))
-            connection.execute(f"create {scope} table labels as {CURRENT}")
-            connection.unregister("given")
+            self._open_labels(connection, scope)
         for table in tables - {"runs", "labels"}:
             if table in _UNNAMED:
                 names = self.tables.sound(self.tables.names(table))
@@ -131,9 +129,20 @@ class Store:
             else:
                 names = self.files_of(table, ids)
             create_view(connection, table, self.tables.fetch(names), scope)
-        for name, query in VIEWS.items() if "estimates" in tables else ():
-            connection.execute(f"create {scope} view {name} as {query}")
+        # Only users query these views.
+        if own and "estimates" in tables:
+            for name, query in VIEWS.items():
+                connection.execute(f"create view {name} as {query}")
         return connection
+
+    def _open_labels(self, connection: duckdb.DuckDBPyConnection, scope: str) -> None:
+        given = given_labels(self.tables)
+        if not len(given):
+            create_view(connection, "labels", [], scope)
+            return
+        connection.register("given", given)
+        connection.execute(f"create {scope} table labels as {CURRENT}")
+        connection.unregister("given")
 
     def _view_of_runs(
         self, connection: duckdb.DuckDBPyConnection, scope: str, ids: set[str], may_use_pack: bool
