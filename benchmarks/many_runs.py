@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Collection
 from datetime import timedelta
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -68,9 +68,9 @@ def figures(on: Bench) -> None:
         fill(on.folder / store, int(store), ("runs", *Store.per_run))
     show("The first `run`, which packs every run", *(run(store, list(METRICS)).cpu for store in stores))
     for work, metrics in (("`run` with a judge", list(METRICS)), ("`run` without", ["rouge_l"])):
-        # The stores take turns, so that a busy moment slows both.
-        pairs = [[run(store, metrics).cpu for store in stores] for _ in range(5)]
-        show(work, *map(median, zip(*pairs, strict=True)))
+        # The stores take turns, so that a busy moment slows both. One run in ten writes a pack.
+        pairs = [[run(store, metrics).cpu for store in stores] for _ in range(10)]
+        show(work, *map(mean, zip(*pairs, strict=True)))
     for command in _READING:
         show(f"`{command[0]}`", *(read(store, command) for store in stores))
 
