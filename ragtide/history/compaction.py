@@ -64,7 +64,10 @@ def compact(store: Store, abandoned_after: timedelta) -> dict[str, int]:
 
 def pack(store: Store) -> int:
     """Copy the labels and each small table into one file, and return the number of runs in them."""
-    stem, tables = f"packs/{time.time_ns():020}{secrets.token_hex(2)}", store.tables
+    tables = store.tables
+    # Readers take the last name, which a machine with a slow clock must still be able to write.
+    after = [int(stem.removeprefix("packs/")[:20]) + 1 for stem in stems(tables.names("packs"))]
+    stem = f"packs/{max([time.time_ns(), *after]):020}{secrets.token_hex(2)}"
     copies = {"labels": given_labels(tables)}
     with store.connect(PACKED) as connection:
         # `runs` is written last, because readers take it as proof that the others exist.

@@ -22,7 +22,7 @@ from ragtide.progress import notice
 from ragtide.records import digest
 
 _OWN_NAME = re.compile(
-    r"(baselines/(first-)?[0-9a-f]{16}|labels/[0-9a-f]{24}|packs/[0-9a-f]{24}\.[a-z]+|dimensions/\d{8}"
+    r"(baselines/(first-)?[0-9a-f]{16}|labels/[0-9a-f]{24}|packs/\d{20}[0-9a-f]{4}\.[a-z]+|dimensions/\d{8}"
     r"|deleting/[0-9a-f]{16}|(runs|calibrations)/[0-9a-f]{12}|(?!runs/)[a-z]+/[0-9a-f]{12}\.[0-9a-f]{8})\.parquet"
 )
 """Any other file, such as a macOS `._` file or a conflicted copy, is not ragtide's and is ignored."""

@@ -60,15 +60,18 @@ def test_a_pack_that_has_changed_but_can_be_read_is_passed_over_and_replaced(pro
     assert pq.read_table(newest(project, "keys")).num_rows == 4
 
 
-def test_a_pack_stays_for_a_day_after_it_is_replaced(project, monkeypatch):
+def test_a_pack_stays_for_a_day_after_it_is_replaced_whatever_the_clock_of_the_next_says(
+    project, monkeypatch
+):
     project.write(answered(1), ["fuzzy"]).run()
     store, now = Store(project.store), time.time_ns()
-    for days in (9, 8, 0):
+    for days in (9, 8, 0, 7):
         monkeypatch.setattr(time, "time_ns", lambda days=days: now - days * 86_400 * 10**9)
         compaction.pack(store)
+    monkeypatch.setattr(time, "time_ns", lambda: now)
     _, *kept = sorted(project.store.glob("v1/packs/*.runs.parquet"))
     project.cli("compact")
-    assert sorted(project.store.glob("v1/packs/*.runs.parquet"))[:2] == kept
+    assert sorted(project.store.glob("v1/packs/*.runs.parquet"))[:3] == kept
 
 
 def test_a_run_finishes_if_it_cannot_write_a_pack(project, monkeypatch):
