@@ -31,5 +31,5 @@ def calibrate(suite: Suite, limit: int | None = None, fresh: bool = False) -> di
     )
     with open_run(request) as run:
         dataset, labels = labelled(run, ingest(run, ["label"]))
-        summary = conclude(run, *measure(run, dataset), Earlier())
+        summary = conclude(run, *measure(run, dataset, Earlier()), Earlier())
         return measure_agreement(run, summary, labels)

@@ -21,6 +21,8 @@ from ragtide.run.earlier import Earlier, read_earlier
 from ragtide.run.request import RunRequest
 from ragtide.serving.notifications import notify_of_verdict, notifying_of_errors, webhook_url
 from ragtide.tasks.aggregate import aggregate
+from ragtide.tasks.bridge import bridge
+from ragtide.tasks.carry import carry
 from ragtide.tasks.compare import compare
 from ragtide.tasks.estimate_cost import estimate_cost
 from ragtide.tasks.generate import generate
@@ -45,6 +47,7 @@ def evaluate(
     trial: bool = False,
     baseline: str | None = None,
     resume: bool = False,
+    changed: bool = False,
 ) -> Result:
     """Evaluate a suite file, a dataset file or rows, and return all that `ragtide run --json` prints.
 
@@ -54,6 +57,7 @@ def evaluate(
     """
     given = {"metrics": metrics, "judge": judge, "system": system, "name": name}
     options = {"limit": limit, "fresh": fresh, "trial": trial, "baseline": baseline, "resume": resume}
+    options["changed"] = changed
     with (
         notifying_of_errors(Path(suite)) if isinstance(suite, str | Path) and not trial else nullcontext(),
         requested(suite, settings or {}, store, given, **options) as request,
@@ -77,28 +81,28 @@ def run_suite(request: RunRequest) -> Summary:
 def dry_run(request: RunRequest) -> dict[str, Any]:
     """Run the same stages on a session that only counts, and return the estimate."""
     with open_run(replace(request, dry=True)) as run:
-        if request.baseline is not None:
-            run.attempt.store.find_run(request.baseline)
-        sampled, _, judged = measure(run, ingest(run))
+        dataset = ingest(run)
+        earlier = read_earlier(run, dataset)
+        sampled, _, judged = measure(run, dataset, earlier)
+        judged, _ = bridge(run, judged, earlier)
         return estimate_cost(run, sampled, judged)
 
 
-def measure(
-    run: Run, dataset: DatasetIndex, earlier: Earlier | None = None
-) -> tuple[Sampled, dict[str, str], Judged]:
+def measure(run: Run, dataset: DatasetIndex, earlier: Earlier) -> tuple[Sampled, dict[str, str], Judged]:
     sampled = sample(run, dataset)
     retrieved = retrieve(run, sampled.shards)
-    answered = generate(run, retrieved.shards)
-    if earlier:
-        keep_measured(run, sampled, retrieved.documents, answered, earlier)
+    carried = carry(run, retrieved.shards)
+    answered = generate(run, carried.shards)
+    keep_measured(run, sampled, retrieved.documents, answered, earlier)
     judged = judge(run, answered)
-    return sampled, retrieved.documents, judged
+    return sampled, retrieved.documents, carried.counted_in(judged)
 
 
 def conclude(
     run: Run, sampled: Sampled, documents: dict[str, str], judged: Judged, earlier: Earlier
 ) -> Summary:
     try:
+        judged, earlier = bridge(run, judged, earlier)
         tables = aggregate(run, sampled, judged.shards, documents)
         compared = compare(run, tables, judged.shards, earlier)
         return publish(run, sampled, judged, compared)

@@ -78,7 +78,7 @@ def keep_measured(
     run: Run, sampled: Sampled, documents: dict[str, str], shards: Shards, earlier: Earlier
 ) -> None:
     """Keep what a later command needs to finish this run, if it is to wait for a batch."""
-    if not uses_batches(run.metrics):
+    if run.session.only_counts or not uses_batches(run.metrics):
         return
     folder, suite, request = run.attempt.measured, run.suite, run.request
     shutil.rmtree(folder, ignore_errors=True)

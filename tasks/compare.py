@@ -1,7 +1,7 @@
 """Stage 7: each bad item's cause, the comparisons with earlier runs, and the verdict."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -41,39 +41,31 @@ class Compared(NamedTuple):
     baseline: str | None
     """This is the suite's baseline from now on. It is this run if this is the first."""
     details: dict[str, Any]
+    columns: Mapping[str, Any] = {}
+    """These columns of the run's row in `runs` are not the usual ones, as in a rescoring."""
 
 
 @stage
 def compare(run: Run, tables: StagedTables, shards: Shards, earlier: Earlier) -> Compared:
     state, gate = run.attempt.state, run.suite.gate
-    tables = tables.with_table(
-        "diagnoses", (row for shard in shards for row in _diagnoses(run, shard, earlier))
-    )
+    tables = with_diagnoses(run, tables, shards, earlier)
     with tables.connect(*TABLES) as connection:
         new = digest_of(state.run_id, connection)
-    # Scores that wait for a person would leave every run inconclusive.
-    usual = [metric.name for metric in run.metrics if not isinstance(metric, HumanMetric)]
-    gated = {
-        name: deciding_slice(name) for name in (usual if not gate or gate.metrics is None else gate.metrics)
-    }
-    by_item = not gate or gate.paired
+    evidence, by_item = own_evidence(run, new, shards), not gate or gate.paired
     against = partial(compare_runs, seed=run.suite.sample.seed) if by_item else compare_unpaired
-    comparisons: list[Row] = [against(old, new, gated) | {"role": role} for role, old in earlier.runs.items()]
-    evidence = Evidence(
-        gate, new.estimates, gated, comparisons, _no_baseline(run, earlier), earlier.changed_items
+    comparisons: list[Row] = [
+        against(old, new, evidence.gated) | {"role": role} for role, old in earlier.runs.items()
+    ]
+    evidence = replace(
+        evidence,
+        comparisons=comparisons,
+        no_baseline=_no_baseline(run, earlier),
+        changed_items=earlier.changed_items,
+        usage=system_usage(run, tables),
     )
-    evidence = replace(evidence, usage=system_usage(run, tables))
-    if any(metric.reads("gold_ids") for metric in run.metrics):
-        evidence = replace(evidence, unmatched_sources=unmatched(new))
-    if gate:
-        held = [metric for metric in run.metrics if metric.name in {*gated, *gate.min, *gate.max}]
-        failed, unscored = unmet(held, _must_pass_items(shards))
-        evidence = replace(evidence, must_pass_failed=failed, must_pass_unscored=unscored)
-        # Asking again costs calls, and cannot change the verdict of a run that has failed.
-        if by_item and verdict(find(evidence)) != "fail":
-            evidence = replace(
-                evidence, unchecked=_mark_repeatable(run, tables, gate, comparisons, earlier, new)
-            )
+    # Asking again costs calls, and cannot change the verdict of a run that has failed.
+    if gate and by_item and verdict(find(evidence)) != "fail":
+        evidence = replace(evidence, unchecked=_mark_repeatable(run, tables, gate, comparisons, earlier, new))
     findings, kb_changed = find(evidence), _kb_changed(run)
     kinds = {finding["kind"] for finding in findings}
     state.failed_calls = (
@@ -96,6 +88,30 @@ def compare(run: Run, tables: StagedTables, shards: Shards, earlier: Earlier) ->
     }
     return Compared(
         tables, verdict(findings), kb_changed, state.run_id if is_first else earlier.baseline, details
+    )
+
+
+def own_evidence(run: Run, new: RunDigest, shards: Shards) -> Evidence:
+    """Return what the gate reads of the run's own scores."""
+    gate = run.suite.gate
+    # Scores that wait for a person would leave every run inconclusive.
+    usual = [metric.name for metric in run.metrics if not isinstance(metric, HumanMetric)]
+    gated = {
+        name: deciding_slice(name) for name in (usual if not gate or gate.metrics is None else gate.metrics)
+    }
+    evidence = Evidence(gate, new.estimates, gated)
+    if any(metric.reads("gold_ids") for metric in run.metrics):
+        evidence = replace(evidence, unmatched_sources=unmatched(new))
+    if gate:
+        held = [metric for metric in run.metrics if metric.name in {*gated, *gate.min, *gate.max}]
+        failed, unscored = unmet(held, _must_pass_items(shards))
+        evidence = replace(evidence, must_pass_failed=failed, must_pass_unscored=unscored)
+    return evidence
+
+
+def with_diagnoses(run: Run, tables: StagedTables, shards: Shards, earlier: Earlier) -> StagedTables:
+    return tables.with_table(
+        "diagnoses", (row for shard in shards for row in _diagnoses(run, shard, earlier))
     )
 
 

@@ -31,11 +31,14 @@ def estimate_cost(run: Run, sampled: Sampled, judged: Judged) -> dict[str, Any]:
         for other in attempts(run.attempt.store)
         if other.batches and other.state.suite == run.suite.name
     ]
+    carrying = run.attempt.state.carrying
     return {
         "dry_run": True,
         "suite": run.suite.name,
         **sampled.scope,
         "calls": {"planned": len(planned["judge"]), "reused": judged.requested - len(planned["judge"])},
+        "carried": carrying["items"] if carrying else 0,
+        "carrying": carrying,
         "stages": stages,
         "cost": total(row["cost"] for row in stages.values()),
         "spent": run.session.budget.spent,

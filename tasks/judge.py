@@ -25,6 +25,14 @@ class Judged(NamedTuple):
     calls_made: int = 0
     calls_reused: int = 0
 
+    def plus(self, other: "Judged") -> "Judged":
+        """Return these scores, with the calls of both counted."""
+        return self._replace(
+            requested=self.requested + other.requested,
+            calls_made=self.calls_made + other.calls_made,
+            calls_reused=self.calls_reused + other.calls_reused,
+        )
+
 
 @stage
 def judge(run: Run, shards: Shards) -> Judged:

@@ -43,13 +43,10 @@ def publish(run: Run, sampled: Sampled, judged: Judged, compared: Compared) -> S
             for run_id, calls in stopped.items()
             if any(call.cost for call in calls)
         ]
-        store.commit(
-            _row(run, judged, compared, notices)
-            | sampled.scope
-            | {"cost": total(row["cost"] for row in tables.read("stages"))},
-            secrets.token_hex(4),
-            tables.files(),
-        )
+        row = run_row(run, sampled, judged, compared)
+        row["notices"] += notices
+        row["cost"] = total(stage["cost"] for stage in tables.read("stages"))
+        store.commit(row, secrets.token_hex(4), tables.files())
     if compared.baseline and not run.request.trial:
         record_first(store, state.suite, compared.baseline)
     keep_packed(store)
@@ -60,13 +57,11 @@ def publish(run: Run, sampled: Sampled, judged: Judged, compared: Compared) -> S
     return summary
 
 
-def _row(run: Run, judged: Judged, compared: Compared, notices: list[str]) -> dict[str, Any]:
+def run_row(run: Run, sampled: Sampled, judged: Judged, compared: Compared) -> dict[str, Any]:
+    """Return the run's row in `runs`, without its cost."""
     attempt, state, request = run.attempt, run.attempt.state, run.request
     seen, trigger = run.kb_state and run.kb_state.version, request.trigger
-    settings = run.public_settings() | {
-        "library": sorted(run.suite.dimensions.keys() - request.suite.dimensions.keys()),
-        "rubrics": {metric.name: metric.definition for metric in run.metrics if metric.definition},
-    }
+    carried = state.carrying or {"items": 0}
     return {
         "run_id": state.run_id,
         "suite": state.suite,
@@ -80,19 +75,25 @@ def _row(run: Run, judged: Judged, compared: Compared, notices: list[str]) -> di
         "trial": request.trial,
         "verdict": compared.verdict,
         "details": json.dumps(
-            compared.details | {"continues": attempt.continues, "skipped_files": state.skipped_files},
+            {"continues": attempt.continues, "skipped_files": state.skipped_files, "carrying": state.carrying}
+            | compared.details,
             ensure_ascii=False,
         ),
         "became_baseline": compared.baseline == state.run_id,
-        "answers_since": state.answers_since,
+        "answers_since": datetime.fromisoformat(carried["since"])
+        if carried["items"]
+        else state.answers_since,
+        "carried": carried["items"],
         "calls_made": judged.calls_made,
         "calls_reused": judged.calls_reused,
-        "settings": json.dumps(settings, ensure_ascii=False),
+        "settings": json.dumps(run.stored_settings(), ensure_ascii=False),
         "suite_file": request.file and str(request.file),
         "dataset_hash": run.dataset_hash,
         "note": run.suite.note,
-        "notices": [*state.notices, *_how_it_began(run), *notices],
+        "notices": [*state.notices, *_how_it_began(run)],
         "ragtide_version": version("ragtide"),
+        **sampled.scope,
+        **compared.columns,
     }
 
 

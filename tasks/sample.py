@@ -1,7 +1,6 @@
 """Stage 2: the conversations to evaluate, each with its stratum and weight, in shards."""
 
 import shutil
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import polars as pl
@@ -11,7 +10,7 @@ from ragtide.errors import BadInput, nearest
 from ragtide.metrics.stats.sampling import draw_with_required
 from ragtide.records import Row, digest
 from ragtide.run.context import Run
-from ragtide.run.shards import MOST_BYTES, MOST_ITEMS, Shard, Shards
+from ragtide.run.shards import Shard, Shards, numbered
 from ragtide.tasks.stage import stage
 
 _NONE = "(none)"
@@ -57,8 +56,8 @@ def sample(run: Run, dataset: DatasetIndex) -> Sampled:
             f"Too many strata to draw from each: small ones were pooled, and {missed:,} got no item."
         )
     drawn = dataset.index.join(chosen, on="conversation_id", maintain_order="left")
-    parts = enumerate(_parts(drawn, _FOR_A_CLUSTER if run.suite.dask else 1))
-    shards = [_shard(run, number, list(dataset.rows(part))) for number, part in parts]
+    parts = numbered(drawn, _FOR_A_CLUSTER if run.suite.dask else 1).group_by("shard", maintain_order=True)
+    shards = [_shard(run, number, list(dataset.rows(part))) for number, (_, part) in enumerate(parts)]
     shutil.rmtree(dataset.dataset.scratch, ignore_errors=True)
     scope = {
         "population": round(chosen["weight"].sum()),
@@ -66,22 +65,6 @@ def sample(run: Run, dataset: DatasetIndex) -> Sampled:
         "items": drawn.height,
     }
     return Sampled(shards, drawn["item_id"], scope)
-
-
-def _parts(drawn: pl.DataFrame, fewest: int) -> Iterator[pl.DataFrame]:
-    """Yield each shard's rows.
-
-    Conversations are assigned by hash, so that a block of bad rows cannot look like a server that is down.
-    """
-    share = pl.max_horizontal(pl.col("size") / MOST_BYTES, 1 / MOST_ITEMS, fewest / drawn.height)
-    conversations = (
-        drawn.group_by("conversation_id").agg(share=share.sum()).sort(pl.col("conversation_id").hash(0))
-    )
-    numbered = conversations.select("conversation_id", shard=(pl.col("share").cum_sum() - 1e-9).floor())
-    for _, part in drawn.join(numbered, on="conversation_id", maintain_order="left").group_by(
-        "shard", maintain_order=True
-    ):
-        yield part
 
 
 def _item(row: Row) -> Row:

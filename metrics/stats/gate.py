@@ -118,7 +118,7 @@ RULES = (
     Rule(
         "inconclusive",
         "incomparable",
-        "A gated metric cannot be compared with the baseline, as when its signature differs, or under half "
+        "A gated metric cannot be compared with the baseline, as when rescoring it failed, or under half "
         "of the smaller run's items pair.",
         "{} cannot be compared with the baseline",
         checks.incomparable,

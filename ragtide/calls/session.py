@@ -62,6 +62,8 @@ class CallSession:
     """If this is given, the session only counts: each call is put here by stage and key, and not made."""
     repeat: int = 0
     """Above 0, the calls repeat earlier ones, and share no result or conversation with them."""
+    may_batch: bool = True
+    """If this is false, every call is made at once, whatever the model's settings say."""
 
     @property
     def only_counts(self) -> bool:

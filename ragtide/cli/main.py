@@ -10,7 +10,18 @@ from functools import wraps
 
 import typer
 
-from ragtide.cli import bedrock, checking, continuous, dimensions, export, history, pages, reading, running
+from ragtide.cli import (
+    bedrock,
+    checking,
+    continuous,
+    dimensions,
+    export,
+    history,
+    pages,
+    reading,
+    rescoring,
+    running,
+)
 from ragtide.cli.deferring import defer_pandas
 from ragtide.errors import RagtideError
 
@@ -48,6 +59,7 @@ for command in (
     running.init,
     checking.check,
     running.run,
+    rescoring.rescore,
     _rereading(reading.runs),
     _rereading(reading.show),
     _rereading(pages.report),
@@ -64,8 +76,8 @@ for command in (
     pages.review,
     running.calibrate,
 ):
-    # Two of these need no pyarrow, and `run` starts its server before it imports any.
-    is_spared = command in (running.init, running.run, continuous.synced)
+    # Two of these need no pyarrow, and the others start their server before they import any.
+    is_spared = command in (running.init, running.run, rescoring.rescore, continuous.synced)
     app.command()(command if is_spared else _deferring_pandas(command))
 app.add_typer(dimensions.app, name="dimensions")
 app.add_typer(bedrock.app, name="bedrock")

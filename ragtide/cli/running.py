@@ -1,26 +1,24 @@
 """`init`, `run` and `calibrate`."""
 
-import os
 import shlex
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, redirect_stdout
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from ragtide.cli.deferring import defer_pandas
+from ragtide.cli.flows import flows, resumable
 from ragtide.cli.options import JsonOption, MarkdownOption, SetOption, StoreOption, print_json
-from ragtide.errors import BadInput, Stopped, printable
+from ragtide.errors import BadInput, printable
 
 if TYPE_CHECKING:
     from ragtide.report.types import Summary
-    from ragtide.serving.launch import Launched
 
 _EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 
+MetricsOption = Annotated[
+    list[str] | None, typer.Option(help="A metric, in place of the suite's. Repeatable.")
+]
 JudgeOption = Annotated[str | None, typer.Option(help="The judge: local, openai/NAME or bedrock/ID.")]
 LimitOption = Annotated[int | None, typer.Option(min=1, help="Draw at most this many conversations.")]
 DryOption = Annotated[bool, typer.Option("--dry-run", help="Check everything and estimate the cost.")]
@@ -46,15 +44,16 @@ def init(folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Pa
 
 def run(
     suite: Annotated[str, typer.Argument(metavar="SUITE", help="A suite file (.toml), or a dataset.")],
-    metric: Annotated[
-        list[str] | None, typer.Option(help="A metric, in place of the suite's. Repeatable.")
-    ] = None,
+    metric: MetricsOption = None,
     judge: JudgeOption = None,
     set_: SetOption = None,
     limit: LimitOption = None,
     dry: DryOption = False,
     fresh: FreshOption = False,
     resume: ResumeOption = False,
+    changed: Annotated[
+        bool, typer.Option("--changed", help="Keep the last run's answers where the passages are the same.")
+    ] = False,
     trial: Annotated[
         bool, typer.Option("--trial", help="Notify nobody, and compare no later run with this one.")
     ] = False,
@@ -68,14 +67,13 @@ def run(
     as_json: JsonOption = False,
 ) -> None:
     """Evaluate a suite or a dataset, and store the run."""
-    settings = settings_of(set_, judge)
+    settings = settings_of(set_, judge, metric)
     if markdown and not markdown.parent.is_dir():
         raise BadInput(f"--markdown: there is no folder {markdown.parent}. Make it, or name another file.")
     if note:
         settings["note"] = note
-    if metric:
-        settings["metrics"] = [name.strip() for names in metric for name in names.split(",")]
     options = {"limit": limit, "fresh": fresh, "trial": trial, "baseline": baseline, "resume": resume}
+    options["changed"] = changed
     if summary := execute(suite, settings, store, as_json, options, dry=dry, direct=direct):
         finish(summary, as_json, markdown)
 
@@ -94,22 +92,14 @@ def execute(
 
     A dry run prints its cost estimate and returns None.
     """
-    from ragtide.serving.launch import launch
-
-    # Prefect would log each failure with a traceback; the command reports it in plain words.
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    os.environ.setdefault("PREFECT_INTERNAL_LOGGING_LEVEL", "CRITICAL")
-    # The server takes longest to get ready, so it starts before anything else is imported.
-    needs_server = not (dry or direct or os.environ.get("PREFECT_API_URL"))
-    with _running(), launch() if needs_server else nullcontext() as launched:
+    with flows(direct or dry) as call:
         from ragtide.files import as_typed
         from ragtide.suite.loading import load_suite
 
         # The suite is also loaded here, so that a mistake is reported at once and never reaches Prefect.
         loaded = load_suite(as_typed(suite), settings, store)
-        defer_pandas()
         if not dry:
-            return _evaluate(direct, launched, suite, settings, store, **options)
+            return cast("Summary", call("evaluate", suite, settings, store, **options))
         from ragtide.flows.evaluate import dry_run
         from ragtide.report.run_text import print_forecast
         from ragtide.run.request import RunRequest
@@ -117,20 +107,6 @@ def execute(
         forecast = dry_run(RunRequest(loaded, **options))
     (print_json if as_json else print_forecast)(forecast)
     return None
-
-
-def _evaluate(direct: bool, launched: "Launched | None", *arguments: Any, **options: Any) -> "Summary":
-    if direct:
-        from ragtide.flows.evaluate import evaluate
-
-        return cast("Summary", evaluate(*arguments, **options))
-    import ragtide
-    from ragtide.serving.server import any_server
-
-    # This imports the flow, while the server is still getting ready.
-    flow = ragtide.evaluate
-    with any_server(launched):
-        return cast("Summary", flow(*arguments, **options))
 
 
 def finish(summary: "Summary", as_json: bool, markdown: Path | None = None) -> None:
@@ -176,33 +152,18 @@ def calibrate(
     from ragtide.flows.calibrate import calibrate as flow
     from ragtide.report.calibration_text import print_calibration
 
-    with _running():
+    with resumable():
         result = flow(loaded, limit, fresh)
     (print_json if as_json else print_calibration)(result)
     raise typer.Exit(_EXIT_STATUS[result["verdict"]])
 
 
-@contextmanager
-def _running() -> Iterator[None]:
-    try:
-        # What a user's own function prints must not end up in the JSON.
-        with redirect_stdout(sys.stderr):
-            yield
-    except KeyboardInterrupt:
-        raise _resumable(Stopped("Interrupted.")) from None
-    except Stopped as error:
-        raise _resumable(error) from None
-
-
-def _resumable(error: Stopped) -> Stopped:
-    error.add_note(
-        "What was finished is kept: run the same command again to continue. "
-        "Add --resume to keep the answers of a system that ragtide cannot tell is unchanged."
-    )
-    return error
-
-
-def settings_of(assignments: list[str] | None, judge: str | None) -> dict[str, object]:
+def settings_of(
+    assignments: list[str] | None, judge: str | None, metrics: list[str] | None = None
+) -> dict[str, object]:
     from ragtide.suite.loading import parse_assignments
 
-    return parse_assignments(assignments or []) | ({"judge.model": judge} if judge else {})
+    settings = parse_assignments(assignments or []) | ({"judge.model": judge} if judge else {})
+    if metrics:
+        settings["metrics"] = [name.strip() for names in metrics for name in names.split(",")]
+    return settings

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from ragtide.history.damage import rereading
+from ragtide.history.rescorings import original_of
 from ragtide.history.schemas import TABLES
 from ragtide.history.store import Store, rows
 from ragtide.progress import notice
@@ -21,6 +22,7 @@ _PINS = "from baselines where suite = $1 order by automatic is not true, pinned_
 _GOOD = """
 select run_id, finished_at, verdict from runs
 where suite = $1 and (verdict = 'pass' or became_baseline) and not trial and not kb_changed
+    and rescore_of is null
 order by finished_at
 """
 _LAST_USED = """
@@ -40,9 +42,9 @@ class Baselines(NamedTuple):
 
 
 def pin(store: Store, run_id: str) -> str:
-    """Make a run its suite's baseline, and return the suite's name."""
-    with store.connect(["runs"], runs=[run_id]) as connection:
-        (row,) = rows(connection, "select suite, trial, items from runs")
+    """Make a run its suite's baseline, and return the suite's name. A rescoring pins its original."""
+    row = original_of(store, run_id)
+    run_id = row["run_id"]
     if row["trial"]:
         notice(f"This run is a trial. Later runs are compared with it on its {row['items']:,} items alone.")
     _write(store, _prefix(row["suite"]) + secrets.token_hex(4), row["suite"], run_id, automatic=False)

@@ -30,7 +30,9 @@ from ragtide.records import Row
 _GRACE = 2.0
 """A reader that has just opened a run can still read it for this many seconds."""
 _RECORD = pa.schema({"run_id": pa.string(), "suite": pa.string(), "has_note": pa.bool_()})
-_RUNS = "select run_id, suite, started_at, note is not null as has_note, 'finished' as status from runs"
+_RUNS = """
+select run_id, suite, started_at, note is not null as has_note, 'finished' as status, rescore_of from runs
+"""
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,8 @@ def plan(store: Store, names: Sequence[str], before: datetime | None) -> Plan:
             run for run in known.values() if run["started_at"] < before and run["run_id"] not in unfinished
         ]
         kept = [run for run in old if run["baseline"] or run["in_use"]]
-        chosen = [run for run in old if run not in kept]
+        # A rescoring stays and goes with its original.
+        chosen = [run for run in old if run not in kept and not run.get("rescore_of")]
     else:
         # After an interruption, `latest` is the run that was being deleted, not the one before it.
         wanted = [name for name in names if name != "latest" or not unfinished]
@@ -80,6 +83,7 @@ def plan(store: Store, names: Sequence[str], before: datetime | None) -> Plan:
             raise BadInput(f"Run {busy[0]} is in use by a command that is running. Let it end, or stop it.")
     # A stopped retry holds the answers of the run that it continued, and goes with it.
     doomed = {run["run_id"] for run in chosen}
+    chosen += [run for run in known.values() if run.get("rescore_of") in doomed]
     retries = (known.get(other.state.run_id) for other in attempts(store) if _runs_in(other) & doomed)
     chosen += [run for run in retries if run and run["status"] == "stopped"]
     runs = list(({run["run_id"]: run for run in chosen} | unfinished).values())

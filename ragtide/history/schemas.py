@@ -40,6 +40,9 @@ TABLES = {
         files=_TEXTS,
         became_baseline=_FLAG,
         answers_since=_TIME,
+        carried=_COUNT,
+        rescore_of=_TEXT,
+        rescored_at=_TIME,
     ),
     "items": _table(
         item_id=_TEXT,
@@ -71,6 +74,9 @@ TABLES = {
         input_tokens=_COUNT,
         output_tokens=_COUNT,
         first_token=_NUMBER,
+        made_in=_TEXT,
+        made_at=_TIME,
+        inputs_hash=_TEXT,
     ),
     "scores": _table(
         item_id=_TEXT,
@@ -189,7 +195,8 @@ LIBRARY = pa.schema(
 
 VIEWS = {
     "trends": """
-        select run_id, suite, started_at, kb_version, metric, mean, low, high, signature
-        from estimates join runs using (run_id) where slice = 'all' order by started_at, metric
+        select run_id, suite, started_at, kb_version, metric, mean, low, high, signature, rescore_of
+        from estimates join runs using (run_id) where slice = 'all'
+        order by started_at, rescored_at nulls first, metric
     """,
 }

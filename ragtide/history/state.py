@@ -2,6 +2,7 @@
 
 import secrets
 from datetime import UTC, datetime
+from typing import Any
 
 from pydantic import BaseModel, Field
 
@@ -39,6 +40,8 @@ class State(BaseModel):
     seconds: dict[str, float] = {}
     notices: list[str] = []
     skipped_files: list[dict[str, str]] = []
+    carrying: dict[str, Any] | None = None
+    """This is the summary's `carrying`. It is None if the run was not asked to carry answers."""
 
     @property
     def answers_since(self) -> datetime:

@@ -9,6 +9,7 @@ from ragtide.metrics.stats.comparison import VALUE
 from ragtide.metrics.stats.gate import THROUGH_FAILED_CALLS
 from ragtide.records import Row, Signature
 from ragtide.report.judges import PUBLISHED
+from ragtide.report.terminal import cost_text
 from ragtide.report.types import Summary
 
 _ACCEPTABLE = {"drop", "sidestepped", "system_failed", "large_drop", "incomparable", "dataset_changed"}
@@ -22,7 +23,8 @@ def explain(summary: Summary) -> list[str]:
         *(findings or _why_it_passed(summary)),
         *_agreement(summary),
         *_kind_of_run(summary),
-        *_advice(summary),
+        *carrying_text(summary["carrying"]),
+        *(() if summary["rescore_of"] else _advice(summary)),
     ]
 
 
@@ -40,6 +42,25 @@ def resumed_text(run_id: str, earlier: str, answers_since: datetime, now: dateti
             age = f"up to {round(seconds / size)} {unit}{'s' * (round(seconds / size) > 1)}"
     what = "Resumed run" if earlier == run_id else "Retried only the failures of run"
     return f"{what} {earlier}. The answers it kept are {age} old (since {answers_since:%Y-%m-%d %H:%M} UTC)."
+
+
+def carrying_text(carrying: Row | None) -> Iterator[str]:
+    if not carrying:
+        return
+    if not carrying["items"]:
+        yield f"No answer was carried over: {carrying['why_not']}."
+        return
+    since = datetime.fromisoformat(carrying["since"])
+    yield (
+        f"{carrying['items']:,} answers whose passages are unchanged were carried over from run "
+        f"{carrying['from']}. The oldest is from {since:%Y-%m-%d %H:%M} UTC."
+    )
+    if "calls_saved" in carrying:
+        cost = f" and a cost of {cost_text(carrying['cost_saved'])}" if carrying["cost_saved"] else ""
+        yield (
+            f"Another {carrying['checked']:,} were asked again as a check, and no worsening showed. "
+            f"Carrying saved about {carrying['calls_saved']:,} calls{cost}."
+        )
 
 
 def command(name: str, summary: Summary) -> str:
@@ -87,6 +108,11 @@ def _agreement(summary: Summary) -> Iterator[str]:
 
 
 def _kind_of_run(summary: Summary) -> Iterator[str]:
+    if summary["rescore_of"]:
+        yield (
+            f"This run scores the answers of run {summary['rescore_of']} again. It keeps that run's time, "
+            "and stands in for it where its metrics and judge are the ones to compare."
+        )
     if summary["became_baseline"]:
         yield "This run is now the baseline: later runs are compared with it."
     if summary["trial"] and summary["trigger"] not in ("import", "calibrate"):

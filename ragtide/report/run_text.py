@@ -6,7 +6,7 @@ from typing import Any
 from ragtide.metrics.stats.checks import ROLES
 from ragtide.records import Signature
 from ragtide.report.comparison_text import Block, comparison_blocks
-from ragtide.report.explanation import command, deciding
+from ragtide.report.explanation import carrying_text, command, deciding
 from ragtide.report.summary import weakest_slices
 from ragtide.report.terminal import (
     cost_text,
@@ -101,7 +101,7 @@ def print_forecast(forecast: dict[str, Any]) -> None:
     if budget and (cost or 0) + forecast["spent"] > budget:
         spent = f", of which {cost_text(forecast['spent'])} is spent" if forecast["spent"] else ""
         say(f"That does not fit the budget of {budget:g}{spent}, so the run would stop on the way.", "yellow")
-    for notice in forecast["notices"]:
+    for notice in [*carrying_text(forecast["carrying"]), *forecast["notices"]]:
         say(notice)
 
 

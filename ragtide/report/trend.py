@@ -11,21 +11,21 @@ from ragtide.report.terminal import interval_cells, print_table, say
 
 _TREND = f"""
 select suite, metric, slice, run_id, started_at, mean, low, high, scored, verdict, trigger, kb_version,
-    note, signature,
-    list_filter([
+    note, signature, rescore_of,
+    if(rescore_of is not null, ['rescored'], list_filter([
         if(trigger = 'sync' or kb_state != lag(kb_state) over series, 'sync', null),
         if(dataset_hash != lag(dataset_hash) over series and {PAIRED}, 'dataset changed', null),
         if(signature != lag(signature) over series, 'judge or metric changed', null),
         if(kb_changed, 'changed during the run', null),
         if(pending > 0 and scored > 0, 'partly labelled', null),
         if(trial, 'trial', null)
-    ], lambda mark: mark is not null) as marks
+    ], lambda mark: mark is not null)) as marks
 from estimates join runs using (run_id)
 where slice in ($1, 'stratum=' || $1) and suite = coalesce($2, suite) and metric = coalesce($3, metric)
     and (trigger != 'calibrate' or suite = $2) and started_at <= coalesce($5::timestamptz, started_at)
-window series as (partition by suite, metric, trigger = 'import' order by started_at)
+window series as (partition by suite, metric, trigger = 'import', rescore_of is null order by started_at)
 qualify row_number() over (partition by suite, metric, trigger = 'import' order by started_at desc) <= $4
-order by suite, metric, trigger = 'import', started_at
+order by suite, metric, trigger = 'import', started_at, rescored_at nulls first
 """
 _WIDTH = 20
 

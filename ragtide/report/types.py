@@ -37,6 +37,12 @@ class Summary(TypedDict):
     started_at: str
     finished_at: str
     answers_since: str
+    carried: int
+    """This many answers were carried over from an earlier run."""
+    carrying: Row | None
+    """Where answers were to be carried, this says from which run and at what saving, or why none were."""
+    rescore_of: str | None
+    """This is the id of the run whose answers this one scored again."""
     calls: Calls
     cost: float | None
     system: dict[str, float | None]

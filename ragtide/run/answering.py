@@ -8,6 +8,7 @@ from ragtide.language.reasoning import without_reasoning
 from ragtide.metrics.cases import Item
 from ragtide.progress import bar
 from ragtide.records import Row, SystemInput, Turn, digest
+from ragtide.run.carrying import generator_hash, inputs_hash
 from ragtide.run.context import RunContext
 from ragtide.run.shards import Shard, Shards, Worked, failed, overlapping, size
 from ragtide.run.system_calls import SystemCaller
@@ -19,22 +20,27 @@ async def ask_generator(context: RunContext, shards: Shards) -> list[Worked]:
     generator = SystemCaller(
         context, "generator", any(any(shard.read("retrievals", "item_id")) for shard in shards)
     )
+    settings = generator_hash(context.suite)
 
     async def answer(shard: Shard) -> Worked:
-        conversations, by_item = shard.conversations(), {}
+        conversations, by_item = shard.conversations(), {row["item_id"]: row for row in shard.carried()}
+        advance(len(by_item))
 
         async def converse(conversation: list[Item]) -> None:
-            by_item.update(await _answer_turns(context, generator, conversation))
+            inputs = {"inputs_hash": inputs_hash(settings, conversation)}
+            for item_id, row in (await _answer_turns(context, generator, conversation)).items():
+                by_item[item_id] = row | inputs
             advance(len(conversation))
 
+        unanswered = (turns for turns in conversations if turns[0].id not in by_item)
         # The order is by hash, so that a block of bad rows does not look like a server that is down.
-        await generator.pool.each(sorted(conversations, key=lambda turns: digest(turns[0].id)), converse)
+        await generator.pool.each(sorted(unanswered, key=lambda turns: digest(turns[0].id)), converse)
         rows = [by_item[item.id] for conversation in conversations for item in conversation]
         if context.suite.generator_retrieves:
             shard = shard.with_retrievals(
                 [row | {"latency": None} for row in rows if row["contexts"] is not None]
             )
-        return Worked(shard.with_table("answers", rows))
+        return Worked(shard.with_answers(rows))
 
     with bar("Generating", size(shards)) as advance:
         async with generator.server:
@@ -72,6 +78,8 @@ async def _answer_turns(
         marked = [] if contexts is None else read_citations(text, contexts)
         rows[item.id] = vars(call) | {
             "item_id": item.id,
+            "made_in": call.run_id or context.attempt.state.run_id,
+            "made_at": context.attempt.state.answers_since,
             "text": text,
             "status": "blocked" if call.finish_reason == "blocked" else "ok",
             "citations": list(map(asdict, marked if output.citations is None else output.citations)),

@@ -56,6 +56,13 @@ class Run(RunContext):
             "limit": self.request.limit,
         }
 
+    def stored_settings(self) -> dict[str, Any]:
+        """Return the public settings, with the definitions that the run's scores rest on."""
+        return self.public_settings() | {
+            "library": sorted(self.suite.dimensions.keys() - self.request.suite.dimensions.keys()),
+            "rubrics": {metric.name: metric.definition for metric in self.metrics if metric.definition},
+        }
+
 
 def open_session(suite: Suite, attempt: Attempt, only_counts: bool = False) -> CallSession:
     state = attempt.state
@@ -80,7 +87,7 @@ def open_run(request: RunRequest, metrics: list[AnyMetric] | None = None) -> Ite
     suite = with_library(request.suite)
     forget_modules(suite.own_code)
     metrics = metrics or check_settings(suite)
-    dataset_hash, store = hash_of(suite.dataset, suite.read), Store(suite.store)
+    dataset_hash, store = request.rescore or hash_of(suite.dataset, suite.read), Store(suite.store)
     folder = folder_of(suite, store.work, read_only=request.dry)
     kb_state = observe(suite, folder)
     state = _state(request, suite, dataset_hash, kb_state)

@@ -37,10 +37,18 @@ class RunRequest:
     """This names the one run to compare with, in place of the suite's baseline and last pass."""
     resume: bool = False
     """An earlier run is continued even where the system may have changed."""
+    changed: bool = False
+    """The last run's answers are carried over where the generator would be asked the same."""
+    rescore: str | None = None
+    """This is the id of a stored run, whose answers are scored in place of the dataset's or the system's."""
     dry: bool = False
     """The calls are only counted, and the store is left as it is."""
     in_memory: bool = False
     """The dataset is a temporary copy of rows that a Python call gave."""
+
+    @property
+    def only_changed(self) -> bool:
+        return self.changed or self.trigger.name == "sync"
 
     @property
     def dataset_name(self) -> str:

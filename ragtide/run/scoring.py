@@ -38,7 +38,8 @@ class JudgeRunner:
     ) -> None:
         self.judge, self.metrics, self._earlier = judge, metrics, earlier
         pool = Pool(judge.server.name, judge.max_concurrency)
-        self.caller = session.caller("judge", judge.settings.model, pool, judge.settings.uses_batches)
+        batched = judge.settings.uses_batches and session.may_batch
+        self.caller = session.caller("judge", judge.settings.model, pool, batched)
         self._preparing = asyncio.Lock()
         self.without_temperature: set[str] = set()
         """Some judgment of each of these metrics was made at the server's own temperature."""
@@ -155,9 +156,9 @@ async def score_shards(context: RunContext, shards: Shards) -> list[Worked]:
 
 def needs_batches(context: RunContext) -> bool:
     """Return whether the run will submit a batch, or has one to collect."""
-    return not context.session.only_counts and (
-        uses_batches(context.metrics) or bool(context.attempt.batches)
-    )
+    if context.session.only_counts or not context.session.may_batch:
+        return False
+    return uses_batches(context.metrics) or bool(context.attempt.batches)
 
 
 def score_by_embedding(context: RunContext, metrics: list[ComputedMetric], shard: Shard) -> Shard:

@@ -2,8 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple, Self
+
+import polars as pl
 
 from ragtide.history.items import join_items
 from ragtide.history.staged import StagedTables
@@ -11,6 +13,9 @@ from ragtide.metrics.cases import Item, conversations
 from ragtide.records import Row
 
 MOST_ITEMS, MOST_BYTES = 500, 8_000_000
+CARRIED = "carried"
+"""This part of a shard's `answers` holds those of an earlier run, until the generator has added the rest."""
+_CARRIED_FILE = frozenset({f"answers.{CARRIED}.parquet"})
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,13 @@ class Shard(StagedTables):
             for rank, context in enumerate(retrieval["contexts"], start=1)
         )
         return self.with_table("retrievals", found).with_table("contexts", contexts)
+
+    def carried(self) -> list[Row]:
+        return list(replace(self, names=self.names & _CARRIED_FILE).read("answers"))
+
+    def with_answers(self, answers: Sequence[Row]) -> Self:
+        """Write all the answers, in place of any that were carried."""
+        return replace(self, names=self.names - _CARRIED_FILE).with_table("answers", answers)
 
     def conversations(self, cited_were_seen: bool = False) -> list[list[Item]]:
         return conversations(join_items(self.read).values(), cited_were_seen)
@@ -49,6 +61,19 @@ class Worked(NamedTuple):
 
 def size(shards: Shards) -> int:
     return sum(shard.size for shard in shards)
+
+
+def numbered(items: pl.DataFrame, fewest: int = 1) -> pl.DataFrame:
+    """Give each item its `shard`, from its `conversation_id` and its `size` in bytes.
+
+    Conversations are assigned by hash, so that a block of bad rows cannot look like a server that is down.
+    """
+    share = pl.max_horizontal(pl.col("size") / MOST_BYTES, 1 / MOST_ITEMS, fewest / items.height)
+    conversations = (
+        items.group_by("conversation_id").agg(share=share.sum()).sort(pl.col("conversation_id").hash(0))
+    )
+    numbers = conversations.select("conversation_id", shard=(pl.col("share").cum_sum() - 1e-9).floor())
+    return items.join(numbers, on="conversation_id", maintain_order="left")
 
 
 def failed(error: str) -> Row:

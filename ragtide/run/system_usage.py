@@ -17,7 +17,9 @@ _ITEMS = """
 select item_id, retrievals.latency as retrieve, answers.latency as generate,
     coalesce(retrievals.status = 'failed', false) or coalesce(answers.status = 'failed', false) as failed
 from items left join retrievals using (item_id) left join answers using (item_id)
+where made_in is null or answers.latency is not null
 """
+"""This SQL leaves out the answers that were carried over, as the system was not timed on them."""
 _SHARES = {"latency_p50": 0.5, "latency_p95": 0.95}
 _NEVER = 1e12
 """A failed call is given this many seconds, as infinity cannot be interpolated."""

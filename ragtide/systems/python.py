@@ -41,9 +41,9 @@ class PythonSystem:
         self._rate_limiter = RateLimiter(settings.rate)
         self._function = load_function(section, settings, _ADVICE)
         signature = inspect.signature(self._function)
-        self._wanted = [name for name in list(signature.parameters)[1:] if name in VARIABLES]
+        self.parameters = [name for name in list(signature.parameters)[1:] if name in VARIABLES]
         try:
-            signature.bind("", **dict.fromkeys(self._wanted))
+            signature.bind("", **dict.fromkeys(self.parameters))
         except TypeError as error:
             raise cannot_use(section, settings, error, _ADVICE) from None
 
@@ -52,7 +52,7 @@ class PythonSystem:
 
     async def fetch(self, given: SystemInput) -> Received:
         values = arguments(self._settings, given)
-        call = partial(self._function, given.question, **{name: values[name] for name in self._wanted})
+        call = partial(self._function, given.question, **{name: values[name] for name in self.parameters})
         await self._rate_limiter.wait()
         result, times = await call_function(
             self._section, partial(_drained, call, perf_counter()), self._settings.timeout

@@ -1,0 +1,81 @@
+"""After stage 5: rescore the runs to compare with, if their metrics or their judge were other ones.
+
+The calls are this run's own, so its budget, its dry run and its cost include them.
+"""
+
+import secrets
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from functools import partial
+
+from ragtide.errors import DamagedRun
+from ragtide.history.damage import rereading
+from ragtide.history.digest import RunDigest, stored_digest
+from ragtide.history.rescorings import covers, find_rescoring, is_complete, original_of
+from ragtide.metrics.stats.checks import ROLES
+from ragtide.metrics.stats.estimates import ALL
+from ragtide.records import Row
+from ragtide.run.context import Run
+from ragtide.run.earlier import Earlier
+from ragtide.tasks.judge import Judged, judge
+from ragtide.tasks.publish import run_row
+from ragtide.tasks.rescore import conclude_rescoring, restore, without_system
+
+Signatures = Mapping[str, Collection[str]]
+
+
+def bridge(run: Run, judged: Judged, earlier: Earlier) -> tuple[Judged, Earlier]:
+    """Return this run's scores with the bridge's calls counted, and the earlier runs as rescored."""
+    if not run.suite.gate or run.suite.gate.metrics == []:
+        return judged, earlier
+    store, wanted, runs = run.attempt.store, _signatures(run, judged), dict(earlier.runs)
+    for role, old in earlier.runs.items():
+        if covers(_signatures_of(old), wanted):
+            continue
+        try:
+            original = original_of(store, old.run_id)
+            if not (run_id := find_rescoring(store, original["run_id"], wanted)):
+                run_id, again = _rescore(without_system(run, original), original)
+                judged = judged.plus(again)
+            if run_id:
+                runs[role] = rereading(partial(stored_digest, store, run_id))
+                run.attempt.note(
+                    f"Run {old.run_id}, {ROLES[role]}, had other metrics or another judge, so this run is "
+                    f"compared with its answers as rescored in run {run_id}."
+                )
+        except DamagedRun as damage:
+            store.tables.report(str(damage))
+    return judged, replace(earlier, runs=runs)
+
+
+def _rescore(run: Run, original: Row) -> tuple[str | None, Judged]:
+    """Rescore a run, and return the new run's id, or None if there is none to compare with."""
+    original_id, run_id = original["run_id"], secrets.token_hex(6)
+    sampled = restore(run, original, run_id)
+    judged = judge(run, sampled.shards)
+    if run.session.only_counts:
+        run.attempt.note(
+            f"Run {original_id} had other metrics or another judge. The estimate includes rescoring it."
+        )
+        return None, judged
+    compared = conclude_rescoring(run, original, sampled, judged)
+    if not is_complete(compared.details["findings"]):
+        run.attempt.note(f"Run {original_id} could not be rescored, because too many of its scores failed.")
+        return None, judged
+    paid_by = f"Run {run.attempt.state.run_id} rescored these answers, and its cost includes that."
+    row = run_row(run, sampled, Judged(judged.shards), compared) | {"cost": 0.0, "notices": [paid_by]}
+    run.attempt.store.commit(row, secrets.token_hex(4), compared.tables.files())
+    return run_id, judged
+
+
+def _signatures(run: Run, judged: Judged) -> Signatures:
+    """Return this run's signatures. A dry run cannot know whether the judge will refuse a temperature."""
+    if run.session.only_counts:
+        return {m.name: {str(m.signature), str(m.signature.without_temperature)} for m in run.metrics}
+    return {
+        row["metric"]: {row["signature"]} for row in judged.shards[0].read("scores", "metric", "signature")
+    }
+
+
+def _signatures_of(run: RunDigest) -> dict[str, str]:
+    return {row["metric"]: row["signature"] for row in run.estimates if row["slice"] == ALL}
