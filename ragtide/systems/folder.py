@@ -12,6 +12,8 @@ from ragtide.records import Context, Document
 from ragtide.suite.systems import RETRIEVERS, FolderRetriever, SystemKind
 
 Floats = NDArray[np.float32]
+Weights = tuple[NDArray[np.int32] | None, Floats]
+"""These are the chunks that have a term, or None for all chunks, and its weight in each."""
 _K1, _B = 1.5, 0.75
 
 
@@ -32,7 +34,7 @@ class FolderIndex:
         self._columns = {term: column for column, term in enumerate(counts.terms)}
         lengths = self._matrix @ np.ones(len(counts.terms), np.int32)
         self._damping = _K1 * ((1 - _B) + _B * lengths / lengths.mean())
-        self._weights: dict[int, Floats] = {}
+        self._weights: dict[int, Weights] = {}
         self.vectors: Floats | None = None
 
     @cached_property
@@ -71,13 +73,26 @@ class FolderIndex:
         """
         scores = np.zeros(len(self._spans), np.float32)
         for column in (self._columns[term] for term in dict.fromkeys(terms(query)) if term in self._columns):
-            own = slice(*self._matrix.indptr[column : column + 2])
-            rows, counts = self._matrix.indices[own], self._matrix.data[own]
             if column not in self._weights:
-                idf = np.float32(math.log(1 + (len(scores) - len(rows) + 0.5) / (len(rows) + 0.5)))
-                self._weights[column] = (idf * (counts / (self._damping[rows] + counts))).astype(np.float32)
-            np.add.at(scores, rows, self._weights[column])
+                self._weights[column] = self._weigh(column)
+            rows, weights = self._weights[column]
+            if rows is None:
+                scores += weights
+            else:
+                np.add.at(scores, rows, weights)
         return scores
+
+    def _weigh(self, column: int) -> Weights:
+        own, size = slice(*self._matrix.indptr[column : column + 2]), len(self._spans)
+        rows, counts = self._matrix.indices[own], self._matrix.data[own]
+        idf = np.float32(math.log(1 + (size - len(rows) + 0.5) / (len(rows) + 0.5)))
+        weights = (idf * (counts / (self._damping[rows] + counts))).astype(np.float32)
+        if len(rows) < size / 5:
+            return rows, weights
+        # For a term as common as many Chinese characters are, adding zeros is faster than picking rows.
+        whole = np.zeros(size, np.float32)
+        whole[rows] = weights
+        return None, whole
 
 
 def _scaled(scores: Floats) -> Floats:

@@ -135,11 +135,10 @@ def _select(counts: TermCounts, hashes: Sequence[str]) -> TermCounts:
 def _save(cache: FolderCache, name: str, counts: TermCounts, version: bytes) -> None:
     """Keep the counts. `version` names a state of the folder that has all their documents."""
     matrix = counts.matrix
-    arrays = dict(
-        zip(_ARRAYS, (counts.sizes, counts.spans, matrix.data, matrix.indices, matrix.indptr), strict=True)
-    )
-    names = json.dumps([counts.hashes, counts.terms, [values.dtype.str for values in arrays.values()]])
-    parts = {part: values.tobytes() for part, values in arrays.items()}
+    narrow = matrix.data.astype(np.min_scalar_type(matrix.data.max(initial=0)))
+    values = counts.sizes, counts.spans, narrow, matrix.indices, matrix.indptr
+    names = json.dumps([counts.hashes, counts.terms, [one.dtype.str for one in values]])
+    parts = {part: one.tobytes() for part, one in zip(_ARRAYS, values, strict=True)}
     cache.save(name, parts | {"names": names.encode(), "version": version})
 
 

@@ -119,7 +119,7 @@ def _encoded(readings: dict[str, Reading]) -> bytes:
         source: [[(one.source, one.text, one.title) for one in documents], *rest]
         for source, (documents, *rest) in readings.items()
     }
-    return json.dumps(plain).encode()
+    return json.dumps(plain, ensure_ascii=False).encode(errors="surrogatepass")
 
 
 def _decoded(content: bytes) -> dict[str, Reading]:
