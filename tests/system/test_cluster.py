@@ -7,6 +7,7 @@ import time
 
 import pytest
 from support.samples import answered, varied
+from support.stand_in import StandIn
 from support.waiting import wait_for
 
 METRICS = ["correctness", "context_relevance", "rouge_l"]
@@ -20,9 +21,9 @@ def prefect():
         yield {"PREFECT_API_URL": process.stdout.readline().strip()}
 
 
-@pytest.fixture
-def cluster(bucket, server, tmp_path):
-    """A scheduler's address and its two workers, each with a key and a cache of its own."""
+@pytest.fixture(scope="module")
+def start_workers(moto, tmp_path_factory):
+    """Starts whichever workers are not running. The tests share them, as each takes seconds to load."""
     from distributed import LocalCluster
 
     options = {
@@ -30,37 +31,38 @@ def cluster(bucket, server, tmp_path):
         "dashboard_address": "127.0.0.1:0",
         "scheduler_kwargs": {"dashboard": False},
     }
-    with LocalCluster(n_workers=0, **options) as found:
+    workers, elsewhere = {}, StandIn()
+
+    def start():
         command = [sys.executable, "-m", "distributed.cli.dask_worker", found.scheduler_address, "--no-nanny"]
-        command += [
-            "--host",
-            "127.0.0.1",
-            "--no-dashboard",
-            "--dashboard-address",
-            "127.0.0.1:0",
-            "--nthreads",
-            "1",
-        ]
-        workers = {
-            name: subprocess.Popen(
-                command,
-                env=os.environ
-                | {
+        command += ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        for name in ("first", "second"):
+            if name not in workers or workers[name].poll() is not None:
+                own = {
                     "OPENAI_API_KEY": name,
-                    "OPENAI_BASE_URL": f"{server.url}/elsewhere",
-                    "XDG_CACHE_HOME": str(tmp_path / name),
-                },
-                stderr=subprocess.DEVNULL,
-            )
-            for name in ("first", "second")
-        }
-        try:
-            found.wait_for_workers(2, 100)
-            yield {"address": found.scheduler_address}, workers
-        finally:
-            for worker in workers.values():
-                worker.kill()
-                worker.wait()
+                    "OPENAI_BASE_URL": elsewhere.url,
+                    "AWS_ENDPOINT_URL_S3": moto,
+                    "XDG_CACHE_HOME": str(tmp_path_factory.mktemp(name)),
+                }
+                workers[name] = subprocess.Popen(
+                    [*command, "--nthreads", "1"], env=os.environ | own, stderr=subprocess.DEVNULL
+                )
+        found.wait_for_workers(2, 100)
+        return {"address": found.scheduler_address}, workers
+
+    with LocalCluster(n_workers=0, **options) as found:
+        yield start
+        for worker in workers.values():
+            worker.kill()
+            worker.wait()
+    elsewhere.close()
+    assert not elsewhere.requests
+
+
+@pytest.fixture
+def cluster(start_workers):
+    """A scheduler's address and its two workers, each with a key and a cache of its own."""
+    return start_workers()
 
 
 def caller(request):
