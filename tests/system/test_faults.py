@@ -218,7 +218,7 @@ def test_no_secret_reaches_the_store_the_report_a_log_or_prefect(project, server
     project.write(
         answered(3), ["correctness"], judge=server.section(api_key_env="OPENAI_API_KEY"), generator=system
     )
-    command = [sys.executable, "-m", "ragtide.serving.server_process"]
+    command = [sys.executable, "-m", "ragtide.serving.server_process", project.folder / "prefect", "0"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as prefect:
         url = prefect.stdout.readline().strip()
         env = {name: f"hush-{name}" for name in ("OPENAI_API_KEY", "RAG_TOKEN", "AWS_SECRET_ACCESS_KEY")}
@@ -228,6 +228,7 @@ def test_no_secret_reaches_the_store_the_report_a_log_or_prefect(project, server
             project.cli("run", "ragtide.toml", "--set", webhook, env=env, status=3, own_process=True)
             + project.stderr
         )
+        wait_for(lambda: "publish" in httpx.post(f"{url}/task_runs/filter", json={}).text, 60)
         kept = [
             httpx.post(f"{url}/{kind}/filter", json={}).text
             for kind in ("flow_runs", "task_runs", "logs", "artifacts")
