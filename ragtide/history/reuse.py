@@ -5,14 +5,13 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import product
 
-import duckdb
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from ragtide.calls.journal import Call, Journal
 from ragtide.calls.session import FindEarlier
 from ragtide.history.attempt import Attempt, attempts
-from ragtide.history.damage import TRUSTING, care, rereading
+from ragtide.history.damage import rereading
 from ragtide.history.store import rows
 from ragtide.progress import notice
 from ragtide.records import digest
@@ -40,16 +39,13 @@ def earlier_judgments(attempt: Attempt) -> Iterator[FindEarlier]:
     Under each key it returns the latest call that gave a result, else one that failed. Only a call from a
     journal has an `id`.
     """
-    in_use, stack, connections = threading.Lock(), ExitStack(), list[duckdb.DuckDBPyConnection]()
+    in_use, stack = threading.Lock(), ExitStack()
     journals = [stack.enter_context(journal.held_open()) for journal in stopped_journals(attempt)]
 
     def committed(keys: Collection[str]) -> dict[str, Call]:
-        # Connecting waits until now, as it opens a file of every earlier run, which a run without a judge
-        # never needs.
-        if not connections or care.get() != TRUSTING:
-            connections.append(stack.enter_context(attempt.store.connect(["calls"])))
-        connections[-1].register("wanted", pa.table({"key": pa.array(list(keys), pa.string())}))
-        return {row["key"]: Call(**row) for row in rows(connections[-1], _EARLIER)}
+        with attempt.store.connect(["calls"], call_keys=keys) as connection:
+            connection.register("wanted", pa.table({"key": pa.array(list(keys), pa.string())}))
+            return {row["key"]: Call(**row) for row in rows(connection, _EARLIER)}
 
     def find(keys: Collection[str]) -> dict[str, Call]:
         with in_use:
