@@ -3,9 +3,8 @@
 import time
 from collections.abc import Iterable, Mapping
 from email.utils import parsedate_to_datetime
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-import aiohttp
 from yarl import URL
 
 from ragtide.calls.network import proxy_for, trusted_authorities
@@ -14,6 +13,10 @@ from ragtide.calls.scrubber import Scrubber
 from ragtide.calls.server import Server
 from ragtide.errors import CallFailed, Rejected, Stopped, Throttled, TimedOut, Transient, Unreachable
 from ragtide.suite.settings import CallLimits
+
+# aiohttp takes a tenth of a small run to import, so it is imported where a server is called.
+if TYPE_CHECKING:
+    import aiohttp
 
 
 class Response(NamedTuple):
@@ -41,6 +44,8 @@ class Connection(Server):
         self._authorities = trusted_authorities() if encrypted else None
 
     async def __aenter__(self) -> Self:
+        import aiohttp
+
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=self._authorities or True),
             # A cookie from one conversation must not reach the next.
@@ -56,6 +61,8 @@ class Connection(Server):
         self, method: str, url: URL, headers: Mapping[str, str], body: Any, is_file: bool = False
     ) -> Response:
         """Send JSON or a form. A file, going either way, is given an hour."""
+        import aiohttp
+
         await self._rate_limiter.wait()
         start, seconds = time.perf_counter(), max(self._timeout, 3600) if is_file else self._timeout
         content: dict[str, Any] = {"data" if isinstance(body, aiohttp.FormData) else "json": body}
@@ -81,7 +88,7 @@ class Connection(Server):
         except aiohttp.ClientError as error:
             raise Transient(f"the connection broke ({type(error).__name__}).") from None
 
-    def _untrusted(self, error: aiohttp.ClientConnectorCertificateError) -> Stopped:
+    def _untrusted(self, error: "aiohttp.ClientConnectorCertificateError") -> Stopped:
         why = getattr(error.certificate_error, "verify_message", "it cannot be verified").rstrip(".")
         return Stopped(
             f"{self.name} is not called, because the certificate of {error.host} is not trusted: {why}. "
@@ -105,7 +112,9 @@ class Connection(Server):
         return Transient(said) if status in (408, 409) or status >= 500 else Rejected(said)
 
 
-async def _streamed(got: aiohttp.ClientResponse, start: float) -> Response:
+async def _streamed(got: "aiohttp.ClientResponse", start: float) -> Response:
+    import aiohttp
+
     try:
         chunks = [(time.perf_counter() - start, chunk) async for chunk in got.content.iter_any()]
     except aiohttp.ClientError as error:

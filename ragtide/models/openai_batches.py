@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import aiohttp
 from pydantic import BaseModel, ValidationError
 
 from ragtide.calls.batch_journal import Batch
@@ -61,6 +60,8 @@ class BatchServer(OpenAIServer):
 
     async def upload(self, batch: Batch, path: Path) -> str:
         with path.open("rb") as file:
+            import aiohttp  # Slow to import.
+
             form = aiohttp.FormData({"purpose": "batch"})
             form.add_field("file", file, filename=f"{batch.key}.jsonl", content_type="application/jsonl")
             response = await self.request("POST", "files", form, is_file=True)

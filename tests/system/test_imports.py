@@ -2,6 +2,7 @@ from support.samples import answered
 
 SLOW = [
     "aiobotocore",
+    "aiohttp",
     "botocore",
     "nltk",
     "onnxruntime",
