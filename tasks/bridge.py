@@ -1,6 +1,7 @@
 """After stage 5: rescore the runs to compare with, if their metrics or their judge were other ones.
 
-The calls are this run's own, so its budget, its dry run and its cost include them.
+The calls are this run's own, so its budget, its dry run and its cost include them. The verdicts may
+quote the old answers, so their text is kept in the rescoring, which is deleted with its original.
 """
 
 import secrets
@@ -12,11 +13,14 @@ from ragtide.errors import DamagedRun
 from ragtide.history.damage import rereading
 from ragtide.history.digest import RunDigest, stored_digest
 from ragtide.history.rescorings import covers, find_rescoring, is_complete, original_of
+from ragtide.history.store import rows
 from ragtide.metrics.stats.checks import ROLES
 from ragtide.metrics.stats.estimates import ALL
 from ragtide.records import Row
 from ragtide.run.context import Run
 from ragtide.run.earlier import Earlier
+from ragtide.run.scoring import verdict_keys
+from ragtide.run.usage import as_reused
 from ragtide.tasks.judge import Judged, judge
 from ragtide.tasks.publish import run_row
 from ragtide.tasks.rescore import conclude_rescoring, restore, without_system
@@ -29,9 +33,9 @@ def bridge(run: Run, judged: Judged, earlier: Earlier) -> tuple[Judged, Earlier]
     if not run.suite.gate or run.suite.gate.metrics == []:
         return judged, earlier
     store, wanted, runs = run.attempt.store, _signatures(run, judged), dict(earlier.runs)
-    for role, old in earlier.runs.items():
-        if covers(_signatures_of(old), wanted):
-            continue
+    unlike = {role: old for role, old in runs.items() if not covers(_signatures_of(old), wanted)}
+    rescored, kept = set(), set[str]()
+    for role, old in unlike.items():
         try:
             original = original_of(store, old.run_id)
             if not (run_id := find_rescoring(store, original["run_id"], wanted)):
@@ -39,13 +43,24 @@ def bridge(run: Run, judged: Judged, earlier: Earlier) -> tuple[Judged, Earlier]
                 judged = judged.plus(again)
             if run_id:
                 runs[role] = rereading(partial(stored_digest, store, run_id))
+                kept |= rereading(partial(_journalled_keys, run, run_id))
+                rescored.add(role)
                 run.attempt.note(
                     f"Run {old.run_id}, {ROLES[role]}, had other metrics or another judge, so this run is "
                     f"compared with its answers as rescored in run {run_id}."
                 )
         except DamagedRun as damage:
             store.tables.report(str(damage))
-    return judged, replace(earlier, runs=runs)
+    if kept:
+        judged = judged._replace(handed_over=frozenset(kept - verdict_keys(run, judged.shards)))
+    return judged, replace(earlier, runs=runs, not_rescored=frozenset(unlike.keys() - rescored))
+
+
+def _journalled_keys(run: Run, rescoring: str) -> set[str]:
+    """Return the keys of the verdicts that both the rescoring and this run's journal hold."""
+    with run.attempt.store.connect(["calls"], runs=[rescoring]) as connection:
+        keys = {row["key"] for row in rows(connection, "select key from calls")}
+    return keys & {call.key for call in run.session.journal}
 
 
 def _rescore(run: Run, original: Row) -> tuple[str | None, Judged]:
@@ -64,7 +79,9 @@ def _rescore(run: Run, original: Row) -> tuple[str | None, Judged]:
         return None, judged
     paid_by = f"Run {run.attempt.state.run_id} rescored these answers, and its cost includes that."
     row = run_row(run, sampled, Judged(judged.shards), compared) | {"cost": 0.0, "notices": [paid_by]}
-    run.attempt.store.commit(row, secrets.token_hex(4), compared.tables.files())
+    keys = verdict_keys(run, sampled.shards)
+    calls = (as_reused(call) for call in run.session.journal if call.stage == "judge" and call.key in keys)
+    run.attempt.store.commit(row, secrets.token_hex(4), compared.tables.with_table("calls", calls).files())
     return run_id, judged
 
 

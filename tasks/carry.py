@@ -5,10 +5,11 @@ got worse, nothing is carried.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from ragtide.calls.journal import Call
 from ragtide.calls.tokens import total
 from ragtide.metrics.base import AnyMetric
 from ragtide.metrics.dimensions import HumanMetric
@@ -157,14 +158,27 @@ def _goodness(metric: AnyMetric, value: float | None) -> float:
     return value if metric.higher_is_better else 1 - value
 
 
+def _avoidable(calls: Iterable[Call], asked: Collection[str]) -> Iterator[Call]:
+    """Yield the check's calls that carrying would have saved.
+
+    The old answer is scored before the new one is generated. If that took a call, as under a new judge, a
+    carried answer needs that verdict too.
+    """
+    generated, needed_anyway = set(), set()
+    for call in (call for call in calls if call.item_id in asked and not (call.restored or call.error)):
+        if call.stage == "generate":
+            generated.add(call.item_id)
+            yield call
+        elif call.stage == "judge" and call.item_id not in generated:
+            needed_anyway.add((call.item_id, call.metric))
+        elif call.stage == "judge" and (call.item_id, call.metric) not in needed_anyway:
+            yield call
+
+
 def _summary(run: Run, source: str, shards: Shards, asked: Collection[str]) -> Row:
     """Describe what was carried. The saving is what the check spent on an item, for each one carried."""
     times, session = Counter(row["made_at"] for shard in shards for row in shard.carried()), run.session
-    calls = [
-        call
-        for call in session.journal
-        if call.item_id in asked and call.stage in ("generate", "judge") and not (call.restored or call.error)
-    ]
+    calls = list(_avoidable(session.journal, asked))
     scale, cost = times.total() / len(asked), total(map(session.budget.cost, calls))
     found = {"items": times.total(), "from": source, "since": min(times).isoformat(), "checked": len(asked)}
     if session.only_counts:

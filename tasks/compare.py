@@ -61,6 +61,7 @@ def compare(run: Run, tables: StagedTables, shards: Shards, earlier: Earlier) ->
         comparisons=comparisons,
         no_baseline=_no_baseline(run, earlier),
         changed_items=earlier.changed_items,
+        not_rescored=earlier.not_rescored,
         usage=system_usage(run, tables),
     )
     # Asking again costs calls, and cannot change the verdict of a run that has failed.

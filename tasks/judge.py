@@ -24,6 +24,8 @@ class Judged(NamedTuple):
     """A judge was needed for this many scores."""
     calls_made: int = 0
     calls_reused: int = 0
+    handed_over: frozenset[str] = frozenset()
+    """The verdicts under these keys are on another run's answers, and its rescoring keeps their text."""
 
     def plus(self, other: "Judged") -> "Judged":
         """Return these scores, with the calls of both counted."""

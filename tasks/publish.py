@@ -37,7 +37,8 @@ def publish(run: Run, sampled: Sampled, judged: Judged, compared: Compared) -> S
     """Commit the run, write its report, and return the summary as read back from the store."""
     store, state = run.attempt.store, run.attempt.state
     with taking_over(run.attempt) as stopped:
-        tables = with_usage(run, compared.tables, [call for calls in stopped.values() for call in calls])
+        others = [call for calls in stopped.values() for call in calls]
+        tables = with_usage(run, compared.tables, others, judged.handed_over)
         notices = [
             f"The cost includes what the stopped run {run_id} spent."
             for run_id, calls in stopped.items()

@@ -47,7 +47,10 @@ _KEPT = (
     *("dataset_hash", "suite_file", "note"),
 )
 """A rescoring keeps these columns of its original's row in `runs`."""
-_COMPARED = ("drop", "sidestepped", "system_failed", "large_drop", "dataset_changed")
+_COMPARED = (
+    *("drop", "sidestepped", "system_failed", "large_drop"),
+    *("unchecked", "incomparable", "not_rescored", "dataset_changed"),
+)
 """These kinds of finding come from a comparison, which a rescoring does not make again."""
 _SCORING = ("metrics", "judge", "dimensions", "rubrics", "library", "gate", "prices", "budget")
 """A rescoring's stored settings are its original's, except for these."""
@@ -129,11 +132,13 @@ def check_limits(run: Run, original: Row, tables: StagedTables, judged: Judged) 
         "system": before.get("system", {}),
         "skipped_files": before.get("skipped_files", []),
         "continues": None,
+        "carrying": None,
     }
     present = run.stored_settings()
     settings = hidden(json.loads(original["settings"])) | {name: present[name] for name in _SCORING}
     columns = {name: original[name] for name in _KEPT} | {
         "run_id": tables.run_id,
+        "carried": 0,
         "rescore_of": original["run_id"],
         "rescored_at": datetime.now(UTC),
         # This is just before the original's, so that no query for the latest run finds a rescoring.

@@ -37,6 +37,8 @@ class Evidence:
     """This sentence says why there is no baseline, if there is none."""
     changed_items: Mapping[str, int] = field(default_factory=dict)
     """Counts, by role, how many of that run's items have been removed from the dataset or edited."""
+    not_rescored: frozenset[str] = frozenset()
+    """Rescoring failed for the runs in these roles."""
     must_pass_failed: Mapping[str, Sequence[str]] = field(default_factory=dict)
     must_pass_unscored: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Both hold item ids by metric."""
@@ -212,6 +214,15 @@ def incomparable(run: Evidence, _: Gate) -> Iterator[Problem]:
         if name not in decided or known[name] < enough:
             why = baseline["not_compared"].get(name, short)
             yield Problem(f"{name} cannot be compared with {against}: {why}.", name, baseline["old"])
+
+
+def not_rescored(run: Evidence, _: Gate) -> Iterator[Problem]:
+    """Yield the gated metrics that the last pass lacks. For the baseline, `incomparable` does that."""
+    for old in (old for old in run.comparisons if old["role"] in run.not_rescored & {"last_pass"}):
+        for name in (name for name in run.gated if name in old["not_compared"]):
+            yield Problem(
+                f"{name} cannot be compared with {name_of(old)}: rescoring failed.", name, old["old"]
+            )
 
 
 def dataset_changed(run: Evidence, _: Gate) -> Iterator[Problem]:

@@ -125,6 +125,13 @@ RULES = (
     ),
     Rule(
         "inconclusive",
+        "not_rescored",
+        "A gated metric cannot be compared with the last pass, because rescoring that run failed.",
+        "{} cannot be compared with the last pass",
+        checks.not_rescored,
+    ),
+    Rule(
+        "inconclusive",
         "dataset_changed",
         "Over a tenth of the baseline's items have been removed from the dataset or edited, or a tenth of "
         "the last pass's edited. Growth, resampling and updated `gold_ids` do not count.",

@@ -96,15 +96,16 @@ def execute(
         from ragtide.files import as_typed
         from ragtide.suite.loading import load_suite
 
-        # The suite is also loaded here, so that a mistake is reported at once and never reaches Prefect.
-        loaded = load_suite(as_typed(suite), settings, store)
         if not dry:
+            # The suite is also loaded here, so that a mistake is reported at once and never reaches Prefect.
+            load_suite(as_typed(suite), settings, store)
             return cast("Summary", call("evaluate", suite, settings, store, **options))
         from ragtide.flows.evaluate import dry_run
         from ragtide.report.run_text import print_forecast
-        from ragtide.run.request import RunRequest
+        from ragtide.run.arguments import requested
 
-        forecast = dry_run(RunRequest(loaded, **options))
+        with requested(suite, settings, store, {}, **options) as request:
+            forecast = dry_run(request)
     (print_json if as_json else print_forecast)(forecast)
     return None
 

@@ -12,7 +12,15 @@ from ragtide.report.judges import PUBLISHED
 from ragtide.report.terminal import cost_text
 from ragtide.report.types import Summary
 
-_ACCEPTABLE = {"drop", "sidestepped", "system_failed", "large_drop", "incomparable", "dataset_changed"}
+_ACCEPTABLE = {
+    "drop",
+    "sidestepped",
+    "system_failed",
+    "large_drop",
+    "incomparable",
+    "not_rescored",
+    "dataset_changed",
+}
 """A new baseline clears these kinds of finding."""
 
 

@@ -131,6 +131,8 @@ def print_runs(runs: list[dict[str, Any]]) -> None:
             return "{} in {stage}: {answers:,} answers, {verdicts:,} verdicts".format(
                 run["status"], **progress
             )
+        if original := run["rescore_of"]:
+            return f"{run['verdict']}, rescoring of {original}"
         return str(run["verdict"])
 
     rows = (

@@ -154,7 +154,7 @@ def list_runs(store: Store) -> list[dict[str, Any]]:
         runs = rows(
             connection,
             "select run_id, suite, started_at, 'finished' as status, verdict, population, items, trigger, "
-            "kb_version, note from runs",
+            "kb_version, note, rescore_of from runs",
         )
     for attempt in unfinished:
         if (state := attempt.state).suite and not store.is_committed(state.run_id):
@@ -164,6 +164,7 @@ def list_runs(store: Store) -> list[dict[str, Any]]:
                 | {
                     "status": "running" if is_running(attempt) else "stopped",
                     "verdict": None,
+                    "rescore_of": None,
                     "progress": {
                         "stage": state.stage,
                         "answers": kept["generate"],

@@ -99,7 +99,9 @@ def standing_answers(run: Run, source: str, shards: Shards) -> list[Shard]:
     generator = generator_hash(run.suite)
 
     def with_answers(shard: Shard) -> Shard:
-        conversations = shard.conversations()
+        # One such item decides the verdict, and the check's sample would seldom hold it.
+        vital = {row["item_id"] for row in shard.read("items", "item_id", "must_pass") if row["must_pass"]}
+        conversations = [own for own in shard.conversations() if vital.isdisjoint(item.id for item in own)]
         hashes: dict[str, str | None] = {}
         for turns in conversations:
             hashes |= dict.fromkeys((item.id for item in turns), inputs_hash(generator, turns))
@@ -115,7 +117,8 @@ def standing_answers(run: Run, source: str, shards: Shards) -> list[Shard]:
 
 
 def _answers(run: Run, source: str, hashes: dict[str, str | None]) -> dict[str, Row]:
-    wanted = pa.table({"item_id": list(hashes), "inputs_hash": pa.array(hashes.values(), pa.string())})
+    schema = pa.schema({"item_id": pa.string(), "inputs_hash": pa.string()})
+    wanted = pa.table([list(hashes), list(hashes.values())], schema=schema)
     with run.attempt.store.connect(["answers"], runs=[source]) as connection:
         connection.register("wanted", wanted)
         return {row["item_id"]: row for row in rows(connection, _ANSWERS, datetime.now(UTC) - OLDEST)}

@@ -22,6 +22,8 @@ class Earlier:
     """This is the id of the suite's baseline, even if that run is lost."""
     changed_items: dict[str, int] = field(default_factory=dict)
     """This counts, by role, that run's items that were since edited or (except for a last pass) removed."""
+    not_rescored: frozenset[str] = frozenset()
+    """The runs in these roles have other signatures, and the bridge failed to rescore them."""
 
 
 def read_earlier(run: Run, dataset: DatasetIndex) -> Earlier:

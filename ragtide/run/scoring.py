@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 from ragtide.calls.retries import Pool, run_async
@@ -49,7 +50,7 @@ class JudgeRunner:
         scores, wanted = Scores(), []
         for metric in self.metrics:
             for item in items:
-                if known := _upstream_failure(metric, item) or metric.score_without_judge(item.case):
+                if known := _known_score(metric, item):
                     scores[item.id, metric.name] = known
                 else:
                     wanted.append(ScoreRequest(item, metric))
@@ -154,6 +155,17 @@ async def score_shards(context: RunContext, shards: Shards) -> list[Worked]:
     return [worked._replace(without_temperature=dropped) for worked in done]
 
 
+def verdict_keys(context: RunContext, shards: Shards) -> set[str]:
+    """Return the keys of the verdicts that the shards' scores rest on."""
+    judged = [metric for metric in context.metrics if isinstance(metric, JudgedMetric)]
+    return {
+        metric.judge.request(metric, item.case).key
+        for shard in shards
+        for item, metric in product(items_of(context, shard), judged)
+        if not _known_score(metric, item)
+    }
+
+
 def needs_batches(context: RunContext) -> bool:
     """Return whether the run will submit a batch, or has one to collect."""
     if context.session.only_counts or not context.session.may_batch:
@@ -212,6 +224,10 @@ def _rows(
                 # change. The letter keeps a spreadsheet from reading it as a number.
                 row["subject"] = "s" + digest(context.suite.name, metric.signature.without_judge, answer)[:19]
             yield row | {"item_id": item.id, "metric": metric.name, "signature": signatures[metric.name]}
+
+
+def _known_score(metric: JudgedMetric, item: Item) -> Score | None:
+    return _upstream_failure(metric, item) or metric.score_without_judge(item.case)
 
 
 def _upstream_failure(metric: Metric, item: Item) -> Score | None:

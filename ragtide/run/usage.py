@@ -1,6 +1,6 @@
 """What a run's calls used: latency, tokens and cost per stage."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import polars as pl
 
@@ -14,6 +14,7 @@ from ragtide.run.context import Run
 STOPPED = "stopped_runs"
 """A run records under this stage what stopped runs spent."""
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+_NO_TEXT = dict.fromkeys(("key", "item_id", "reply", "error"))
 _CALL = pl.Schema(
     {"stage": pl.String, "latency": pl.Float64, "cost": pl.Float64} | dict.fromkeys(_TOKENS, pl.Int64)
 )
@@ -38,8 +39,19 @@ select * from (
 """
 
 
-def with_usage(run: Run, tables: StagedTables, stopped: Sequence[Call]) -> StagedTables:
-    """Add `calls` and `stages`, once the run has made its last call. `stopped` are other runs' calls."""
+def as_reused(call: Call) -> Row:
+    """Return the row in `calls` of a verdict whose cost another run records."""
+    free = dict.fromkeys(_TOKENS, 0) | {"cost": 0, "latency": None}
+    return vars(call) | free | {"status": call.status, "reused": True}
+
+
+def with_usage(
+    run: Run, tables: StagedTables, stopped: Sequence[Call], handed_over: Collection[str]
+) -> StagedTables:
+    """Add `calls` and `stages`, once the run has made its last call.
+
+    `stopped` are other runs' calls. A call whose key is `handed_over` is recorded without its text.
+    """
     attempt, budget, usage = run.attempt, run.session.budget, []
     reused = {
         call.id: call for call in attempt.journal if call.restored and call.run_id == attempt.state.run_id
@@ -62,13 +74,12 @@ def with_usage(run: Run, tables: StagedTables, stopped: Sequence[Call]) -> Stage
         for call in stopped:
             row = paid(call, STOPPED, budget.cost(call) if call.cost is None else call.cost)
             # A reply that this run did not use is another run's text, which must go when that is deleted.
-            texts = {} if reused.pop(call.id, None) else dict.fromkeys(("key", "item_id", "reply", "error"))
+            texts = {} if reused.pop(call.id, None) else _NO_TEXT
             yield from [row | texts] if call.stage == "judge" else []
-        for call in reused.values():
-            free = dict.fromkeys(_TOKENS, 0) | {"cost": 0, "latency": None}
-            yield vars(call) | free | {"status": "ok", "reused": True}
+        yield from map(as_reused, reused.values())
 
-    tables = tables.with_table("calls", judge_calls())
+    calls = (row | _NO_TEXT if row["key"] in handed_over else row for row in judge_calls())
+    tables = tables.with_table("calls", calls)
     with tables.connect("retrievals", "answers") as connection:
         connection.register("calls", pl.DataFrame(usage, _CALL, orient="row"))
         by_stage = {row["stage"]: row for row in rows(connection, _USAGE)}

@@ -200,3 +200,22 @@ def test_a_stopped_run_checks_the_same_conversations_and_pays_once(project, serv
     server.script = models
     assert project.run(changed=True)["carried"] == 20
     assert models.generated() == 20
+
+
+def test_an_item_that_must_pass_is_never_carried(project, server, models):
+    write(project, server, [row | {"must_pass": n < 10} for n, row in enumerate(rows())]).run()
+    models.wrong = {0}
+    second = project.run(changed=True)
+    carried = {row["item_id"] for row in project.sql("select item_id from answers where made_in != run_id")}
+    assert (second["verdict"], len(carried)) == ("fail", 10)
+    assert not carried & {f"q{n}" for n in range(10)}
+
+
+def test_under_a_new_judge_carrying_saves_no_verdict_and_the_rescoring_claims_none(project, server, models):
+    write(project, server).run()
+    models.generated()
+    second = write(project, server, judge=server.section(model="openai/new")).run(changed=True)
+    assert (second["carried"], second["carrying"]["calls_saved"]) == (20, 20)
+    assert second["calls"]["made"] == len(server.requests) - 20 == 60
+    rescored = project.cli("show", second["comparisons"][0]["old"], "--json")
+    assert (rescored["carried"], rescored["carrying"]) == (0, None)

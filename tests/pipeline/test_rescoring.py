@@ -34,7 +34,9 @@ def test_a_new_judge_still_sees_a_drop_and_rescores_once(project, server):
     write(project, server, "b", wrong=10)
     server.requests.clear()
 
-    assert project.cli("run", project.suite, "--dry-run", "--json")["calls"]["planned"] == 30
+    forecast = project.cli("run", project.suite, "--dry-run", "--json")
+    assert forecast["calls"]["planned"] == 30
+    assert [notice for notice in forecast["notices"] if "includes rescoring" not in notice] == []
     failed = project.run()
 
     assert (failed["verdict"], len(server.requests), failed["calls"]["made"]) == ("fail", 30, 30)
@@ -108,3 +110,37 @@ def test_a_released_versions_runs_can_be_rescored(project):
     texts = "select item_id, text from answers where run_id = '{}' order by all"
     assert project.sql(texts.format(new["run_id"])) == project.sql(texts.format(old["run_id"]))
     assert (new["suite"], new["metrics"]["token_f1"]["scored"] > 0) == (old["suite"], True)
+
+
+def test_a_last_pass_that_could_not_be_rescored_is_no_ground_for_a_pass(project, server):
+    write(project, server, wrong=20).run()
+    write(project, server).run()
+    judge = server.script
+    server.script = lambda request: judge(request) if "wrong#" in request.text else error(400, request.text)
+    unsure = write(project, server, "b", wrong=20).run()
+    assert [finding["kind"] for finding in unsure["findings"]] == ["not_rescored"]
+    # Rescoring makes no comparison, so it cannot clear the doubt.
+    assert project.cli("rescore", "latest", "--direct", "--json", status=3)["verdict"] == "inconclusive"
+    server.script = judge
+    assert project.run()["verdict"] == "fail"
+
+
+def test_the_bridges_verdicts_go_with_the_run_whose_answers_they_quote(project, server, monkeypatch):
+    monkeypatch.setattr("ragtide.history.deleting._GRACE", 0)
+    baseline = write(project, server, wrong=5).run()
+    server.script = lambda request: request.verdict().replace(
+        "Because.", "wrong#" * ("wrong#" in request.text)
+    )
+    bridging = write(project, server, "b").run()
+    assert project.sql(f"select count(*) as n from calls where run_id = '{bridging['run_id']}'") == [
+        {"n": 25}
+    ]
+    assert project.cli("rescore", baseline["run_id"], "--dry-run", "--json")["calls"]["planned"] == 0
+    listed = {run["rescore_of"] for run in project.cli("runs", "--json")}
+    assert listed == {None, baseline["run_id"]}
+    assert f"rescoring of {baseline['run_id']}" in project.cli("runs", env={"COLUMNS": "200"})
+
+    project.cli("delete", baseline["run_id"], "--yes")
+
+    assert project.holding("wrong#") == []
+    assert project.cli("run", project.suite, "--dry-run", "--json")["calls"]["planned"] == 0
