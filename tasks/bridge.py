@@ -11,8 +11,9 @@ from functools import partial
 
 from ragtide.errors import DamagedRun
 from ragtide.history.damage import rereading
-from ragtide.history.digest import RunDigest, stored_digest
-from ragtide.history.rescorings import covers, find_rescoring, is_complete, original_of
+from ragtide.history.digest import TABLES, RunDigest, digest_of, stored_digest
+from ragtide.history.originals import original_of
+from ragtide.history.rescorings import covers, find_rescoring, is_complete
 from ragtide.history.store import rows
 from ragtide.metrics.stats.checks import ROLES
 from ragtide.metrics.stats.estimates import ALL
@@ -38,7 +39,7 @@ def bridge(run: Run, judged: Judged, earlier: Earlier) -> tuple[Judged, Earlier]
     for role, old in unlike.items():
         try:
             original = original_of(store, old.run_id)
-            if not (run_id := find_rescoring(store, original["run_id"], wanted)):
+            if not (run_id := rereading(partial(find_rescoring, store, original["run_id"], wanted))):
                 run_id, again = _rescore(without_system(run, original), original)
                 judged = judged.plus(again)
             if run_id:
@@ -74,7 +75,9 @@ def _rescore(run: Run, original: Row) -> tuple[str | None, Judged]:
         )
         return None, judged
     compared = conclude_rescoring(run, original, sampled, judged)
-    if not is_complete(compared.details["findings"]):
+    with compared.tables.connect(*TABLES) as connection:
+        rescored = digest_of(run_id, connection)
+    if not is_complete(rescored):
         run.attempt.note(f"Run {original_id} could not be rescored, because too many of its scores failed.")
         return None, judged
     paid_by = f"Run {run.attempt.state.run_id} rescored these answers, and its cost includes that."

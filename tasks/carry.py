@@ -1,7 +1,7 @@
 """Before stage 4, after a sync: keep the last run's answers where the generator would be asked the same.
 
 A hosted model can change under its name, so some of those conversations are asked again and scored. If they
-got worse, nothing is carried.
+got worse or better, nothing is carried.
 """
 
 from collections import Counter, defaultdict
@@ -24,7 +24,12 @@ from ragtide.tasks.generate import generate
 from ragtide.tasks.judge import Judged, judge
 from ragtide.tasks.stage import stage
 
-_ENDINGS = {"as_good": "there are no others", "doubtful": "may have got worse", "worse": "got worse"}
+_ENDINGS = {
+    "as_good": "there are no others",
+    "doubtful": "may have got worse",
+    "worse": "got worse",
+    "better": "got better",
+}
 
 
 class Carried(NamedTuple):
@@ -60,6 +65,8 @@ def carry(run: Run, shards: Shards) -> Carried:
     turns = _carried_items(offered)
     if not turns:
         why = f"run {source} has no answer of the last seven days from the same generator and passages"
+        if all(row["must_pass"] for shard in shards for row in shard.read("items", "must_pass")):
+            why = "every item is `must_pass`"
         return _nothing(run, shards, why)
     before = run.session.journal.appended.copy()
     # The run waits for the check's outcome, so its few verdicts do not go in a batch.

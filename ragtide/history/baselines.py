@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from ragtide.history.damage import rereading
-from ragtide.history.rescorings import original_of
+from ragtide.history.originals import original_of
 from ragtide.history.schemas import TABLES
 from ragtide.history.store import Store, rows
 from ragtide.progress import notice

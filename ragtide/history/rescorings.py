@@ -1,23 +1,18 @@
 """A run's rescorings: later runs that hold its answers, scored by other metrics or another judge."""
 
-import json
 from collections.abc import Collection, Mapping
 
+import polars as pl
+
+from ragtide.history.digest import RunDigest, stored_digest
 from ragtide.history.store import Store, rows
-from ragtide.records import Row
+from ragtide.metrics.stats.checks import FAILURE_LIMIT
 
 _RESCORINGS = """
-select run_id, details, map(list(metric), list(signature)) as signatures
+select run_id, map(list(metric), list(signature)) as signatures
 from runs join estimates using (run_id) where rescore_of = $1 and slice = 'all'
-group by run_id, details, rescored_at order by rescored_at desc
+group by run_id, rescored_at order by rescored_at desc
 """
-
-
-def original_of(store: Store, run_id: str) -> Row:
-    """Return the run's row in `runs` or, if it is a rescoring, its original's."""
-    with store.connect(["runs"], runs=[run_id]) as connection:
-        (run,) = rows(connection, "from runs")
-    return original_of(store, run["rescore_of"]) if run["rescore_of"] else run
 
 
 def covers(signatures: Mapping[str, str], wanted: Mapping[str, Collection[str]]) -> bool:
@@ -30,11 +25,18 @@ def find_rescoring(store: Store, original: str, wanted: Mapping[str, Collection[
     with store.connect(["estimates"]) as connection:
         found = rows(connection, _RESCORINGS, original)
     for run in found:
-        if covers(dict(run["signatures"]), wanted) and is_complete(json.loads(run["details"])["findings"]):
+        if covers(dict(run["signatures"]), wanted) and is_complete(stored_digest(store, run["run_id"])):
             return str(run["run_id"])
     return None
 
 
-def is_complete(findings: Collection[Row]) -> bool:
-    """Return whether few enough scores failed for the rest to stand for the run."""
-    return all(finding["kind"] != "failures" for finding in findings)
+def is_complete(run: RunDigest) -> bool:
+    """Return whether few enough scores failed for the rest to stand for the run.
+
+    Items on which the system's own call failed are left out, as no rescoring can mend those.
+    """
+    tried = run.scores.filter(pl.col("status") != "not_applicable").join(
+        run.items.filter(~pl.col("call_failed")), on="item_id", how="semi"
+    )
+    shares = tried.group_by("metric").agg(failed=(pl.col("status") == "failed").mean())
+    return not (shares["failed"] > FAILURE_LIMIT).any()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ragtide.errors import BadInput
-from ragtide.history.rescorings import original_of
+from ragtide.history.originals import original_of
 from ragtide.history.store import Store
 from ragtide.records import Row
 from ragtide.run.request import RunRequest

@@ -219,3 +219,12 @@ def test_under_a_new_judge_carrying_saves_no_verdict_and_the_rescoring_claims_no
     assert second["calls"]["made"] == len(server.requests) - 20 == 60
     rescored = project.cli("show", second["comparisons"][0]["old"], "--json")
     assert (rescored["carried"], rescored["carrying"]) == (0, None)
+
+
+def test_a_generator_that_was_silently_mended_answers_everything(project, server, models):
+    write(project, server).run()
+    models.wrong = set(range(COUNT))
+    project.run()
+    models.wrong = set()
+    mended = project.run(changed=True)
+    assert (mended["verdict"], mended["carried"]) == ("pass", 0)

@@ -144,3 +144,12 @@ def test_the_bridges_verdicts_go_with_the_run_whose_answers_they_quote(project, 
 
     assert project.holding("wrong#") == []
     assert project.cli("run", project.suite, "--dry-run", "--json")["calls"]["planned"] == 0
+
+
+def test_a_baseline_on_which_the_system_failed_at_times_is_still_rescored(project, server):
+    server.script = lambda request: error(400, request.text) if "Question 1?" in request.text else None
+    sections = {"generator": server.section(), "gate": {}}
+    project.write(rows()[:8], ["exact_match"], **sections)
+    project.cli("baseline", project.run()["run_id"])
+    server.script = lambda request: None
+    assert project.write(rows()[:8], ["token_f1"], **sections).run()["verdict"] == "pass"
