@@ -195,7 +195,8 @@ def _clear_work(store: Store, ids: Collection[str]) -> None:
         else:
             # A killed run's scratch folder may hold a report that quotes the deleted runs.
             attempt.clear_scratch()
-    shutil.rmtree(store.work / "reports", ignore_errors=True)
+    for cache in ("reports", "documents"):
+        shutil.rmtree(store.work / cache, ignore_errors=True)
     forget_embeddings(store, ids)
     if isinstance(store.tables, S3Storage):
         store.tables.drop_stale_copies()
