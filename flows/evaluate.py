@@ -25,6 +25,7 @@ from ragtide.tasks.bridge import bridge
 from ragtide.tasks.carry import carry
 from ragtide.tasks.compare import compare
 from ragtide.tasks.estimate_cost import estimate_cost
+from ragtide.tasks.follow import follow
 from ragtide.tasks.generate import generate
 from ragtide.tasks.ingest import ingest
 from ragtide.tasks.judge import Judged, judge
@@ -90,7 +91,8 @@ def dry_run(request: RunRequest) -> dict[str, Any]:
 
 def measure(run: Run, dataset: DatasetIndex, earlier: Earlier) -> tuple[Sampled, dict[str, str], Judged]:
     sampled = sample(run, dataset)
-    retrieved = retrieve(run, sampled.shards)
+    followed = follow(run, sampled.shards)
+    retrieved = retrieve(run, followed)
     carried = carry(run, retrieved.shards)
     answered = generate(run, carried.shards)
     keep_measured(run, sampled, retrieved.documents, answered, earlier)

@@ -12,7 +12,9 @@ from ragtide.language.words import in_language_of
 from ragtide.records import Case, Judgment, Request, Score, Signature
 from ragtide.suite.settings import JudgeSettings
 
-Need = Literal["answer", "reference", "contexts", "sources", "gold_ids", "citations", "reference_contexts"]
+Need = Literal[
+    "answer", "reference", "contexts", "sources", "gold_ids", "citations", "reference_contexts", "evidence"
+]
 Vectors = Mapping[str, Any]
 """Maps the text of each answer and reference to its embedding."""
 
@@ -24,6 +26,7 @@ HAS: dict[Need, Callable[[Case], bool]] = {
     "sources": lambda case: case.contexts == () or any(c.source for c in case.contexts or ()),
     "reference_contexts": lambda case: bool(case.reference_contexts),
     "gold_ids": lambda case: bool(case.gold_ids),
+    "evidence": lambda case: bool(case.evidence),
     # An answer that had passages to cite and cited none is a result too.
     "citations": lambda case: case.contexts is not None or bool(case.citations),
 }
@@ -58,6 +61,12 @@ class Metric:
         return any(need in needs for needs in self.needs)
 
     def inapplicable(self, case: Case) -> Score | None:
+        if case.is_stale and (self.reads("reference") or self.reads("evidence")):
+            english, chinese = (
+                "The document has changed since the reference was written.",
+                "參考答案寫成後，文件已有變動。",
+            )
+            return Score(status="not_applicable", reason=in_question_language(case, english, chinese))
         if not (lacking := self.lacks(lambda need: HAS[need](case))):
             return None
         reason = in_question_language(

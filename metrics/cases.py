@@ -36,6 +36,8 @@ def conversations(items: Iterable[Row], cited_were_seen: bool = False) -> list[l
             references=tuple(row["reference"]),
             gold_ids=tuple(row["gold_ids"]),
             gold_grades=tuple(row["gold_grades"] or ()),
+            evidence=tuple(row["evidence"] or ()),
+            is_stale=row["state"] == "changed",
             sources=tuple(row["sources"]),
             answerable=row["answerable"],
             contexts=tuple(Context(**context) for context in row["contexts"]) if has_contexts else None,

@@ -8,10 +8,14 @@ from typing import Any
 from ragtide.language.declines import plainly_declines
 from ragtide.language.words import fold
 from ragtide.metrics.base import ComputedMetric, Metric
+from ragtide.metrics.evidence import evidence_recall
 from ragtide.metrics.text import words
+from ragtide.records import Context
 
 CAUSES = ("retriever", "generator", "refusal", "unknown")
 """A bad item has one of these causes. Other items are diagnosed as `ok` or `right_without_evidence`."""
+STALE = "stale_reference"
+"""This is the cause of every item whose reference the documents no longer bear out."""
 _NAMED = 200
 _DECISIVE = ("correctness", "completeness", "faithfulness")
 
@@ -24,6 +28,8 @@ def diagnose(item: Item, of_answer: Sequence[Metric], before: Item | None = None
 
     `of_answer` holds the metrics that read the answer. `before` is the item in an earlier run's digest.
     """
+    if item["state"] == "changed":
+        return STALE
     scores, answer, found = item["scores"], item["answer"], evidence_found(item, before)
     if item["retrieval_error"] is not None:
         return None
@@ -79,6 +85,9 @@ def evidence_found(item: Item, before: Item | None) -> bool | None:
     sources = set(item["sources"])
     if passed.get("context_coverage") is not None:
         return bool(passed["context_coverage"])
+    contexts = [Context(context["text"], context["source"]) for context in item["contexts"]]
+    if item["evidence"] and item["state"] in ("intact", "moved", "gone"):
+        return evidence_recall(item["evidence"], contexts) == 1
     if before and before["retrieved"]:
         if before["holds_reference"] and not item["holds_reference"]:
             return False
@@ -115,7 +124,8 @@ def shares(items: Iterable[tuple[str | None, float]]) -> dict[str, float]:
     for cause, weight in items:
         if cause:
             weights[cause] += weight
-    return {cause: weights[cause] / (sum(weights.values()) or 1) for cause in CAUSES}
+    causes = [*CAUSES, STALE] if STALE in weights else CAUSES
+    return {cause: weights[cause] / (sum(weights.values()) or 1) for cause in causes}
 
 
 def blame(
@@ -168,9 +178,10 @@ def _change(
     source: str, old: Item, new: Item, before: Mapping[str, str], after: Mapping[str, str]
 ) -> str | None:
     was, now = _ranks(old), _ranks(new)
-    if before and after:
+    # A remote system may spell its sources in another way than the copy of its documents does.
+    if source in before and after:
         if source not in after:
-            return "removed"
+            return "renamed" if before.get(source) in after.values() else "removed"
         if before.get(source) != after[source]:
             return "changed"
     elif source not in now:

@@ -143,6 +143,9 @@ class Case:
     """The tags hold the dataset's other columns, and its category."""
     gold_grades: tuple[float, ...] = ()
     """These go with `gold_ids`, if some are more relevant than others."""
+    evidence: tuple[str, ...] = ()
+    is_stale: bool = False
+    """The document's words that the reference and the evidence rest on have changed."""
 
     @property
     def passages(self) -> list[str]:

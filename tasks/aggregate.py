@@ -22,7 +22,7 @@ from scores join items using (item_id) order by metric, item_id
 def aggregate(run: Run, sampled: Sampled, shards: Shards, documents: dict[str, str]) -> StagedTables:
     """Join the shards' tables into the run's, and add `documents` and `estimates`."""
     tables = StagedTables(shards[0].folder.parent / "tables", shards[0].run_id)
-    for table in ("retrievals", "contexts", "answers", "scores"):
+    for table in ("states", "retrievals", "contexts", "answers", "scores"):
         tables = tables.with_arrow(table, (piece for shard in shards for piece in shard.arrow(table)))
     items = pa.concat_tables(piece for shard in shards for piece in shard.arrow("items"))
     # This restores the dataset's order, which the shards do not keep.

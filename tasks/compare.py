@@ -14,7 +14,7 @@ from ragtide.history.baselines import find_baselines
 from ragtide.history.digest import TABLES, RunDigest, digest_of
 from ragtide.history.items import join_items
 from ragtide.history.staged import StagedTables
-from ragtide.metrics.diagnosis import diagnose, holds_reference, shares
+from ragtide.metrics.diagnosis import STALE, diagnose, holds_reference, shares
 from ragtide.metrics.dimensions import HumanMetric
 from ragtide.metrics.stats.checks import Evidence, drops
 from ragtide.metrics.stats.comparison import VALUE
@@ -100,9 +100,12 @@ def own_evidence(run: Run, new: RunDigest, shards: Shards) -> Evidence:
     gated = {
         name: deciding_slice(name) for name in (usual if not gate or gate.metrics is None else gate.metrics)
     }
-    evidence = Evidence(gate, new.estimates, gated)
+    stale = new.items.filter(cause=STALE)["weight"].sum() / new.items["weight"].sum()
+    evidence = Evidence(gate, new.estimates, gated, stale_share=float(stale))
     if any(metric.reads("gold_ids") for metric in run.metrics):
-        evidence = replace(evidence, unmatched_sources=unmatched(new))
+        # A folder retriever's sources were checked before the run, but a copy says nothing of a system's.
+        sources = replace(new, documents={}) if run.suite.documents else new
+        evidence = replace(evidence, unmatched_sources=unmatched(sources))
     if gate:
         held = [metric for metric in run.metrics if metric.name in {*gated, *gate.min, *gate.max}]
         failed, unscored = unmet(held, _must_pass_items(shards))

@@ -30,7 +30,7 @@ from ragtide.tasks.judge import Judged
 from ragtide.tasks.sample import Sampled
 from ragtide.tasks.stage import stage
 
-_RESULTS = ("items", "retrievals", "contexts", "answers")
+_RESULTS = ("items", "states", "retrievals", "contexts", "answers")
 _SIZES = """
 select item_id, conversation_id, strlen(question) + coalesce(passages, 0) + coalesce(answer, 0) as size
 from (select *, row_number() over () as place from items)

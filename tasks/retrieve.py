@@ -28,11 +28,12 @@ class Retrieved(NamedTuple):
 def retrieve(run: Run, shards: Shards) -> Retrieved:
     settings, hashes = run.suite.retriever, dict[str, str]()
     if run.folder:
+        hashes = run.folder.source_hashes()
         _check_documents(run, run.folder.read(), shards)
     if not run.session.only_counts:
         prepare_models(run.suite, run.metrics)
     if run.folder and isinstance(settings, FolderRetriever):
-        hashes, skipped = run.folder.source_hashes(), run.folder.read().skipped
+        skipped = run.folder.read().skipped
         shards = search_folder(run, settings, run.folder, shards)
         # A skipped file keeps its gold id, or another document of the same name would hide the loss.
         return Retrieved(with_gold_ids(run, shards, {*hashes, *skipped}), hashes)

@@ -47,6 +47,8 @@ class Evidence:
     unmatched_sources: str = ""
     """If ranking metrics found no source among the gold ids, this sentence shows how both are spelt."""
 
+    stale_share: float = 0
+    """The documents have changed under the references of this share of the items."""
     usage: Mapping[str, Usage] = field(default_factory=dict)
 
     @property
@@ -235,6 +237,14 @@ def dataset_changed(run: Evidence, _: Gate) -> Iterator[Problem]:
             text = f"{changed:,} of the {size:,} items of {name_of(old)}"
             yield Problem(f"{text} have been removed from the dataset or edited.", against=old["old"])
             return
+
+
+def stale_references(run: Evidence, gate: Gate) -> Iterator[Problem]:
+    if round(run.stale_share, 9) > gate.max_drop:
+        yield Problem(
+            f"The documents have changed under the references of {run.stale_share:.1%} of the items, "
+            "which is over max_drop. If the documents are right, run `ragtide questions refresh`."
+        )
 
 
 def no_baseline(run: Evidence, gate: Gate) -> Iterator[Problem]:

@@ -140,6 +140,13 @@ RULES = (
     ),
     Rule(
         "inconclusive",
+        "stale_references",
+        "The share of items with a stale reference is over `max_drop`. It may be the document that is wrong.",
+        "the documents have changed under too many references",
+        checks.stale_references,
+    ),
+    Rule(
+        "inconclusive",
         "no_baseline",
         "There is no baseline. A `[gate]` with only `min` and `max` needs none.",
         "there was no baseline to compare with",

@@ -18,6 +18,7 @@ from ragtide.cli import (
     export,
     history,
     pages,
+    questions,
     reading,
     rescoring,
     running,
@@ -80,6 +81,7 @@ for command in (
     is_spared = command in (running.init, running.run, rescoring.rescore, continuous.synced)
     app.command()(command if is_spared else _deferring_pandas(command))
 app.add_typer(dimensions.app, name="dimensions")
+app.add_typer(questions.app, name="questions")
 app.add_typer(bedrock.app, name="bedrock")
 
 

@@ -16,7 +16,7 @@ It returns None if the column is the system's answer.
 
 _DEEPEVAL = {"input", "actualoutput", "expectedoutput", "retrievalcontext"}
 _SHOWN = 20
-ALSO_TAGS = ("time", "latency", "input_tokens", "output_tokens")
+ALSO_TAGS = ("evidence", "time", "latency", "input_tokens", "output_tokens")
 
 
 @dataclass(frozen=True)

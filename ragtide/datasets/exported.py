@@ -5,8 +5,8 @@ import re
 
 from ragtide.datasets.source import Record, Table
 
-TAGS = {f"tag.{tag}": tag for tag in ("history", "reference_contexts")}
-"""These two tags reach the judges, but only under their own names."""
+TAGS = {f"tag.{tag}": tag for tag in ("history", "reference_contexts", "evidence")}
+"""These tags reach the metrics, but only under their own names."""
 _OWN = {"item_id", "conversation_id", "turn", "question", "stratum", "weight"}
 _GUARD = re.compile(r"\A'(?=\s*[-=+@＝＋－＠]|[\t\r\n])")
 _CUT = "[cut: too long for Excel]"

@@ -144,6 +144,8 @@ class Fields:
             return model_response((cells.literal(cell) or cell) if isinstance(cell, str) else cell)
         if field == "history":
             return read_history(cell)
+        if field == "evidence":
+            return _evidence(cell)
         if field == "unanswerable":
             return _is_unanswerable(column, cell)
         if field in ("latency", "input_tokens", "output_tokens"):
@@ -169,6 +171,13 @@ class Fields:
 def _as_json(found: Any) -> Any:
     """Numbers are texts everywhere else, but a JMESPath's functions can make one."""
     return str(found) if type(found) in (int, float) else found
+
+
+def _evidence(cell: Any) -> list[str]:
+    quotes = cells.references(cell) if isinstance(cell, str) else cell
+    if not isinstance(quotes, list) or not all(isinstance(quote, str) for quote in quotes):
+        raise ValueError("must be quoted words, or a list of them.")
+    return [quote for quote in quotes if quote.strip()]
 
 
 def _is_unanswerable(column: str, cell: Any) -> bool | None:

@@ -47,6 +47,7 @@ _NAMES = {
 _WEAK = {
     "reference": "truth targets",
     "answer": "predictions",
+    "evidence": "evidence evidences 证据 證據 依据 依據",
     "context_ids": "context_ids retrieved_context_ids retrieved_ids retrieved_doc_ids retrieved_sources",
     "history": """history conversation_history chat_history dialogue_history message_history previous_turns
         历史对话 对话历史 对话记录 歷史對話 對話歷史 對話記錄""",

@@ -34,6 +34,8 @@ class DatasetRow:
     tags: dict[str, str] = field(default_factory=dict)
     gold_grades: list[float] | None = None
     """These go with `gold_ids`, unless all of those are equally relevant."""
+    evidence: list[str] = field(default_factory=list)
+    """These are the words that answer the question, quoted from the documents."""
     latency: float | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -137,5 +139,5 @@ _READERS: dict[str, Callable[[Any], object]] = {
     "must_pass": lambda value: truth(value, blank=False),
     "answer": lambda value: without_reasoning(as_text(value) or ""),
     "contexts": _contexts,
-    **dict.fromkeys(("latency", "input_tokens", "output_tokens"), lambda value: value),
+    **dict.fromkeys(("evidence", "latency", "input_tokens", "output_tokens"), lambda value: value),
 }

@@ -8,8 +8,8 @@ import polars as pl
 
 from ragtide.history.digest import RunDigest, stored_digest
 from ragtide.history.store import Store
-from ragtide.metrics.diagnosis import blame, shares
-from ragtide.metrics.stats.comparison import FAILED, SYSTEM, VALUE, compare_scores, pair
+from ragtide.metrics.diagnosis import STALE, blame, shares
+from ragtide.metrics.stats.comparison import FAILED, NOT_APPLICABLE, SYSTEM, VALUE, compare_scores, pair
 from ragtide.metrics.stats.estimates import ALL, deciding_slice, slices_of
 from ragtide.metrics.stats.unpaired import compare_means
 from ragtide.records import Row, Signature
@@ -160,7 +160,9 @@ def _overall(run: RunDigest) -> dict[str, Row]:
 def _causes(old: RunDigest, new: RunDigest) -> dict[str, dict[str, float]]:
     # Causes are read from the scores, so other metrics or another judge give other causes.
     runs = {"old": old, "new": new} if _signatures(old) == _signatures(new) else {"new": new}
-    return {name: shares(run.items.select("cause", "weight").iter_rows()) for name, run in runs.items()}
+    found = {name: shares(run.items.select("cause", "weight").iter_rows()) for name, run in runs.items()}
+    causes = {cause: 0.0 for own in found.values() for cause in own}
+    return {name: causes | own for name, own in found.items()}
 
 
 def _signatures(run: RunDigest) -> set[str]:
@@ -172,11 +174,17 @@ def _signatures(run: RunDigest) -> set[str]:
 
 
 def _scores(run: RunDigest) -> pl.DataFrame:
-    design = run.items.select("item_id", *_DESIGN)
+    design = run.items.select("item_id", *_DESIGN, "cause")
     status = pl.when("call_failed").then(pl.lit(FAILED)).otherwise(pl.lit("scored"))
     calls = run.items.select("item_id", metric=pl.lit(SYSTEM), signature=pl.lit(""), status=status)
     scores = pl.concat([run.scores, calls], how="diagonal")
-    return scores.join(design, on="item_id", maintain_order="left").with_columns(slices=slices_of())
+    # A stale reference is not the system's doing, so it must not add to the not-applicable share.
+    is_stale = (pl.col("cause") == STALE) & (pl.col("status") == NOT_APPLICABLE)
+    return (
+        scores.join(design, on="item_id", maintain_order="left")
+        .with_columns(slices=slices_of(), status=pl.when(is_stale).then(pl.lit(STALE)).otherwise("status"))
+        .drop("cause")
+    )
 
 
 def _differs(old: Row | None, new: Row | None) -> str:

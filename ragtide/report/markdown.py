@@ -7,6 +7,7 @@ from ragtide.errors import printable
 from ragtide.report.comparison_text import Block
 from ragtide.report.headline import run_headline
 from ragtide.report.run_text import change_blocks, metric_block, other_notices, scope_text
+from ragtide.report.states_text import run_state_blocks
 from ragtide.report.types import Summary
 
 
@@ -16,6 +17,7 @@ def summary_markdown(summary: Summary) -> str:
     blocks = [
         metric_block(summary["metrics"])._replace(text=scope_text(summary)),
         *change_blocks(summary, details=False),
+        *run_state_blocks(summary["questions"]),
     ]
     return f"## {title}\n\n{findings}\n{markdown([*blocks, *map(Block, other_notices(summary))])}"
 

@@ -7,6 +7,7 @@ from ragtide.metrics.stats.checks import ROLES
 from ragtide.records import Signature
 from ragtide.report.comparison_text import Block, comparison_blocks
 from ragtide.report.explanation import carrying_text, command, deciding
+from ragtide.report.states_text import run_state_blocks
 from ragtide.report.summary import weakest_slices
 from ragtide.report.terminal import (
     cost_text,
@@ -38,7 +39,7 @@ def print_summary(summary: Summary, details: bool = False) -> None:
     _print_metrics(metrics, settings["dimensions"])
     if causes := [f"{name} {share:.1%}" for name, share in summary["causes"].items() if share]:
         say(f"Bad items, by cause: {', '.join(causes)}")
-    print_blocks(change_blocks(summary, details))
+    print_blocks([*change_blocks(summary, details), *run_state_blocks(summary["questions"])])
     _print_stages(summary["stages"])
     if usage := usage_text(summary):
         say(usage)

@@ -28,6 +28,12 @@ select count(*) filter (status = 'failed') as failed,
         / sum(weight) filter (status != 'failed') as share
 from answers join items using (item_id)
 """
+_STATES = "select state, count(*) from states group by state order by state"
+_LISTED = """
+select item_id as id, states.state, question, reference, moves, edits from states join items using (item_id)
+where states.state in ('moved', 'changed', 'gone')
+qualify row_number() over (partition by states.state order by item_id) <= 200 order by states.state, item_id
+"""
 _WORST = """
 select item_id, metric, value, question, answers.text as answer, reason
 from scores join items using (item_id) left join answers using (item_id)
@@ -40,7 +46,7 @@ order by metric, if(higher_is_better, value, -value), item_id
 
 def summarize(store: Store, run_id: str) -> Summary:
     with connect(
-        store, ["estimates", "stages", "scores", "answers", "items", "comparisons"], runs=[run_id]
+        store, ["estimates", "stages", "scores", "answers", "items", "comparisons", "states"], runs=[run_id]
     ) as connection:
         (run,) = rows(connection, "from runs")
         overall = rows(
@@ -51,6 +57,8 @@ def summarize(store: Store, run_id: str) -> Summary:
         compared = rows(connection, "select * exclude (run_id, baseline) from comparisons")
         failures = rows(connection, _FAILURES)
         (answers,) = rows(connection, _ANSWERS)
+        states = dict(connection.sql(_STATES).fetchall())
+        questions = {"states": states, "listed": rows(connection, _LISTED)} if states else None
     # Version 0.1 stored literal values, which must not reach a new report.
     settings, details = hidden(json.loads(run["settings"])), json.loads(run["details"])
     for comparison in details["comparisons"]:
@@ -88,6 +96,7 @@ def summarize(store: Store, run_id: str) -> Summary:
         causes=details["causes"],
         comparisons=details["comparisons"],
         newly_failing=[],
+        questions=questions,
         kb_changed=run["kb_changed"],
         cost=run["cost"],
         system=details.get("system", {}),

@@ -26,6 +26,8 @@ class Summary(TypedDict):
     comparisons: list[Row]
     newly_failing: list[Row]
     causes: dict[str, float]
+    questions: Row | None
+    """This counts the questions' `states`, and has `listed` some that moved, changed or are gone."""
     trigger: str
     trial: bool
     became_baseline: bool

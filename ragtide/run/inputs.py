@@ -21,6 +21,7 @@ _MISSING: dict[Need, tuple[str, str]] = {
     "gold_ids": ("gold_ids", "Add the column"),
     "reference_contexts": ("referenceContexts", "Add them"),
     "citations": ("citations", "Give contexts and cite them in the answers, as in [1]"),
+    "evidence": ("evidence", "Add a column of the words that answer each question"),
 }
 
 
@@ -47,6 +48,7 @@ class Inputs:
             bool(row.gold_ids),
             "reference_contexts" in row.tags,
             contexts if self._generates else bool(row.citations),
+            bool(row.evidence),
         )
         self._kinds[kind] = None
         self._has_latency |= row.latency is not None and row.answer is not None

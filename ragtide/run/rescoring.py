@@ -37,4 +37,4 @@ def _for_scoring(suite: Suite) -> Suite:
     if gate:
         limits = {name: most for name, most in gate.max.items() if name not in USAGE_LIMITS}
         gate = gate.model_copy(update={"max": limits})
-    return suite.model_copy(update={"retriever": None, "generator": None, "gate": gate})
+    return suite.model_copy(update={"retriever": None, "generator": None, "documents": None, "gate": gate})

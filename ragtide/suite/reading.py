@@ -15,6 +15,7 @@ ROW_FIELDS = (
     "id",
     "question",
     "reference",
+    "evidence",
     "answer",
     "contexts",
     "gold_ids",

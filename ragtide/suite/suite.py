@@ -4,6 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from ragtide.files import PathLike
 from ragtide.suite.continuous import Gate, Notify, Schedule
 from ragtide.suite.dimensions import Dimensions, PythonMetric
 from ragtide.suite.literals import hidden
@@ -20,7 +21,14 @@ from ragtide.suite.settings import (
     Sample,
     Section,
 )
-from ragtide.suite.systems import AnyGenerator, AnyRetriever, BedrockRetriever, OwnGenerator, PythonGenerator
+from ragtide.suite.systems import (
+    AnyGenerator,
+    AnyRetriever,
+    BedrockRetriever,
+    FolderRetriever,
+    OwnGenerator,
+    PythonGenerator,
+)
 
 
 class Suite(Section):
@@ -28,6 +36,8 @@ class Suite(Section):
     dataset: Location
     store: Location
     metrics: Annotated[Names, Field(min_length=1), AfterValidator(lambda names: list(dict.fromkeys(names)))]
+    documents: Location | None = None
+    """This is a copy of the documents that a remote system searches, to check the questions against."""
     read: Read = Read()
     columns: Columns = Field(default_factory=dict)
     sample: Sample = Sample()
@@ -54,6 +64,10 @@ class Suite(Section):
         return is_given or (isinstance(own, OwnGenerator) and own.contexts is not None)
 
     @property
+    def documents_path(self) -> PathLike | None:
+        return self.retriever.path if isinstance(self.retriever, FolderRetriever) else self.documents
+
+    @property
     def own_metrics(self) -> list[PythonMetric]:
         used = (self.dimensions.get(name) for name in self.metrics)
         return [definition for definition in used if isinstance(definition, PythonMetric)]
@@ -78,6 +92,8 @@ class Suite(Section):
     def _one_source_of_contexts(self) -> Self:
         if self.generator_retrieves and self.retriever:
             raise ValueError("both [retriever] and generator.contexts give the contexts. Remove one.")
+        if self.documents and isinstance(self.retriever, FolderRetriever):
+            raise ValueError("documents: retriever.path already names them. Remove this setting.")
         if self.retrieves_and_generates and (
             not isinstance(self.retriever, BedrockRetriever) or self.retriever.managed
         ):
@@ -106,5 +122,6 @@ class Suite(Section):
         )
         # A run that was stopped before there was a [read] keeps its fingerprint.
         ignored |= {"read": True} if self.read == Read() else {}
+        ignored |= {} if self.documents else {"documents": True}
         exclude: dict[str, Any] = {**ignored, **endpoints, "dimensions": dimensions}
         return self.model_dump(mode="json", exclude=exclude)

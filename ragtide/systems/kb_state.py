@@ -22,9 +22,8 @@ _IDLE_SHARE = 0.02
 
 def folder_of(suite: Suite, work: Path, read_only: bool = False) -> Folder | None:
     """Return the suite's folder as it is now, with its cache in a store's `work` folder."""
-    if not isinstance(suite.retriever, FolderRetriever):
+    if not (root := suite.documents_path):
         return None
-    root = suite.retriever.path
     return Folder(root, _own_files(suite), FolderCache(root, work, read_only))
 
 

@@ -1,0 +1,8 @@
+"""The `questions` commands."""
+
+import typer
+
+from ragtide.cli import question_checks
+
+app = typer.Typer(help="Write question sets from documents, and keep them up to date.", no_args_is_help=True)
+app.command()(question_checks.check)

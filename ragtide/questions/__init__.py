@@ -1,0 +1,1 @@
+"""Question sets: writing them from documents, and following them as the documents change."""

@@ -1,0 +1,52 @@
+"""A suite's whole dataset with each question's state, outside any run."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from ragtide.datasets.dataset import Dataset
+from ragtide.datasets.documents.folder import Folder
+from ragtide.datasets.index import DatasetIndex, build_index
+from ragtide.errors import BadInput
+from ragtide.history.store import Store
+from ragtide.questions.states import Checked
+from ragtide.records import Row
+from ragtide.run.following import check_questions, state_row
+from ragtide.suite.suite import Suite
+from ragtide.systems.kb_state import folder_of
+
+
+class QuestionSet(NamedTuple):
+    dataset: DatasetIndex
+    folder: Folder
+    items: list[Row]
+    """These are the dataset's rows, in its order, each with its `item_id` and its `line`."""
+    checked: list[Checked]
+
+    def as_json(self) -> list[Row]:
+        """Return what `questions check --json` prints."""
+        return [
+            {"id": one.id, "state": one.state, "question": item["question"], "reference": item["reference"]}
+            | {name: state_row(one)[name] for name in ("moves", "edits")}
+            for item, one in zip(self.items, self.checked, strict=True)
+        ]
+
+
+@contextmanager
+def checked_questions(suite: Suite) -> Iterator[QuestionSet]:
+    """Yield the suite's questions, checked against its documents. The store is only read."""
+    store = Store(suite.store)
+    if not (folder := folder_of(suite, store.work, read_only=True)):
+        raise BadInput(
+            f'{suite.name}: the suite names no documents. Add documents = "FOLDER", with a copy of those '
+            "that the system searches."
+        )
+    sources = folder.source_hashes()
+    with tempfile.TemporaryDirectory(prefix="ragtide-") as scratch:
+        dataset = build_index(
+            Dataset(suite.dataset, Path(scratch), suite.columns, suite.read, is_source=sources.__contains__)
+        )
+        items = list(dataset.rows(dataset.index))
+        yield QuestionSet(dataset, folder, items, check_questions(store, suite.name, folder, items))
