@@ -56,7 +56,7 @@ def test_bad_input_is_refused_before_any_call(project, server, rows, metrics, se
     with pytest.raises(BadInput, match=expected):
         project.run(settings)
     assert not server.requests
-    assert not list(project.store.glob("*/*"))
+    assert set(project.store.glob("*/*")) <= {project.store / "work/documents"}
 
 
 def test_the_command_exits_2_with_a_plain_message(project):

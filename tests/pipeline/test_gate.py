@@ -68,10 +68,10 @@ def test_lower_is_better_is_read_the_right_way_and_declining_cannot_pass(project
     assert "not-applicable share" in declined["findings"][0]["text"]
 
 
-def test_a_changed_signature_is_not_compared_and_is_inconclusive(project, server):
-    project.write(answered(3), ["correctness"], judge=server.section(), gate={}).run()
-    text = project.cli("run", "ragtide.toml", "--direct", "--judge", "openai/other", status=3)
-    assert "its signature changed" in text and "ragtide baseline" in text
+def test_without_a_gate_a_changed_signature_is_neither_compared_nor_rescored(project, server):
+    project.write(answered(3), ["correctness"], judge=server.section()).run()
+    text = project.cli("run", "ragtide.toml", "--direct", "--judge", "openai/other")
+    assert "its signature changed" in text and len(server.requests) == 6
     assert project.sql("from comparisons") == []
 
 

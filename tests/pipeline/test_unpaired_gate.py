@@ -64,9 +64,9 @@ def test_a_paired_gate_and_compare_name_the_way_to_compare_such_runs(project):
         ([1, None] * 15, {}, ["sidestepped"]),
         ([0], {}, ["large_drop"]),
         (
-            [1] * 30,
+            [0] * 30,
             {"dimensions": {"quality": SCORE["quality"] | {"range": [0, 5]}}},
-            ["incomparable"],
+            ["drop"],
         ),
     ],
 )

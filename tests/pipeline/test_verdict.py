@@ -107,7 +107,7 @@ def test_a_python_system_that_is_edited_after_an_inconclusive_run_is_asked_again
 def test_after_a_metric_is_added_every_run_calls_the_system(project, service, gated):
     gated(asked(20), version="1")
     project.write(asked(20), ["exact_match", "fuzzy"], generator=service.section(version="1"), gate={})
-    assert kinds(run(project, "inconclusive")) == ["incomparable"]
+    assert run(project, "pass")["comparisons"][0]["not_compared"] == {}
     service.reply = lambda _: "Nonsense."
     assert run(project, "fail")["metrics"]["exact_match"]["mean"] == 0
 
