@@ -100,8 +100,8 @@ def own_evidence(run: Run, new: RunDigest, shards: Shards) -> Evidence:
     gated = {
         name: deciding_slice(name) for name in (usual if not gate or gate.metrics is None else gate.metrics)
     }
-    stale = new.items.filter(cause=STALE)["weight"].sum() / new.items["weight"].sum()
-    evidence = Evidence(gate, new.estimates, gated, stale_share=float(stale))
+    stale = float(new.items.filter(cause=STALE)["weight"].sum()) / float(new.items["weight"].sum())
+    evidence = Evidence(gate, new.estimates, gated, stale_share=stale)
     if any(metric.reads("gold_ids") for metric in run.metrics):
         # A folder retriever's sources were checked before the run, but a copy says nothing of a system's.
         sources = replace(new, documents={}) if run.suite.documents else new

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ragtide.language.quotes import as_quote, normal
-from ragtide.language.words import length
+from ragtide.language.words import length, terms
 from ragtide.questions.corpus import Corpus
 from ragtide.questions.edits import OldWords, new_words
 from ragtide.questions.states import Anchor, Checked, Edit, Memory, Question
@@ -184,9 +184,10 @@ class Checker:
         ]
         if len(set(homes.values())) < len(lost.question.gold_ids):
             places += self._maybe_renamed(lost, holders)
+        asked = set(terms(lost.question.question)) - set(terms(" ".join(lost.question.references)))
         for source in dict.fromkeys(places):
             document = self._corpus.sentences(source)
-            if new := new_words(lost.old, document, lost.question.question, self._known_words(source)):
+            if new := new_words(lost.old, document, asked, self._known_words(source)):
                 return Edit(source, lost.old.text, new)
         return None
 
@@ -224,7 +225,7 @@ class Checker:
 
     @cached_property
     def _evidence_in(self) -> dict[str, list[str]]:
-        found = defaultdict(list)
+        found: dict[str, list[str]] = defaultdict(list)
         for question in self._questions:
             for source in (source for gold in question.gold_ids for source in self._sources_of.get(gold, ())):
                 found[source] += map(as_quote, question.evidence)

@@ -35,10 +35,11 @@ class OldWords(NamedTuple):
         return None
 
 
-def new_words(old: OldWords, document: Sentences, question: str, others: Collection[str]) -> str | None:
+def new_words(old: OldWords, document: Sentences, asked: set[str], others: Collection[str]) -> str | None:
     """Return the sentences that have taken the old words' place in the document, or None if none have.
 
-    `others` are the words behind other questions. A sentence that is known as one of those is no edit.
+    `asked` holds the terms of the question that are not the answer's. `others` are the words behind other
+    questions, and a sentence that is known as one of those is no edit.
     """
     count, quote = max(1, len(sentences(old.text))), as_quote(old.text)
     # A passage may begin or end in the middle of a sentence.
@@ -62,15 +63,15 @@ def new_words(old: OldWords, document: Sentences, question: str, others: Collect
         is_known = any(
             other != quote and other in own and fuzz.ratio(other, quote) >= _ALIKE for other in others
         )
-        if not is_known and (is_beside or not _is_about_another(question, old.text, text)):
+        if not is_known and (is_beside or not _is_about_another(asked, old.text, text)):
             return text
     return None
 
 
-def _is_about_another(question: str, old: str, new: str) -> bool:
+def _is_about_another(asked: set[str], old: str, new: str) -> bool:
     """Return whether the new words differ in what the question asks about, and in something else too.
 
     "Plan B costs $20" is then no edit of "Plan A costs $10", but a neighbour of a sentence that was deleted.
     """
-    lost, asked = set(terms(old)) - set(terms(new)), set(terms(question))
+    lost = set(terms(old)) - set(terms(new))
     return bool(lost & asked) and bool(lost - asked)
