@@ -12,10 +12,11 @@ from ragtide.errors import Stopped
 
 
 @contextmanager
-def flows(direct: bool) -> Iterator[Callable[..., Any]]:
+def flows(direct: bool, has_resume: bool = True) -> Iterator[Callable[..., Any]]:
     """Yield a function that takes a flow's name and arguments, and calls it on Prefect unless `direct`.
 
-    The flow `name` is the function of that name in the module `ragtide.flows.name`.
+    The flow `name` is the function of that name in the module `ragtide.flows.name`. `has_resume` says
+    whether the command takes `--resume`.
     """
     from ragtide.serving.launch import launch
 
@@ -24,7 +25,7 @@ def flows(direct: bool) -> Iterator[Callable[..., Any]]:
     os.environ.setdefault("PREFECT_INTERNAL_LOGGING_LEVEL", "CRITICAL")
     # The server takes longest to get ready, so it starts before anything else is imported.
     needs_server = not (direct or os.environ.get("PREFECT_API_URL"))
-    with resumable(), launch() if needs_server else nullcontext() as launched:
+    with resumable(has_resume), launch() if needs_server else nullcontext() as launched:
 
         def call(name: str, /, *arguments: Any, **options: Any) -> Any:
             function = getattr(import_module(f"ragtide.flows.{name}"), name)
@@ -41,21 +42,21 @@ def flows(direct: bool) -> Iterator[Callable[..., Any]]:
 
 
 @contextmanager
-def resumable() -> Iterator[None]:
+def resumable(has_resume: bool = True) -> Iterator[None]:
     """Tell the user how to go on if the work stops."""
     try:
         # What a user's own function prints must not end up in the JSON.
         with redirect_stdout(sys.stderr):
             yield
     except KeyboardInterrupt:
-        raise _with_advice(Stopped("Interrupted.")) from None
+        raise _with_advice(Stopped("Interrupted."), has_resume) from None
     except Stopped as error:
-        raise _with_advice(error) from None
+        raise _with_advice(error, has_resume) from None
 
 
-def _with_advice(error: Stopped) -> Stopped:
-    error.add_note(
-        "What was finished is kept: run the same command again to continue. "
-        "Add --resume to keep the answers of a system that ragtide cannot tell is unchanged."
-    )
+def _with_advice(error: Stopped, has_resume: bool) -> Stopped:
+    advice = "What was finished is kept: run the same command again to continue."
+    if has_resume:
+        advice += " Add --resume to keep the answers of a system that ragtide cannot tell is unchanged."
+    error.add_note(advice)
     return error

@@ -29,8 +29,18 @@ ResumeOption = Annotated[
 FreshOption = Annotated[bool, typer.Option("--fresh", help="Reuse no verdict of an earlier run.")]
 
 
-def init(folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Path()) -> None:
-    """Write a working suite to edit, with its documents and questions."""
+def init(
+    folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Path(),
+    docs: Annotated[
+        str | None, typer.Option(help="Your own documents, on disk or S3, in place of the example's.")
+    ] = None,
+) -> None:
+    """Write a suite to edit: a working example, or one for your own documents."""
+    if docs is not None:
+        from ragtide.cli.own_documents import init_for_documents
+
+        init_for_documents(folder, docs)
+        return
     example = files("ragtide.example")
     names = ["ragtide.toml", "questions.jsonl", *(f"docs/{doc.name}" for doc in (example / "docs").iterdir())]
     if taken := [name for name in names if (folder / name).exists()]:
