@@ -31,6 +31,7 @@ def _is_excused(metric: Metric, item: Row) -> bool:
     given: dict[Need, object] = {
         "reference": item["reference"],
         "gold_ids": item["gold_ids"],
+        "evidence": item["evidence"],
         "reference_contexts": item["tags"].get("reference_contexts"),
     }
     lacking = metric.lacks(lambda need: bool(given.get(need, True)))

@@ -35,6 +35,9 @@ _LISTS = ("reference", "contexts", "gold_ids", "reference_contexts")
 _AMOUNT = re.compile(r"(\d+(?:\.\d*)?(?:e[-+]?\d\d?)?|\.\d+)\s*(ms|毫秒|s|secs?|seconds|秒)?", re.IGNORECASE)
 _IN_MILLISECONDS = re.compile(r"(?:[\W_](?i:ms|millis|milliseconds)|[a-z]Ms|Millis|毫秒)\W*$")
 _ASSERTION = re.compile(r"([a-z][a-z-]*)(?:\([\d.]+\))?:(?!//)\s*(.*)", re.DOTALL)
+_WORDS = re.compile(r"[^\W_]")
+_NO_EVIDENCE = ("n/a", "na", "nan", "none", "null", "無", "无")
+"""People and programs write these into a cell that has nothing to quote."""
 _EXPECTED_TEXTS = ("equals", "contains", "icontains", "starts-with", "similar", "factuality", "levenshtein")
 
 
@@ -177,7 +180,9 @@ def _evidence(cell: Any) -> list[str]:
     quotes = cells.references(cell) if isinstance(cell, str) else cell
     if not isinstance(quotes, list) or not all(isinstance(quote, str) for quote in quotes):
         raise ValueError("must be quoted words, or a list of them.")
-    return [quote for quote in quotes if quote.strip()]
+    return [
+        quote for quote in quotes if quote.strip().casefold() not in _NO_EVIDENCE and _WORDS.search(quote)
+    ]
 
 
 def _is_unanswerable(column: str, cell: Any) -> bool | None:

@@ -68,7 +68,9 @@ TABLES = {
         state=_TEXT,
         moves=pa.list_(pa.struct({"old": _TEXT, "new": _TEXT})),
         edits=pa.list_(pa.struct({"source": _TEXT, "old": _TEXT, "new": _TEXT})),
-        anchors=pa.list_(pa.struct({"quote": _TEXT, "gold_id": _TEXT, "source": _TEXT, "passage": _TEXT})),
+        anchors=pa.list_(
+            pa.struct({"quote": _TEXT, "gold_id": _TEXT, "source": _TEXT, "passage": _TEXT, "opening": _TEXT})
+        ),
     ),
     "retrievals": _table(item_id=_TEXT, query=_TEXT, status=_TEXT, error=_TEXT, latency=_NUMBER),
     "contexts": _table(item_id=_TEXT, rank=_COUNT, source=_TEXT, text=_TEXT, score=_NUMBER, gold_id=_TEXT),

@@ -8,7 +8,7 @@ import regex
 
 from ragtide.language.words import INVISIBLE, UNSPACED
 
-_ALIKE = str.maketrans("‘’“”「」『』‐–—−", '\'\'""""""----', "*`#|")
+_ALIKE = str.maketrans("‘’“”「」『』‐–—−|", '\'\'""""""---- ', "*`#")
 _CJK = "\u3000-\u30ff\u3400-\u9fff"
 _SPACE_BY_CJK = re.compile(f" (?:(?=[{_CJK}])|(?<=[{_CJK}] ))")
 _EDGES = " .,;:!?\"'。、…"

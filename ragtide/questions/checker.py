@@ -3,37 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from ragtide.language.quotes import as_quote, normal
-from ragtide.language.words import length, terms
+from ragtide.language.words import length
 from ragtide.questions.corpus import Corpus
 from ragtide.questions.edits import OldWords, new_words
+from ragtide.questions.lost import TELLING_EVIDENCE, TELLING_REFERENCE, Lost
 from ragtide.questions.states import Anchor, Checked, Edit, Memory, Question
-
-_TELLING_EVIDENCE, _TELLING_REFERENCE = 4, 8
-"""Words that are found in another document prove a move only if there are this many."""
-
-
-class _Lost(NamedTuple):
-    """Words that no longer stand in a question's gold documents."""
-
-    question: Question
-    quote: str
-    anchor: Anchor | None
-    old: OldWords
-
-    @property
-    def is_telling(self) -> bool:
-        return length(self.quote) >= (_TELLING_EVIDENCE if self.question.evidence else _TELLING_REFERENCE)
-
-    def pieces(self) -> list[str]:
-        """Return parts of the old words, of which some would stand in a document after an edit."""
-        whole = as_quote(self.old.text)
-        parts, joint = (whole.split(), " ") if whole.count(" ") >= 5 else (list(whole), "")
-        third = -(-len(parts) // 3) or 1
-        thirds = (joint.join(parts[at : at + third]).strip() for at in range(0, len(parts), third))
-        return [piece for piece in (*thirds, self.old.before, self.old.after) if length(piece) >= 2]
 
 
 class Checker:
@@ -68,7 +44,7 @@ class Checker:
             self._follow(one, checked[one.question.id], holders)
         return list(checked.values())
 
-    def _check_in_place(self, question: Question, found: Checked) -> Iterator[_Lost]:
+    def _check_in_place(self, question: Question, found: Checked) -> Iterator[Lost]:
         """Settle what the gold documents show, and yield the words that have to be looked for elsewhere."""
         known = self._memory.anchors.get(question.id, ())
         anchors = {anchor.quote: anchor for anchor in known}
@@ -88,7 +64,7 @@ class Checker:
             else:
                 anchor = anchors.get(quote)
                 old = anchor and OldWords.within(anchor.passage, quote)
-                yield _Lost(question, quote, anchor, old or OldWords(text))
+                yield Lost(question, quote, anchor, old or OldWords(text))
         if not texts:
             found.anchors += [
                 Anchor("", gold, source, "") for source, gold in homes.items() if source != gold
@@ -111,7 +87,7 @@ class Checker:
         """Return the one reference to go by, if any stands in a gold document, or did, or could be told."""
         quotes = {as_quote(text): text for text in question.references if as_quote(text)}
         standing = (quote for quote in quotes if any(self._corpus.holds(source, quote) for source in homes))
-        telling = (quote for quote in quotes if not homes and length(quote) >= _TELLING_REFERENCE)
+        telling = (quote for quote in quotes if not homes and length(quote) >= TELLING_REFERENCE)
         chosen = (
             next(standing, None) or next((q for q in quotes if q in anchors), None) or next(telling, None)
         )
@@ -129,32 +105,37 @@ class Checker:
         return min(copies, key=self._memory.hashes.__contains__, default=None)
 
     def _anchor(self, quote: str, gold: str | None, source: str) -> Anchor:
-        return Anchor(quote, gold, source, self._corpus.passage(source, quote))
+        return Anchor(quote, gold, source, self._corpus.passage(source, quote), self._corpus.opening(source))
 
-    def _follow(self, lost: _Lost, found: Checked, holders: Mapping[str, Sequence[str]]) -> None:
-        """Find what has become of the words. A copy that was there before is not where they went."""
-        homes, copies = self._homes(found), self._copies(lost, holders)
-        fresh = [source for source in copies if self._is_fresh(source, lost)]
-        edit = None if fresh else self._edit(lost, homes, holders)
+    def _follow(self, lost: Lost, found: Checked, holders: Mapping[str, Sequence[str]]) -> None:
+        """Find what has become of the words. An edit in their own document counts before any copy."""
+        homes = self._homes(found)
+        copy = self._best_copy(lost, self._copies(lost, holders))
+        is_fresh = bool(copy and self._is_fresh(copy, lost))
+        is_in_place = lost.anchor and lost.anchor.source == copy
+        edit = None if is_in_place else self._edit(lost, homes, {} if is_fresh else holders)
+        if edit and is_fresh and not lost.is_like(edit.new or ""):
+            # Other words have filled the place of those that moved.
+            edit = None
         if edit and edit.source:
             found.states.add("changed")
             found.edits.append(edit)
             gold = homes.get(edit.source) or self._move(lost, found, edit.source)
             passage = lost.anchor.passage if lost.anchor else lost.old.text
-            found.anchors.append(Anchor(lost.quote, gold, edit.source, passage))
-        elif copies:
-            source = (fresh or copies)[0]
+            opening = self._corpus.opening(edit.source)
+            found.anchors.append(Anchor(lost.quote, gold, edit.source, passage, opening))
+        elif copy:
             # Without gold ids, the words are in their place in any document.
-            gold = self._move(lost, found, source) if lost.question.gold_ids else None
+            gold = self._move(lost, found, copy) if lost.question.gold_ids else None
             found.states.add("moved" if lost.question.gold_ids else "intact")
-            found.anchors.append(self._anchor(lost.quote, gold, source))
+            found.anchors.append(self._anchor(lost.quote, gold, copy))
         elif lost.anchor or lost.question.evidence:
             found.states.add("gone")
             source_then = lost.anchor.source if lost.anchor else next(iter(lost.question.gold_ids), None)
             found.edits.append(Edit(source_then, lost.old.text, None))
             found.anchors += filter(None, [lost.anchor])
 
-    def _copies(self, lost: _Lost, holders: Mapping[str, Sequence[str]]) -> Sequence[str]:
+    def _copies(self, lost: Lost, holders: Mapping[str, Sequence[str]]) -> Sequence[str]:
         """Return the documents that surely hold the words."""
         if lost.is_telling:
             return holders.get(lost.quote, ())
@@ -165,16 +146,32 @@ class Checker:
             source
             for source in holders.get(sentence, ())
             if whole in self._corpus.normal(source)
-            or (length(sentence) >= _TELLING_EVIDENCE and self._is_fresh(source, lost))
+            or (length(sentence) >= TELLING_EVIDENCE and self._is_fresh(source, lost))
         ]
 
-    def _is_fresh(self, source: str, lost: _Lost) -> bool:
+    def _best_copy(self, lost: Lost, copies: Sequence[str]) -> str | None:
+        """Return the copy that is most about what the question asks, of the fresh ones if there are any."""
+        if lost.anchor and lost.anchor.source in copies:
+            return lost.anchor.source
+        return max(
+            (source for source in copies if not self._is_about_another(source, lost)),
+            key=lambda source: (self._is_fresh(source, lost), len(lost.asked & self._corpus.terms(source))),
+            default=None,
+        )
+
+    def _is_about_another(self, source: str, lost: Lost) -> bool:
+        """Return whether the document has the words for its own sake, as another product's page does."""
+        return not lost.subject <= self._corpus.terms(source) and (
+            not self._is_fresh(source, lost) or lost.opened_like(self._corpus.opening(source))
+        )
+
+    def _is_fresh(self, source: str, lost: Lost) -> bool:
         """Return whether the document may have gained the words since the last run, or had them then."""
         is_same = self._memory.hashes.get(source) == self._hashes[source]
         return not is_same or bool(lost.anchor and lost.anchor.source == source)
 
     def _edit(
-        self, lost: _Lost, homes: Mapping[str, str], holders: Mapping[str, Sequence[str]]
+        self, lost: Lost, homes: Mapping[str, str], holders: Mapping[str, Sequence[str]]
     ) -> Edit | None:
         if not (lost.anchor or lost.question.evidence):
             return None
@@ -184,23 +181,23 @@ class Checker:
         ]
         if len(set(homes.values())) < len(lost.question.gold_ids):
             places += self._maybe_renamed(lost, holders)
-        asked = set(terms(lost.question.question)) - set(terms(" ".join(lost.question.references)))
         for source in dict.fromkeys(places):
-            document = self._corpus.sentences(source)
-            if new := new_words(lost.old, document, asked, self._known_words(source)):
+            if new := new_words(lost.old, self._corpus, source, lost.asked, self._known_words(source)):
                 return Edit(source, lost.old.text, new)
         return None
 
-    def _maybe_renamed(self, lost: _Lost, holders: Mapping[str, Sequence[str]]) -> list[str]:
+    def _maybe_renamed(self, lost: Lost, holders: Mapping[str, Sequence[str]]) -> list[str]:
         """Return the one document that may be a missing one, renamed and edited, if it stands out."""
         shared: dict[str, int] = defaultdict(int)
         for source in (source for piece in lost.pieces() for source in holders.get(piece, ())):
             if source not in self._memory.hashes and source not in self._gold_sources:
                 shared[source] += 1
-        best = [source for source, count in shared.items() if count == max(shared.values())]
+        own = {source: count for source, count in shared.items() if not self._is_about_another(source, lost)}
+        most = max(own.values(), default=0)
+        best = [source for source, count in own.items() if count == most]
         return best if len(best) == 1 else []
 
-    def _move(self, lost: _Lost, found: Checked, source: str) -> str | None:
+    def _move(self, lost: Lost, found: Checked, source: str) -> str | None:
         """Put the source in the place of the gold id that lost the words, and return that gold id."""
         if not lost.question.gold_ids:
             return None

@@ -24,6 +24,8 @@ class Anchor(NamedTuple):
     gold_id: str | None
     source: str
     passage: str
+    opening: str = ""
+    """This is how the document began."""
 
 
 @dataclass(frozen=True)
@@ -69,5 +71,8 @@ class Checked:
     def graded(self, gold_ids: Sequence[str], grades: Sequence[float] | None) -> dict[str, float]:
         """Return the gold ids as they are now, with the grades that they had."""
         given = grades or [1.0] * len(gold_ids)
-        found = {self.gold_ids.get(gold, gold): grade for gold, grade in zip(gold_ids, given, strict=True)}
+        found: dict[str, float] = {}
+        for gold, grade in zip(gold_ids, given, strict=True):
+            now = self.gold_ids.get(gold, gold)
+            found[now] = max(grade, found.get(now, grade))
         return found | {source: max(given) for source in self.further if source not in found}

@@ -114,3 +114,14 @@ def test_a_remote_system_is_checked_against_a_copy_of_its_documents(project):
     assert "documents" in project.cli("questions", "check", status=2)
     means = {name: own["mean"] for name, own in project.run({"documents": "docs"})["metrics"].items()}
     assert means == {"recall@1": 1, "evidence_recall@1": 0}
+
+
+def test_a_must_pass_item_needs_no_evidence_but_may_not_be_stale(project):
+    put(project, ENGLISH["docs"])
+    row = {name: ENGLISH[name] for name in ("question", "evidence")} | {"gold_ids": ["returns.md"]}
+    other = {"question": "Shipping?", "evidence": "N/A", "gold_ids": ["shipping.md"]}
+    rows = [own | {"must_pass": True} for own in (row, other)]
+    project.write(rows, ["recall@1", "evidence_recall@1"], retriever={"path": "docs"}, gate={"max_drop": 0.6})
+    assert [finding["kind"] for finding in project.run()["findings"]] == ["no_baseline"]
+    put(project, {"returns.md": ENGLISH["docs"]["returns.md"].replace(*ENGLISH["edit"])})
+    assert "must_pass_unscored" in [finding["kind"] for finding in project.run()["findings"]]
