@@ -1,6 +1,7 @@
 """`questions write`."""
 
 import shlex
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -52,7 +53,7 @@ def write(
         from ragtide.questions.kinds import parse_mix
         from ragtide.questions.writer import writer_model
         from ragtide.run.writing_request import WritingRequest, with_price, writing_suite
-        from ragtide.suite.loading import parse_assignments
+        from ragtide.suite.loading import DEFAULT_SUITE, is_suite_file, parse_assignments
 
         settings = parse_assignments(set_ or []) | ({} if budget is None else {"budget": budget})
         suite = writing_suite(source, settings, store, output, model)
@@ -75,16 +76,19 @@ def write(
         print_json(summary)
     elif dry:
         _print_estimate(summary)
+    elif request.output != suite.dataset:
+        _print_summary(summary, None)
+    elif is_suite_file(Path(source)):
+        _print_summary(summary, ["run", source])
     else:
-        is_ready = source.lower().endswith(".toml")
-        following = ["run", source] if is_ready else ["init", "--docs", source]
-        _print_summary(summary, following if request.output == suite.dataset else None)
+        fits_init = request.output == resolve_path("questions.jsonl") and not DEFAULT_SUITE.exists()
+        _print_summary(summary, ["init", "--docs", source] if fits_init else None)
 
 
 def _usage(summary: dict[str, Any]) -> str:
     from ragtide.report.terminal import cost_text
 
-    cost = "unknown, as the price or the usage is" if summary["cost"] is None else cost_text(summary["cost"])
+    cost = "unknown" if summary["cost"] is None else cost_text(summary["cost"])
     return "Tokens: {input_tokens:,} in, {output_tokens:,} out. ".format(**summary) + f"Cost: {cost}."
 
 

@@ -5,6 +5,7 @@ from collections import Counter, deque
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from ragtide.datasets.documents.folder import Folder
@@ -20,6 +21,7 @@ _SIZE, _CHINESE_SIZE = 1500, 700
 _LEAST_WORDS = 4
 _DRAWS_A_SENTENCE = 2
 _FOCUS = 60
+_MOST_SEARCHES = 50
 _HEADING = re.compile(r"^#{1,6} +(.{1,200})", re.M)
 _TABLE = re.compile(r"^([^|\n]*+\|.*+)(?:\n[^|\n]*+\|.*+)+", re.M)
 
@@ -63,19 +65,24 @@ class Drawer:
         """Return the next draw of this kind, or None if the documents have no more to give."""
         if kind == "two_documents" and self.sources < 2:
             return None
-        for passage in self._fresh:
-            self._drawn.append(passage)
+        # Each try at a pair is a search, and unrelated documents would fail them all.
+        for passage in islice(self._candidates(), _MOST_SEARCHES if kind == "two_documents" else None):
             if found := self._from(passage, kind):
-                return found
-        for _ in range(len(self._drawn)):
-            self._drawn.rotate(-1)
-            if found := self._from(self._drawn[-1], kind):
                 return found
         return None
 
     def search(self, query: str) -> list[Passage]:
         """Return the passages of the whole folder that match best by keyword."""
         return [Passage(found.source or "", found.text) for found in self._index.search(query, None)]
+
+    def _candidates(self) -> Iterator[Passage]:
+        """Yield the passages that were never drawn, and then the others, beginning with the longest ago."""
+        for passage in self._fresh:
+            self._drawn.append(passage)
+            yield passage
+        for _ in range(len(self._drawn)):
+            self._drawn.rotate(-1)
+            yield self._drawn[-1]
 
     def _from(self, passage: Passage, kind: str) -> Draw | None:
         times = self._times[passage]

@@ -16,6 +16,8 @@ Schema = dict[str, Any]
 TEXT: Schema = {"type": "string"}
 FLAG: Schema = {"type": "boolean"}
 TEXTS: Schema = {"type": "array", "items": TEXT}
+# A reference that comes as a number stays as written: 1.10 is not 1.1.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
 
 
 @cache
@@ -49,7 +51,7 @@ def read_json(reply: str, schema: Schema) -> Row:
     """Return the reply's one object, which may follow reasoning or stand in a code fence."""
     text = without_reasoning(reply)
     with suppress(ValueError, RecursionError):
-        return dict(_fitted(json.loads(text[text.find("{") : text.rfind("}") + 1], strict=False), schema))
+        return dict(_fitted(_DECODER.decode(text[text.find("{") : text.rfind("}") + 1]), schema))
     raise Unreadable("the reply is not valid JSON of the shape that was asked for.")
 
 
@@ -63,8 +65,8 @@ def _fitted(value: Any, schema: Schema) -> Any:
             return [_fitted(value, schema["items"])]
         case "boolean", bool():
             return value
-        case "string", str() | int() | float() if not isinstance(value, bool):
-            return valid_text(str(value)).strip()
+        case "string", str():
+            return valid_text(value).strip()
         case "string", None:
             return ""
     raise ValueError("the value does not fit the schema")

@@ -136,7 +136,9 @@ class Writer:
                 self._failed(stage, error)
             else:
                 self._has_answered.add(stage)
-                self._reused += call.restored
+                # What this command paid for before it was stopped is counted among its calls.
+                is_others = call.run_id != self.session.id or self.session.only_counts
+                self._reused += call.restored and is_others
             advance(1)
 
         with bar(stage, len(requests)) as advance:

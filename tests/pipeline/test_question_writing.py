@@ -162,3 +162,14 @@ def test_mistakes_are_refused_before_any_call(project, server, write):
     project.cli("init", "--docs", "docs")
     assert "read as documents" in write(None, "-o", "docs/set.jsonl", source="ragtide.toml", status=2)
     assert not server.requests
+
+
+def test_one_long_document_is_drawn_by_section_and_a_table_keeps_its_header(project, server, write):
+    rows = "\n".join(f"| Part number {n} | {n} euros |" for n in range(200))
+    project.file("docs/all.md", f"# Spares\n\n| Part | Price |\n|---|---|\n{rows}")
+    model = QuestionWriter()
+    model.draft = lambda *_: {"evidence": [], "question": "", "reference": ""}
+    write(model, "-n", 3, "--mix", "fact", status=3)
+    first = server.requests[:3]
+    assert len({blocks(request, "passage")[0] for request in first}) == 3
+    assert {blocks(request, "heading")[0] for request in first} == {"all.md\nSpares\n| Part | Price |"}
