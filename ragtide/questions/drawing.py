@@ -57,13 +57,9 @@ class Drawer:
         self._times: Counter[Passage] = Counter()
         self._made: set[Draw] = set()
 
-    @property
-    def sources(self) -> int:
-        return len(self._titles)
-
     def draw(self, kind: str) -> Draw | None:
         """Return the next draw of this kind, or None if the documents have no more to give."""
-        if kind == "two_documents" and self.sources < 2:
+        if kind == "two_documents" and len(self._titles) < 2:
             return None
         # Each try at a pair is a search, and unrelated documents would fail them all.
         for passage in islice(self._candidates(), _MOST_SEARCHES if kind == "two_documents" else None):

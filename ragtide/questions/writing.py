@@ -62,10 +62,11 @@ def write_rows(
         # No one chose the default mix, so a kind that these documents do not lend themselves to gives way.
         if mix is None and number >= _ROUNDS // 2:
             missing = Counter(fact=missing.total())
-        elif mix is None and drawer.sources < 2:
-            missing["fact"] += missing.pop("two_documents", 0)
         spare = min(_MOST_SPARE, written.drafts / max(1, len(kept))) if number else 1
         draws, written.is_exhausted = _draws(drawer, missing, max(1, spare))
+        if mix is None and written.is_exhausted:
+            more, written.is_exhausted = _draws(drawer, {"fact": _give_way(missing, draws)}, 1)
+            draws += more
         written.drafts += len(draws)
         drafts = _drafts(writer, draws, tried, like, asked.copy(), written.dropped)
         before = len(kept)
@@ -96,6 +97,14 @@ def _draws(drawer: Drawer, missing: Mapping[str, int], spare: float) -> tuple[li
         else:
             ended.add(kind)
     return draws, bool(ended)
+
+
+def _give_way(missing: Counter[str], draws: Sequence[Draw]) -> int:
+    """Move the missing rows for which nothing could be drawn to single facts, and return their number."""
+    undrawn = missing - Counter(draw.kind for draw in draws for _ in range(rows_of(draw.kind)))
+    missing.subtract(undrawn)
+    missing["fact"] += undrawn.total()
+    return undrawn.total()
 
 
 def _drafts(

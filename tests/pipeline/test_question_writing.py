@@ -173,3 +173,11 @@ def test_one_long_document_is_drawn_by_section_and_a_table_keeps_its_header(proj
     first = server.requests[:3]
     assert len({blocks(request, "passage")[0] for request in first}) == 3
     assert {blocks(request, "heading")[0] for request in first} == {"all.md\nSpares\n| Part | Price |"}
+
+
+def test_only_the_default_mix_gives_way_where_there_is_one_document(write):
+    model = QuestionWriter()
+    model.documents = {"all.md": "\n".join(model.documents.values())}
+    assert "no passage" in write(model, "--mix", "two_documents", status=3)
+    summary = write(model, "-n", 10, "--dry-run", "--json")
+    assert (summary["drafts"], summary["exhausted"]) == (9, False)
