@@ -86,7 +86,8 @@ def evidence_found(item: Item, before: Item | None) -> bool | None:
     if passed.get("context_coverage") is not None:
         return bool(passed["context_coverage"])
     contexts = [Context(context["text"], context["source"]) for context in item["contexts"]]
-    if item["evidence"] and item["state"] in ("intact", "moved", "gone"):
+    has_texts = not contexts or any(context.text for context in contexts)
+    if item["evidence"] and has_texts and item["state"] in ("intact", "moved", "gone"):
         return evidence_recall(item["evidence"], contexts) == 1
     if before and before["retrieved"]:
         if before["holds_reference"] and not item["holds_reference"]:

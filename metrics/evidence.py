@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ragtide.language.quotes import as_quote, normal, spans
-from ragtide.metrics.base import ComputedMetric
+from ragtide.metrics.base import ComputedMetric, in_question_language
 from ragtide.metrics.registry import METRICS, MetricContext
-from ragtide.records import Context, Signature
+from ragtide.records import Case, Context, Score, Signature
 
 
 def evidence_recall(evidence: Sequence[str], contexts: Sequence[Context]) -> float:
@@ -18,9 +18,17 @@ def evidence_recall(evidence: Sequence[str], contexts: Sequence[Context]) -> flo
     return sum(found) / len(found)
 
 
+class _EvidenceRecall(ComputedMetric):
+    def inapplicable(self, case: Case) -> Score | None:
+        if case.contexts and not any(context.text for context in case.contexts):
+            reason = in_question_language(case, "The contexts have no text.", "上下文沒有文字。")
+            return Score(status="not_applicable", reason=reason)
+        return super().inapplicable(case)
+
+
 def _define(name: str, _: MetricContext) -> ComputedMetric:
     depth = int(name.partition("@")[2])
-    return ComputedMetric(
+    return _EvidenceRecall(
         name=name,
         needs=[["evidence", "contexts"]],
         threshold=1.0,

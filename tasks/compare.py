@@ -1,7 +1,7 @@
 """Stage 7: each bad item's cause, the comparisons with earlier runs, and the verdict."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from ragtide.history.baselines import find_baselines
 from ragtide.history.digest import TABLES, RunDigest, digest_of
 from ragtide.history.items import join_items
 from ragtide.history.staged import StagedTables
+from ragtide.metrics.base import Need
 from ragtide.metrics.diagnosis import STALE, diagnose, holds_reference, shares
 from ragtide.metrics.dimensions import HumanMetric
 from ragtide.metrics.stats.checks import Evidence, drops
@@ -32,6 +33,8 @@ from ragtide.run.system_usage import system_usage
 from ragtide.suite.continuous import Gate
 from ragtide.systems.kb_state import observe
 from ragtide.tasks.stage import stage
+
+_STALE_NEEDS: tuple[Need, ...] = ("reference", "evidence")
 
 
 class Compared(NamedTuple):
@@ -100,8 +103,7 @@ def own_evidence(run: Run, new: RunDigest, shards: Shards) -> Evidence:
     gated = {
         name: deciding_slice(name) for name in (usual if not gate or gate.metrics is None else gate.metrics)
     }
-    stale = float(new.items.filter(cause=STALE)["weight"].sum()) / float(new.items["weight"].sum())
-    evidence = Evidence(gate, new.estimates, gated, stale_share=stale)
+    evidence = Evidence(gate, new.estimates, gated, stale_shares=_stale_shares(run, new, gated, shards))
     if any(metric.reads("gold_ids") for metric in run.metrics):
         # A folder retriever's sources were checked before the run, but a copy says nothing of a system's.
         sources = replace(new, documents={}) if run.suite.documents else new
@@ -111,6 +113,23 @@ def own_evidence(run: Run, new: RunDigest, shards: Shards) -> Evidence:
         failed, unscored = unmet(held, _must_pass_items(shards))
         evidence = replace(evidence, must_pass_failed=failed, must_pass_unscored=unscored)
     return evidence
+
+
+def _stale_shares(run: Run, new: RunDigest, gated: Collection[str], shards: Shards) -> dict[str, float]:
+    """A few stale items can be most of those that have a reference, so each metric has its own share."""
+    stale = new.items.filter(cause=STALE)
+    if stale.is_empty():
+        return {}
+    found = {"": float(stale["weight"].sum()) / float(new.items["weight"].sum())}
+    rows = (row for shard in shards for row in shard.read("items", "item_id", "reference", "evidence"))
+    weights = dict(stale.select("item_id", "weight").iter_rows())
+    items = [row for row in rows if row["item_id"] in weights]
+    for metric in (metric for metric in run.metrics if metric.name in gated):
+        needs = [need for need in _STALE_NEEDS if metric.reads(need)]
+        if set_aside := sum(weights[row["item_id"]] for row in items if any(row[need] for need in needs)):
+            scored = new.scores.filter(metric=metric.name, status="scored").join(new.items, on="item_id")
+            found[metric.name] = set_aside / (set_aside + float(scored["weight"].sum()))
+    return found
 
 
 def with_diagnoses(run: Run, tables: StagedTables, shards: Shards, earlier: Earlier) -> StagedTables:

@@ -47,8 +47,8 @@ class Evidence:
     unmatched_sources: str = ""
     """If ranking metrics found no source among the gold ids, this sentence shows how both are spelt."""
 
-    stale_share: float = 0
-    """The documents have changed under the references of this share of the items."""
+    stale_shares: Mapping[str, float] = field(default_factory=dict)
+    """This is the share of stale references among each gated metric's items, and under "" among all."""
     usage: Mapping[str, Usage] = field(default_factory=dict)
 
     @property
@@ -240,9 +240,12 @@ def dataset_changed(run: Evidence, _: Gate) -> Iterator[Problem]:
 
 
 def stale_references(run: Evidence, gate: Gate) -> Iterator[Problem]:
-    if round(run.stale_share, 9) > gate.max_drop:
+    over = {name: share for name, share in run.stale_shares.items() if round(share, 9) > gate.max_drop}
+    if over:
+        name = "" if "" in over else max(over, key=over.__getitem__)
+        items = f"the items that {name} applies to" if name else "the items"
         yield Problem(
-            f"The documents have changed under the references of {run.stale_share:.1%} of the items, "
+            f"The documents have changed under the references of {over[name]:.1%} of {items}, "
             "which is over max_drop. If the documents are right, run `ragtide questions refresh`."
         )
 

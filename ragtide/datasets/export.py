@@ -48,7 +48,7 @@ class Layout(NamedTuple):
         tags: dict[str, None] = {}
         must_pass = False
         for item in items:
-            tags |= dict.fromkeys(item["tags"])
+            tags |= dict.fromkeys([*item["tags"], *(["evidence"] if item["evidence"] else [])])
             must_pass |= bool(item["must_pass"])
         return cls(list(tags), must_pass)
 
@@ -73,9 +73,15 @@ def wide_rows(items: list[Row], layout: Layout | None = None) -> list[Row]:
             for metric in [f"score.{name}" if name in item else name]
             for part in ("value", "status", "passed", "label", "reason")
         }
-        | {f"tag.{tag}": item["tags"].get(tag) for tag in tags}
+        | {f"tag.{tag}": own.get(tag) for own in [_tags(item)] for tag in tags}
         for item in items
     ]
+
+
+def _tags(item: Row) -> dict[str, str]:
+    """Evidence is read back from the tag of that name, whatever the dataset called its column."""
+    quotes = {"evidence": json.dumps(item["evidence"], ensure_ascii=False)} if item["evidence"] else {}
+    return quotes | dict(item["tags"])
 
 
 def _missing(item: dict[str, Any]) -> list[str]:

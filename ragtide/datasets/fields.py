@@ -35,7 +35,8 @@ _LISTS = ("reference", "contexts", "gold_ids", "reference_contexts")
 _AMOUNT = re.compile(r"(\d+(?:\.\d*)?(?:e[-+]?\d\d?)?|\.\d+)\s*(ms|毫秒|s|secs?|seconds|秒)?", re.IGNORECASE)
 _IN_MILLISECONDS = re.compile(r"(?:[\W_](?i:ms|millis|milliseconds)|[a-z]Ms|Millis|毫秒)\W*$")
 _ASSERTION = re.compile(r"([a-z][a-z-]*)(?:\([\d.]+\))?:(?!//)\s*(.*)", re.DOTALL)
-_WORDS = re.compile(r"[^\W_]")
+_LETTER = re.compile(r"[^\W\d_]")
+_OMISSION = re.compile(r"[\[(]?(?:\.{3,}|…+)[\])]?")
 _NO_EVIDENCE = ("n/a", "na", "nan", "none", "null", "無", "无")
 """People and programs write these into a cell that has nothing to quote."""
 _EXPECTED_TEXTS = ("equals", "contains", "icontains", "starts-with", "similar", "factuality", "levenshtein")
@@ -178,11 +179,10 @@ def _as_json(found: Any) -> Any:
 
 def _evidence(cell: Any) -> list[str]:
     quotes = cells.references(cell) if isinstance(cell, str) else cell
-    if not isinstance(quotes, list) or not all(isinstance(quote, str) for quote in quotes):
+    if not isinstance(quotes, list) or not all(isinstance(quote, str | None) for quote in quotes):
         raise ValueError("must be quoted words, or a list of them.")
-    return [
-        quote for quote in quotes if quote.strip().casefold() not in _NO_EVIDENCE and _WORDS.search(quote)
-    ]
+    parts = (part.strip() for quote in quotes for part in _OMISSION.split(quote or ""))
+    return [part for part in parts if _LETTER.search(part) and part.casefold() not in _NO_EVIDENCE]
 
 
 def _is_unanswerable(column: str, cell: Any) -> bool | None:

@@ -42,9 +42,9 @@ def item_batches(store: Store, run_id: str, whole_conversations: bool = False) -
 
 
 def item_marks(store: Store, run_id: str) -> Iterator[Row]:
-    """Yield only the `tags` and `must_pass` of each of a run's items."""
+    """Yield only the `tags`, `must_pass` and `evidence` of each of a run's items."""
     with connect(store, ["items"], runs=[run_id]) as connection:
-        for block in _blocks(connection, "select map_keys(tags) as tags, must_pass from items"):
+        for block in _blocks(connection, "select map_keys(tags) as tags, must_pass, evidence from items"):
             yield from block
 
 

@@ -124,4 +124,19 @@ def test_a_must_pass_item_needs_no_evidence_but_may_not_be_stale(project):
     project.write(rows, ["recall@1", "evidence_recall@1"], retriever={"path": "docs"}, gate={"max_drop": 0.6})
     assert [finding["kind"] for finding in project.run()["findings"]] == ["no_baseline"]
     put(project, {"returns.md": ENGLISH["docs"]["returns.md"].replace(*ENGLISH["edit"])})
-    assert "must_pass_unscored" in [finding["kind"] for finding in project.run()["findings"]]
+    # Half of the items are stale, but all of those that have evidence.
+    kinds = {finding["kind"] for finding in project.run()["findings"]}
+    assert {"must_pass_unscored", "stale_references"} <= kinds
+
+
+def test_evidence_as_people_write_it_is_scored_and_survives_an_export(project):
+    text, evidence = ENGLISH["docs"]["returns.md"], ENGLISH["evidence"]
+    cells = {"cut": "A bicycle can be [...] of delivery", "gap": [evidence, None], "page": 3, "odd": {"a": 1}}
+    rows = [{"id": name, "question": name, "證據": cell, "contexts": [text]} for name, cell in cells.items()]
+    rows.append({"id": "ids", "question": "ids", "證據": evidence, "context_ids": ["returns.md"]})
+    expected = {"cut": 1, "gap": 1, "page": None, "odd": None, "ids": None}
+    project.write(rows, ["evidence_recall@1"]).run()
+    assert project.scores("evidence_recall@1") == expected
+    project.cli("export", "-o", project.folder / "again.csv")
+    project.run({"dataset": "again.csv"})
+    assert project.scores("evidence_recall@1") == expected
