@@ -18,6 +18,7 @@ from ragtide.cli import (
     export,
     history,
     pages,
+    question_repairs,
     questions,
     reading,
     rescoring,
@@ -81,6 +82,7 @@ for command in (
     is_spared = command in (running.init, running.run, rescoring.rescore, continuous.synced)
     app.command()(command if is_spared else _deferring_pandas(command))
 app.add_typer(dimensions.app, name="dimensions")
+questions.app.command()(question_repairs.refresh)
 app.add_typer(questions.app, name="questions")
 app.add_typer(bedrock.app, name="bedrock")
 

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from ragtide.datasets.dataset import Dataset
 from ragtide.datasets.documents.folder import Folder
+from ragtide.datasets.editing import Editor
+from ragtide.datasets.files import hash_of
 from ragtide.datasets.index import DatasetIndex, build_index
 from ragtide.errors import BadInput
 from ragtide.history.store import Store
@@ -24,6 +26,11 @@ class QuestionSet(NamedTuple):
     items: list[Row]
     """These are the dataset's rows, in its order, each with its `item_id` and its `line`."""
     checked: list[Checked]
+    hash: str
+    """This is the hash of the dataset's files from just before they were read."""
+
+    def editor(self) -> Editor:
+        return Editor(self.dataset.dataset, self.items, self.folder.source_hashes().__contains__)
 
     def as_json(self) -> list[Row]:
         """Return what `questions check --json` prints."""
@@ -43,10 +50,10 @@ def checked_questions(suite: Suite) -> Iterator[QuestionSet]:
             f'{suite.name}: the suite names no documents. Add documents = "FOLDER", with a copy of those '
             "that the system searches."
         )
-    sources = folder.source_hashes()
+    sources, files = folder.source_hashes(), hash_of(suite.dataset, suite.read)
     with tempfile.TemporaryDirectory(prefix="ragtide-") as scratch:
         dataset = build_index(
             Dataset(suite.dataset, Path(scratch), suite.columns, suite.read, is_source=sources.__contains__)
         )
         items = list(dataset.rows(dataset.index))
-        yield QuestionSet(dataset, folder, items, check_questions(store, suite.name, folder, items))
+        yield QuestionSet(dataset, folder, items, check_questions(store, suite.name, folder, items), files)

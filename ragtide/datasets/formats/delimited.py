@@ -22,6 +22,18 @@ _QUOTE = (
 
 def read_delimited(file: File) -> Iterator[Table]:
     blocks = file.blocks()
+    head, separator, header = layout(file, blocks)
+    problems = Problems(file.path)
+    if header:
+        frames = _frames(file, chain([head], blocks), separator, header, problems)
+        yield grid_table(file, header, frames, problems)
+    else:
+        deque(_rows([head], 1, separator, problems), maxlen=0)
+        problems.raise_any()
+
+
+def layout(file: File, blocks: Iterator[str]) -> tuple[str, str, Header | None]:
+    """Read the first blocks, and return their text, the separator and the header."""
     head = "".join(islice(blocks, 2))
     declared = _DECLARED.match(head)
     head = "\n" * declared[0].count("\n") + head[declared.end() :] if declared else head
@@ -32,13 +44,7 @@ def read_delimited(file: File) -> Iterator[Table]:
         if (header := find_header(_rows([head], 1, separator, Problems(file.path)), file.columns))
     }
     separator = max(headers, key=lambda separator: _merit(headers[separator]), default=",")
-    problems = Problems(file.path)
-    if header := headers.get(separator):
-        frames = _frames(file, chain([head], blocks), separator, header, problems)
-        yield grid_table(file, header, frames, problems)
-    else:
-        deque(_rows([head], 1, separator, problems), maxlen=0)
-        problems.raise_any()
+    return head, separator, headers.get(separator)
 
 
 def _merit(header: Header) -> tuple[int, int]:
