@@ -14,5 +14,5 @@ def write_questions(request: WritingRequest) -> Row:
         folder = read_documents(request)
         written = write(request, writer, folder, like)
         if not request.dry:
-            save(request, writer, written)
+            save(request, writer, folder, written)
         return summarise(request, writer, folder, written)

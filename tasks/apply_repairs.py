@@ -7,12 +7,12 @@ from ragtide.datasets.replacing import changed_meanwhile, replace_files
 from ragtide.errors import BadInput, some
 from ragtide.questions.coverage import record, recorded
 from ragtide.questions.repairs import Proposal, as_changes
+from ragtide.run.prefect_tasks import plain_task
 from ragtide.run.question_set import checked_questions
 from ragtide.suite.suite import Suite
-from ragtide.tasks.write_questions import _task
 
 
-@_task
+@plain_task
 def apply_repairs(suite: Suite, proposal: Proposal, accepted: Collection[str] | None = None) -> list[str]:
     """Make the repairs with the `accepted` ids, or all, and return where the old files are kept.
 

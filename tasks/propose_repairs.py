@@ -12,13 +12,13 @@ from ragtide.questions.corpus import Corpus
 from ragtide.questions.repairs import Proposal, Repair, as_changes
 from ragtide.questions.rewriting import Stale, rewrite
 from ragtide.questions.writer import Writer, open_writer
+from ragtide.run.prefect_tasks import plain_task
 from ragtide.run.question_set import QuestionSet, checked_questions
 from ragtide.run.repairing import check_writable, find_new_documents, propose_free_repairs
 from ragtide.suite.suite import Suite
-from ragtide.tasks.write_questions import _task
 
 
-@_task
+@plain_task
 def propose_repairs(
     suite: Suite, drop_gone: bool = False, model: str | None = None, add: int | None = None, dry: bool = False
 ) -> Proposal:

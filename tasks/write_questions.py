@@ -2,43 +2,24 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Sequence
-from functools import wraps
+from collections.abc import Sequence
 from pathlib import Path
-from typing import ParamSpec, TypeVar
 
 from ragtide.datasets.documents.folder import Folder
 from ragtide.errors import Stopped, some
 from ragtide.files import io_errors, replace_file, write_bytes
 from ragtide.progress import notice
+from ragtide.questions import coverage
 from ragtide.questions.screening import REASONS
 from ragtide.questions.writer import Writer
 from ragtide.questions.writing import Written, write_rows
 from ragtide.records import Row
-from ragtide.run.prefect_tasks import as_task, in_flow
+from ragtide.run.prefect_tasks import plain_task
 from ragtide.run.writing_request import WritingRequest
-
-P = ParamSpec("P")
-T = TypeVar("T")
+from ragtide.suite.reading import Read
 
 
-def _task(function: Callable[P, T]) -> Callable[P, T]:
-    """Run the function as a Prefect task that takes and returns nothing, so Prefect walks through no rows."""
-
-    @wraps(function)
-    def call(*args: P.args, **kwargs: P.kwargs) -> T:
-        results = []
-
-        def work() -> None:
-            results.append(function(*args, **kwargs))
-
-        (as_task(work, function.__name__) if in_flow() else work)()
-        return results[0]
-
-    return call
-
-
-@_task
+@plain_task
 def read_documents(request: WritingRequest) -> Folder:
     folder = request.folder()
     if skipped := folder.read().skipped:
@@ -46,13 +27,13 @@ def read_documents(request: WritingRequest) -> Folder:
     return folder
 
 
-@_task
+@plain_task
 def write(request: WritingRequest, writer: Writer, folder: Folder, like: Sequence[str]) -> Written:
     return write_rows(writer, folder, request.count, mix=request.mix, like=like, seed=request.seed)
 
 
-@_task
-def save(request: WritingRequest, writer: Writer, written: Written) -> None:
+@plain_task
+def save(request: WritingRequest, writer: Writer, folder: Folder, written: Written) -> None:
     if not written.rows:
         reasons = [f"{REASONS[reason]} ({count})" for reason, count in written.dropped.most_common()]
         why = "; ".join(reasons) or "the documents have no passage for these kinds of question"
@@ -68,6 +49,8 @@ def save(request: WritingRequest, writer: Writer, written: Written) -> None:
             replace_file(request.output, content)
     else:
         write_bytes(request.output, content)
+    # A later refresh must not take the documents that were not drawn for new ones.
+    coverage.record(request.output, Read(), folder.source_hashes())
 
 
 def summarise(request: WritingRequest, writer: Writer, folder: Folder, written: Written) -> Row:

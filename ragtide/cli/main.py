@@ -18,7 +18,6 @@ from ragtide.cli import (
     export,
     history,
     pages,
-    question_repairs,
     questions,
     reading,
     rescoring,
@@ -82,7 +81,6 @@ for command in (
     is_spared = command in (running.init, running.run, rescoring.rescore, continuous.synced)
     app.command()(command if is_spared else _deferring_pandas(command))
 app.add_typer(dimensions.app, name="dimensions")
-questions.app.command()(question_repairs.refresh)
 app.add_typer(questions.app, name="questions")
 app.add_typer(bedrock.app, name="bedrock")
 

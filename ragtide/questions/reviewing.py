@@ -29,8 +29,11 @@ class _Pair(NamedTuple):
     answer: str
 
 
-def review(writer: Writer, drafts: Sequence[Draft], search: Search) -> list[str | None]:
-    """Return the reason to drop each draft, or None for one that passes."""
+def review(writer: Writer, drafts: Sequence[Draft], search: Search, is_new: bool = True) -> list[str | None]:
+    """Return the reason to drop each draft, or None for one that passes.
+
+    Only a question that `is_new` has to stand alone. The wording of a user's own is not judged.
+    """
     replies = writer.ask_all("review", [_review_request(draft, search) for draft in drafts])
     faults: list[str | None] = []
     pairs: list[_Pair] = []
@@ -41,7 +44,7 @@ def review(writer: Writer, drafts: Sequence[Draft], search: Search) -> list[str 
                 pairs += (_Pair(number, one, one.reference) for one in draft.questions)
             continue
         turns = [reply[name] for name in TURNS] if draft.draw.kind == "follow_up" else [reply]
-        faults.append(_fault(draft, turns))
+        faults.append(_fault(draft, turns, is_new))
         if not faults[-1] and draft.draw.kind != "unanswerable":
             answered = zip(draft.questions, (turn["answer"] for turn in turns), strict=True)
             pairs += (_Pair(number, one, said) for one, said in answered if not _is_same(one.reference, said))
@@ -54,9 +57,9 @@ def review(writer: Writer, drafts: Sequence[Draft], search: Search) -> list[str 
     return faults
 
 
-def _fault(draft: Draft, turns: Sequence[Row]) -> str | None:
+def _fault(draft: Draft, turns: Sequence[Row], is_new: bool) -> str | None:
     first = turns[0]
-    if not first["stands_alone"]:
+    if is_new and not first["stands_alone"]:
         return "leans_on_passage"
     if draft.draw.kind == "unanswerable":
         return "answerable" if first["answerable"] else None

@@ -48,7 +48,9 @@ def rewrite(writer: Writer, corpus: Corpus, stale: Sequence[Stale]) -> list[Repa
             drafts[at] = Draft(draw, (Question(one.asked, " ".join(one.item["reference"]), quotes),))
         else:
             faults[at] = "call_failed"
-    for at, fault in zip(drafts, review(writer, list(drafts.values()), lambda _: []), strict=True):
+    for at, fault in zip(
+        drafts, review(writer, list(drafts.values()), lambda _: [], is_new=False), strict=True
+    ):
         is_counted = writer.session.only_counts and (replies[at] is None or fault == "call_failed")
         faults[at] = "counted" if is_counted else fault
     return [

@@ -2,7 +2,11 @@
 
 import sys
 from collections.abc import Callable
-from typing import Any
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 def in_flow() -> bool:
@@ -15,3 +19,19 @@ def as_task(function: Callable[..., Any], name: str) -> Any:
 
     # Results are files in the run's folder, and resuming rests on the journal, not on Prefect's cache.
     return Task(function, name, cache_policy=NO_CACHE, persist_result=False, retries=0)
+
+
+def plain_task(function: Callable[P, T]) -> Callable[P, T]:
+    """Run the function as a task that takes and returns nothing, so Prefect walks through no rows."""
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        results = []
+
+        def work() -> None:
+            results.append(function(*args, **kwargs))
+
+        (as_task(work, function.__name__) if in_flow() else work)()
+        return results[0]
+
+    return call
