@@ -13,6 +13,5 @@ def write_questions(request: WritingRequest) -> Row:
     with open_writer(request.suite, request.model, request.dry) as writer:
         folder = read_documents(request)
         written = write(request, writer, folder, like)
-        if not request.dry:
-            save(request, writer, folder, written)
-        return summarise(request, writer, folder, written)
+        saved = {} if request.dry else {"copy": save(request, writer, folder, written)}
+        return summarise(request, writer, folder, written) | saved

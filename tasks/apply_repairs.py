@@ -5,7 +5,7 @@ from collections.abc import Collection
 from ragtide.datasets.files import hash_of
 from ragtide.datasets.replacing import changed_meanwhile, replace_files
 from ragtide.errors import BadInput, some
-from ragtide.questions.coverage import record, recorded
+from ragtide.questions.coverage import record, record_for_undo, recorded
 from ragtide.questions.repairs import Proposal, as_changes
 from ragtide.run.prefect_tasks import plain_task
 from ragtide.run.question_set import checked_questions
@@ -34,5 +34,6 @@ def apply_repairs(suite: Suite, proposal: Proposal, accepted: Collection[str] | 
     waiting = set() if any(repair.kind == "add" for repair in repairs) else set(proposal.new_documents)
     followed = {source: own for source, own in proposal.documents.items() if source not in waiting}
     if followed:
+        record_for_undo(suite.dataset, suite.read, proposal.dataset_hash, known)
         record(suite.dataset, suite.read, known | followed)
     return list(map(str, copies))

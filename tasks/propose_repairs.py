@@ -62,7 +62,7 @@ def _opened(
 ) -> Writer | None:
     """Return the writer, or note why there is none. A model that was named has to work."""
     try:
-        return stack.enter_context(open_writer(suite, model, dry))
+        return stack.enter_context(open_writer(suite, model, dry, "refresh"))
     except BadInput as error:
         if model:
             raise
@@ -85,6 +85,8 @@ def _ask(writer: Writer, questions: QuestionSet, proposal: Proposal, stale: list
         lacking = editor.lacking(["conversation_id", "answerable"])
         added = additions(writer, folder, questions.items, proposal.new_documents, count, lacking)
         repairs += added
+        if writer.failures:
+            _keep_new(proposal, added)
         missing = count - sum(len(repair.new["rows"]) for repair in added)
         if missing and not writer.session.only_counts:
             proposal.notes.append(f"That is {missing:,} more than the model's drafts gave, once checked.")
@@ -99,6 +101,13 @@ def _ask(writer: Writer, questions: QuestionSet, proposal: Proposal, stale: list
     proposal.left = [one for one in proposal.left if one["id"] not in repaired]
     proposal.notes += [f"A call failed: {failure}" for failure in sorted(set(writer.failures))[:3]]
     proposal.usage = writer.usage() | {"model": writer.model}
+
+
+def _keep_new(proposal: Proposal, added: list[Repair]) -> None:
+    """Leave the new documents that got no question out of the record, so that they are tried again."""
+    asked = {gold for repair in added for row in repair.new["rows"] for gold in row.get("gold_ids", ())}
+    waiting = set(proposal.new_documents) - asked
+    proposal.documents = {source: own for source, own in proposal.documents.items() if source not in waiting}
 
 
 def _fault(editor: Editor, repairs: list[Repair]) -> str | None:

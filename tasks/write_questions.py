@@ -3,11 +3,11 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 from ragtide.datasets.documents.folder import Folder
+from ragtide.datasets.replacing import replace_files, write_whole
 from ragtide.errors import Stopped, some
-from ragtide.files import io_errors, replace_file, write_bytes
+from ragtide.files import io_errors, read_bytes
 from ragtide.progress import notice
 from ragtide.questions import coverage
 from ragtide.questions.screening import REASONS
@@ -33,7 +33,8 @@ def write(request: WritingRequest, writer: Writer, folder: Folder, like: Sequenc
 
 
 @plain_task
-def save(request: WritingRequest, writer: Writer, folder: Folder, written: Written) -> None:
+def save(request: WritingRequest, writer: Writer, folder: Folder, written: Written) -> str | None:
+    """Write the file, and return where the one that it replaces is kept."""
     if not written.rows:
         reasons = [f"{REASONS[reason]} ({count})" for reason, count in written.dropped.most_common()]
         why = "; ".join(reasons) or "the documents have no passage for these kinds of question"
@@ -44,13 +45,15 @@ def save(request: WritingRequest, writer: Writer, folder: Folder, written: Writt
     # The file may have been made while the model was writing.
     request.check_output()
     content = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in written.rows).encode()
-    if isinstance(request.output, Path):
-        with io_errors(request.output):
-            replace_file(request.output, content)
-    else:
-        write_bytes(request.output, content)
+    output, copy = request.output, None
+    with io_errors(output):
+        if output.exists():
+            copy = str(replace_files({output: (read_bytes(output), content)})[0])
+        else:
+            write_whole(output, content)
     # A later refresh must not take the documents that were not drawn for new ones.
     coverage.record(request.output, Read(), folder.source_hashes())
+    return copy
 
 
 def summarise(request: WritingRequest, writer: Writer, folder: Folder, written: Written) -> Row:

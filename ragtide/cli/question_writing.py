@@ -117,6 +117,8 @@ def _print_summary(summary: dict[str, Any], following: list[str] | None) -> None
     from ragtide.report.terminal import print_table, say
 
     say("Wrote {written:,} questions to {output}.".format(**summary), "bold")
+    if summary["copy"]:
+        say("The old set is kept as {copy}.".format(**summary))
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in summary["categories"].items())
     say(kinds + ". They cover {documents_covered:,} of {documents:,} documents.".format(**summary))
     if summary["shortfall"]:

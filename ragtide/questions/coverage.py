@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from ragtide.datasets.files import dataset_files
+from ragtide.datasets.files import dataset_files, hash_of
 from ragtide.datasets.replacing import KEPT, write_whole
 from ragtide.errors import BadInput
 from ragtide.files import PathLike, io_errors, read_bytes
@@ -63,9 +63,10 @@ def known_to_runs(store: Store, suite: str, items: Sequence[Row]) -> list[tuple[
 
 
 def recorded(dataset: PathLike, read: Read) -> dict[str, str]:
-    """Return the documents that `record` was last given for this dataset."""
-    path = _record_of(dataset, read)
+    """Return the documents that the dataset has followed. A copy that was put back has those of its time."""
+    path = _record_of(dataset, read, hash_of(dataset, read))
     with io_errors(path):
+        path = path if path.exists() else _record_of(dataset, read)
         if not path.exists():
             return {}
     try:
@@ -78,11 +79,23 @@ def recorded(dataset: PathLike, read: Read) -> dict[str, str]:
 
 def record(dataset: PathLike, read: Read, hashes: Mapping[str, str]) -> None:
     """Note beside the dataset that these documents are not new to it."""
+    _write(_record_of(dataset, read), hashes)
+    with io_errors(dataset):
+        if (outdated := _record_of(dataset, read, hash_of(dataset, read))).exists():
+            outdated.unlink()
+
+
+def record_for_undo(dataset: PathLike, read: Read, version: str, hashes: Mapping[str, str]) -> None:
+    """Note what the dataset had followed while its hash was `version`."""
+    _write(_record_of(dataset, read, version), hashes)
+
+
+def _write(path: PathLike, hashes: Mapping[str, str]) -> None:
     content = json.dumps(dict(hashes), ensure_ascii=False, indent=0, sort_keys=True)
-    write_whole(_record_of(dataset, read), f"{content}\n".encode())
+    write_whole(path, f"{content}\n".encode())
 
 
-def _record_of(dataset: PathLike, read: Read) -> PathLike:
+def _record_of(dataset: PathLike, read: Read, version: str = "") -> PathLike:
     first = next(iter(dataset_files(dataset, read)[0].values()))
     name = re.sub(r"[*?\[\]]", "_", dataset.name)
-    return first.parent / KEPT / f"{name}.documents"
+    return first.parent / KEPT / ".".join(filter(None, [name, version[:12], "documents"]))

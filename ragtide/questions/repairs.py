@@ -1,6 +1,6 @@
 """Repairs to a question set as plain values, and those of them that need no model."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -57,11 +57,11 @@ def moved(item: Row, checked: Checked) -> Repair:
     return Repair.of("move", checked.id, item["question"], {"gold_ids": item["gold_ids"]}, new, checked.moves)
 
 
-def drops(items: Sequence[Row], checked: Sequence[Checked]) -> Iterator[Repair]:
-    """Yield a drop for each gone question. The later turns of its conversation lean on it, and go with it."""
+def drops(items: Sequence[Row], checked: Sequence[Checked], spared: Collection[str]) -> Iterator[Repair]:
+    """Yield a drop for each gone question that is not `spared`. Later turns lean on it, and go with it."""
     going: dict[str, list[Row]] = {}
     for item, one in zip(items, checked, strict=True):
-        if one.state == "gone" or item["conversation_id"] in going:
+        if (one.state == "gone" and one.id not in spared) or item["conversation_id"] in going:
             going.setdefault(item["conversation_id"], []).append(item)
     for turns in going.values():
         first = turns[0]

@@ -17,7 +17,11 @@ from ragtide.questions.writer import Writer
 from ragtide.records import Request, Row
 
 _SCHEMA = record({"evidence": TEXTS, "reference": TEXT})
-_WHY = REASONS | {"declined": "the new words do not answer it", "counted": "the model would rewrite it"}
+_WHY = REASONS | {
+    "declined": "the new words do not answer it",
+    "partial": "the new evidence leaves out a document that it needs",
+    "counted": "the model would rewrite it",
+}
 
 
 class Stale(NamedTuple):
@@ -79,11 +83,16 @@ def _request(stale: Stale, draw: Draw) -> Request:
 
 def _fault(draft: Draft) -> str | None:
     """Screen the answer alone, since the question's wording is not the model's."""
-    (question,), texts = draft.questions, [normal(passage.text) for passage in draft.draw.passages]
+    (question,), passages = draft.questions, draft.draw.passages
     if not as_quote(question.reference):
         return "declined"
-    found = [any(stands_in(as_quote(quote), text) for text in texts) for quote in question.evidence]
-    return None if found and all(found) else "quote_not_found"
+    found = [
+        {one.source for one in passages if stands_in(as_quote(quote), normal(one.text))}
+        for quote in question.evidence
+    ]
+    if not (found and all(found)):
+        return "quote_not_found"
+    return None if set.union(*found) == {one.source for one in passages} else "partial"
 
 
 def _repair(item: Row, answered: Question, model: str) -> Repair:

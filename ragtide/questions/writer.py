@@ -182,11 +182,14 @@ class Writer:
 
 
 @contextmanager
-def open_writer(suite: Suite, model: str | None = None, dry: bool = False) -> Iterator[Writer]:
+def open_writer(
+    suite: Suite, model: str | None = None, dry: bool = False, command: str = "write"
+) -> Iterator[Writer]:
     """Yield the suite's writer. With `dry` it only counts its calls, and the store is only read.
 
     Replies stay in a journal for the suite's documents, keyed by the whole request. What was spent counts
     against the budget until the block ends without an error, so a stopped command does not get it anew.
+    Each `command` has its own account.
     """
     chosen, store = writer_model(suite, model), Store(suite.store)
     if suite.budget and chosen.settings.model not in suite.prices:
@@ -195,7 +198,7 @@ def open_writer(suite: Suite, model: str | None = None, dry: bool = False) -> It
             "for a million tokens."
         )
     folder = store.work / "questions" / digest(str(suite.documents_path))[:16]
-    unfinished = folder / "unfinished"
+    unfinished = folder / f"unfinished-{command}"
     with ExitStack() as stack:
         with io_errors(folder):
             if not dry:

@@ -14,7 +14,8 @@ def propose_free_repairs(questions: QuestionSet, drop_gone: bool) -> Proposal:
     """Return the moves and the drops, which need no model. All other questions in need are `left`."""
     proposal = Proposal(questions.hash)
     pairs = list(zip(questions.items, questions.checked, strict=True))
-    dropping = list(drops(questions.items, questions.checked)) if drop_gone else []
+    unread = _unread(questions)
+    dropping = list(drops(questions.items, questions.checked, unread)) if drop_gone else []
     dropping = _keeping_ids(questions.editor(), dropping)
     going = as_changes(dropping).dropped
     why = "dropping it would change another row's id" if drop_gone else "gone; --drop-gone removes it"
@@ -23,10 +24,23 @@ def propose_free_repairs(questions: QuestionSet, drop_gone: bool) -> Proposal:
             continue
         if checked.moves:
             proposal.repairs.append(moved(item, checked))
-        if checked.state in ("gone", "changed"):
+        if checked.id in unread:
+            proposal.left.append(left(item, checked, unread[checked.id]))
+        elif checked.state in ("gone", "changed"):
             proposal.left.append(left(item, checked, why if checked.state == "gone" else "it needs a model"))
     proposal.repairs += dropping
     return proposal
+
+
+def _unread(questions: QuestionSet) -> dict[str, str]:
+    """Return why, for each gone question whose evidence may stand in a file that could not be read."""
+    skipped, found = questions.folder.read().skipped, {}
+    for one in questions.checked:
+        if one.state == "gone":
+            named = {*one.gold_ids.values(), *(edit.source for edit in one.edits if edit.source)}
+            if source := min(match_sources(skipped, named), default=None):
+                found[one.id] = f"{source} was skipped ({skipped[source]}); mend or delete that file"
+    return found
 
 
 def _keeping_ids(editor: Editor, dropping: list[Repair]) -> list[Repair]:

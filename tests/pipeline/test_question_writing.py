@@ -181,3 +181,10 @@ def test_only_the_default_mix_gives_way_where_there_is_one_document(write):
     assert "no passage" in write(model, "--mix", "two_documents", status=3)
     summary = write(model, "-n", 10, "--dry-run", "--json")
     assert (summary["drafts"], summary["exhausted"]) == (9, False)
+
+
+def test_force_keeps_a_copy_of_the_old_set(project, write):
+    file = project.file("questions.jsonl", [{"question": "Written by hand?"}])
+    before = file.read_bytes()
+    assert "questions.jsonl.1" in "".join(write(QuestionWriter(), "-n", 1, "--force").split())
+    assert (project.folder / ".ragtide-refresh/questions.jsonl.1").read_bytes() == before != file.read_bytes()

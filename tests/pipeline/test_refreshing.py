@@ -210,3 +210,52 @@ def test_a_format_that_cannot_be_rewritten_costs_nothing(project, server):
     assert "renamed.md" in said
     assert "by hand" in project.stderr
     assert (json.loads(path.read_text()), server.requests) == (shop.rows, [])
+
+
+def test_an_undone_refresh_can_be_made_again_for_nothing(project, server):
+    shop = Shop(project, server)
+    shop.add(shop.names[4])
+    before = shop.file.read_bytes()
+    shop.refresh()
+    after, calls = shop.file.read_bytes(), len(server.requests)
+    shop.file.write_bytes(before)
+    assert kinds(shop.refresh("--json")) == ["add"]
+    assert (shop.file.read_bytes(), len(server.requests)) == (after, calls)
+    assert "nothing to repair" in shop.refresh()
+
+
+def test_a_document_whose_call_failed_stays_new(project, server):
+    shop = Shop(project, server)
+    shop.add(shop.names[4])
+    shop.add(shop.names[5])
+    server.script = lambda sent: error(400) if "hammock" in str(sent.messages) else shop.reply(sent)
+    assert "add" in kinds(shop.refresh("--json"))
+    server.script = shop.reply
+    result = shop.refresh("--json")
+    assert (result["new_documents"], kinds(result)) == (["hammock.md"], ["add"])
+
+
+def test_a_question_is_not_dropped_because_its_file_cannot_be_read(project, server):
+    shop = Shop(project, server)
+    project.file("questions.jsonl", [*shop.rows[:3], shop.rows[3] | {"gold_ids": ["blanket.docx"]}])
+    (shop.docs / shop.names[3]).rename(shop.docs / "blanket.docx")
+    result = shop.refresh("--drop-gone", "--json")
+    assert kinds(result) == []
+    assert "blanket.docx was skipped" in result["left"][0]["why"]
+
+
+def test_a_rewrite_from_one_of_two_documents_leaves_the_row(project, server):
+    shop = Shop(project, server)
+    one, other = shop.rows[0], shop.rows[2]
+    project.file("questions.jsonl", [{name: one[name] + other[name] for name in one}])
+    shop.change()
+    assert "leaves out a document" in shop.refresh("--json")["left"][0]["why"]
+
+
+def test_a_stopped_write_is_not_charged_to_a_refresh(project, server):
+    shop = Shop(project, server)
+    options = ("--price", "100,100", "--budget", "0.2")
+    project.cli("questions", "write", project.suite, "-o", "more.jsonl", "--direct", *options, status=3)
+    calls = len(server.requests)
+    shop.change()
+    assert shop.refresh("--json", *options)["usage"]["calls"] == len(server.requests) - calls > 0
