@@ -12,6 +12,8 @@ _ALIKE = str.maketrans("‘’“”「」『』‐–—−|", '\'\'""""""---- 
 _CJK = "\u3000-\u30ff\u3400-\u9fff"
 _SPACE_BY_CJK = re.compile(f" (?:(?=[{_CJK}])|(?<=[{_CJK}] ))")
 _EDGES = " .,;:!?\"'。、…"
+_LEADING = re.compile(rf"\A(?:(?!\.\d)[{_EDGES}])+")
+"""The point of ".5" is part of the number."""
 _LETTER = rf"[\p{{L}}--[{UNSPACED}]]"
 _NUMERAL = "[零一二三四五六七八九十百千万萬两兩]"
 _INSIDE_A_WORD = regex.compile(
@@ -29,7 +31,7 @@ def normal(text: str) -> str:
 
 def as_quote(text: str) -> str:
     """Return the form in which words are searched for. It is empty if they are only punctuation."""
-    return normal(text).strip(_EDGES)
+    return _LEADING.sub("", normal(text)).rstrip(_EDGES)
 
 
 def find_quote(quote: str, text: str) -> int:

@@ -15,6 +15,7 @@ TEXT += "安全帽可在 1991 年後十五天內退貨。Replace it later."
         (["a HELMET can be\nreturned", "安全帽可在1991年後十五天內退貨。"], 1),
         (["Fit comes first.", "Price comes first."], 0.5),
         (["5 days"], 0),
+        ([".15 days"], 0),
         (["returned within 1"], 0),
         (["五天內退貨"], 0),
     ],
