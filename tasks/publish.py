@@ -36,6 +36,20 @@ from ragtide.tasks.stage import stage
 def publish(run: Run, sampled: Sampled, judged: Judged, compared: Compared) -> Summary:
     """Commit the run, write its report, and return the summary as read back from the store."""
     store, state = run.attempt.store, run.attempt.state
+    commit(run, sampled, judged, compared)
+    if compared.baseline and not run.request.trial:
+        record_first(store, state.suite, compared.baseline)
+    keep_packed(store)
+    summary = summarize(store, state.run_id)
+    summary["report"] = _write_report(run, summary)
+    if in_flow():
+        _write_artifact(summary)
+    return summary
+
+
+def commit(run: Run, sampled: Sampled, judged: Judged, compared: Compared) -> None:
+    """Commit the tables, with all that the run and the stopped runs before it have spent."""
+    store = run.attempt.store
     with taking_over(run.attempt) as stopped:
         others = [call for calls in stopped.values() for call in calls]
         tables = with_usage(run, compared.tables, others, judged.handed_over)
@@ -48,14 +62,6 @@ def publish(run: Run, sampled: Sampled, judged: Judged, compared: Compared) -> S
         row["notices"] += notices
         row["cost"] = total(stage["cost"] for stage in tables.read("stages"))
         store.commit(row, secrets.token_hex(4), tables.files())
-    if compared.baseline and not run.request.trial:
-        record_first(store, state.suite, compared.baseline)
-    keep_packed(store)
-    summary = summarize(store, state.run_id)
-    summary["report"] = _write_report(run, summary)
-    if in_flow():
-        _write_artifact(summary)
-    return summary
 
 
 def run_row(run: Run, sampled: Sampled, judged: Judged, compared: Compared) -> dict[str, Any]:

@@ -62,6 +62,8 @@ class CallSession:
     """If this is given, the session only counts: each call is put here by stage and key, and not made."""
     repeat: int = 0
     """Above 0, the calls repeat earlier ones, and share no result or conversation with them."""
+    scope: str = ""
+    """Calls share a result or a conversation only within one scope. A sweep gives each setting its own."""
     may_batch: bool = True
     """If this is false, every call is made at once, whatever the model's settings say."""
 
@@ -76,7 +78,9 @@ class CallSession:
 
     def conversation(self, conversation_id: str, restarts: int = 0) -> str:
         """Return a UUID that is new for each journal, so that a service with a memory recalls no other."""
-        return str(UUID(digest(self.seed + "again" * self.repeat, conversation_id, restarts)[:32]))
+        return str(
+            UUID(digest(self.seed + self.scope + "again" * self.repeat, conversation_id, restarts)[:32])
+        )
 
     def record(self, call: Call) -> None:
         """Journal a call that was just paid for, and charge it to the budget."""
@@ -137,6 +141,8 @@ class Caller:
 
     async def _get(self, request: CallRequest[T], earlier: Call | None) -> tuple[T, Call]:
         session = self._session
+        if session.scope:
+            request = replace(request, key=digest(request.key, session.scope))
         if session.repeat:
             request = replace(request, key=f"{request.key}/{session.repeat}")
 

@@ -33,10 +33,18 @@ def compare(
     from ragtide.report.comparison_text import Block, comparison_blocks
     from ragtide.report.markdown import markdown as as_markdown
     from ragtide.report.run_text import print_blocks
+    from ragtide.report.settings import differing
+    from ragtide.report.summary import summarize
 
     opened = open_store(store)
     found = compare_stored(opened, opened.find_run(old), opened.find_run(new), paired)
+    found["settings"] = differing(*(summarize(opened, found[side])["settings"] for side in ("old", "new")))
     blocks = list(comparison_blocks(found, "Run {new} against {old}".format(**found), details=True))
+    changes = [[row["key"], row["old"] or "-", row["new"] or "-"] for row in found["settings"]]
+    same = Block("Both runs had the same settings.")
+    blocks.insert(
+        1, Block("Settings that differ", ["setting", "old", "new"], changes, 3) if changes else same
+    )
     if too_few_pair(found):
         blocks.append(
             Block("These runs share few questions or none. To compare their means, add --unpaired.")

@@ -22,6 +22,7 @@ from ragtide.cli import (
     reading,
     rescoring,
     running,
+    sweeping,
 )
 from ragtide.cli.deferring import defer_pandas
 from ragtide.errors import RagtideError
@@ -61,6 +62,7 @@ for command in (
     checking.check,
     running.run,
     rescoring.rescore,
+    sweeping.sweep,
     _rereading(reading.runs),
     _rereading(reading.show),
     _rereading(pages.report),
@@ -78,7 +80,7 @@ for command in (
     running.calibrate,
 ):
     # Two of these need no pyarrow, and the others start their server before they import any.
-    is_spared = command in (running.init, running.run, rescoring.rescore, continuous.synced)
+    is_spared = command in (running.init, running.run, rescoring.rescore, sweeping.sweep, continuous.synced)
     app.command()(command if is_spared else _deferring_pandas(command))
 app.add_typer(dimensions.app, name="dimensions")
 app.add_typer(questions.app, name="questions")

@@ -36,13 +36,19 @@ def report(
     from ragtide.files import resolve_path, write_bytes
     from ragtide.report.page import report_page
     from ragtide.report.summary import summarize
+    from ragtide.report.sweep_page import sweep_page
+    from ragtide.report.sweep_summary import summarize_sweep
 
     if output and not output.lower().endswith((".html", ".htm")):
         raise BadInput(f"{output}: end the name in .html.")
     opened = open_store(store)
-    ids = [opened.find_run(name) for name in (run, new) if name]
+    ids = [opened.find_run(name, sweeps_too=not new) for name in (run, new) if name]
     target = resolve_path(output) if output else _report_folder(opened) / f"{'-'.join(ids)}.html"
-    write_bytes(target, report_page(opened, summarize(opened, ids[-1]), ids[0] if new else None).encode())
+    if opened.is_sweep(ids[-1]):
+        page = sweep_page(summarize_sweep(opened, ids[-1]))
+    else:
+        page = report_page(opened, summarize(opened, ids[-1]), ids[0] if new else None)
+    write_bytes(target, page.encode())
     print_json({"run_id": ids[-1], "report": str(target)}) if as_json else print(printable(str(target)))
     if open_ and not (output or as_json):
         _browse(Path(str(target)).as_uri())

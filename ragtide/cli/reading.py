@@ -28,10 +28,13 @@ def show(
     as_json: JsonOption = False,
 ) -> None:
     """Show a run's summary, with its weakest slices and items."""
-    from ragtide.report import run_text, summary
+    from ragtide.report import run_text, summary, sweep_summary, sweep_text
 
     opened = open_store(store)
-    run_id = opened.find_run(run)
+    run_id = opened.find_run(run, sweeps_too=True)
+    if opened.is_sweep(run_id):
+        (print_json if as_json else sweep_text.print_sweep)(sweep_summary.summarize_sweep(opened, run_id))
+        return
     found = summary.summarize(opened, run_id)
     if as_json:
         print_json(found)

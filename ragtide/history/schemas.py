@@ -72,7 +72,9 @@ TABLES = {
             pa.struct({"quote": _TEXT, "gold_id": _TEXT, "source": _TEXT, "passage": _TEXT, "opening": _TEXT})
         ),
     ),
-    "retrievals": _table(item_id=_TEXT, query=_TEXT, status=_TEXT, error=_TEXT, latency=_NUMBER),
+    "retrievals": _table(
+        item_id=_TEXT, query=_TEXT, status=_TEXT, error=_TEXT, latency=_NUMBER, cost=_NUMBER
+    ),
     "contexts": _table(item_id=_TEXT, rank=_COUNT, source=_TEXT, text=_TEXT, score=_NUMBER, gold_id=_TEXT),
     "answers": _table(
         item_id=_TEXT,
@@ -88,6 +90,7 @@ TABLES = {
         made_in=_TEXT,
         made_at=_TIME,
         inputs_hash=_TEXT,
+        cost=_NUMBER,
     ),
     "scores": _table(
         item_id=_TEXT,
@@ -142,6 +145,42 @@ TABLES = {
     ),
     "diagnoses": _table(item_id=_TEXT, cause=_TEXT, holds_reference=_FLAG),
     "documents": _table(source=_TEXT, hash=_TEXT),
+    "sweep_settings": _table(
+        setting=_COUNT,
+        varied=pa.map_(_TEXT, _TEXT),
+        present=_FLAG,
+        best=_FLAG,
+        left_early=_FLAG,
+        items=_COUNT,
+        mean=_NUMBER,
+        low=_NUMBER,
+        high=_NUMBER,
+        cost_per_item=_NUMBER,
+        latency_p50=_NUMBER,
+        latency_p95=_NUMBER,
+        frontier=_FLAG,
+        ruled_out=_TEXT,
+    ),
+    "sweep_scores": _table(
+        setting=_COUNT,
+        item_id=_TEXT,
+        held_out=_FLAG,
+        metric=_TEXT,
+        value=_NUMBER,
+        status=_TEXT,
+        reason=_TEXT,
+        weight=_NUMBER,
+    ),
+    "sweep_answers": _table(
+        setting=_COUNT,
+        item_id=_TEXT,
+        held_out=_FLAG,
+        answer=_TEXT,
+        sources=_TEXTS,
+        failed=_FLAG,
+        latency=_NUMBER,
+        cost=_NUMBER,
+    ),
     "baselines": _table(suite=_TEXT, pinned_at=_TIME, automatic=_FLAG),
     "calibrations": _table(
         metric=_TEXT,

@@ -21,6 +21,7 @@ from ragtide.history.storage import S3Storage, Storage
 
 _UNNAMED = ("runs", "baselines", "calibrations", "labels")
 """No run lists the files of these tables."""
+_LATEST = "select run_id from runs where trigger != 'sweep' order by finished_at desc limit 1"
 _CONNECTING = threading.Lock()
 
 
@@ -60,11 +61,11 @@ class Store:
         """
         return rereading(lambda: self._connect(set(tables or TABLES), runs, own, damaged_too, call_keys))
 
-    def find_run(self, name: str) -> str:
-        """Return the id that `latest`, an id or a prefix of one stands for."""
+    def find_run(self, name: str, sweeps_too: bool = False) -> str:
+        """Return the id that `latest`, an id or a prefix of one stands for. A sweep is never the latest."""
         if name == "latest":
             with self.connect(["runs"]) as connection:
-                last = rows(connection, "select run_id from runs order by finished_at desc limit 1")
+                last = rows(connection, _LATEST)
             found = [run["run_id"] for run in last]
         else:
             found = [run_id for run_id in self._run_ids() if name and run_id.startswith(name)]
@@ -75,8 +76,15 @@ class Store:
                 f'{self.root}: no finished run is called "{name}". '
                 "List them with `ragtide runs`, or name another store with --store."
             )
-        self.connect(["runs"], runs=found).close()
+        if self.is_sweep(found[0]) and not sweeps_too:
+            raise BadInput(
+                f"{found[0]} is a sweep, which only `show`, `report` and `delete` take. Name a run."
+            )
         return str(found[0])
+
+    def is_sweep(self, run_id: str) -> bool:
+        with self.connect(["runs"], runs=[run_id]) as connection:
+            return bool(rows(connection, "select 1 from runs where trigger = 'sweep'"))
 
     def is_committed(self, run_id: str) -> bool:
         return self.tables.has(_marker(run_id))

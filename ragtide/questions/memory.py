@@ -16,7 +16,7 @@ from ragtide.language.quotes import as_quote, normal, stands_in
 from ragtide.questions.states import Anchor, Memory, Question
 
 _LAST_RUN = """
-select run_id from runs where suite = $1 and rescore_of is null
+select run_id from runs where suite = $1 and rescore_of is null and trigger != 'sweep'
 order by not trial desc, finished_at desc limit 1
 """
 _ANCHORS = "select item_id, anchors from states semi join wanted using (item_id)"

@@ -1,7 +1,7 @@
 """Charts as SVG, drawn by pygal. Their look is in page.css, and their tips and clicks in page.js."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -111,6 +111,37 @@ def trend(points: Sequence[Row], link: bool = False) -> Markup:
     for kind in kinds:
         chart.add("", lines[kind], show_dots=kind == "new", dots_size=4 if len(points) < 40 else 2.5)
     return _markup(_drawn(chart, kinds), f"Trend of {points[0]['metric']}")
+
+
+def tradeoff(metric: str, points: Sequence[Row], as_text: Callable[[float], str]) -> Markup:
+    """Draw each setting's mean against its `x`. Only those that raced to the end show their interval."""
+    shown = [point for point in points if not point["left_early"] and point["low"] is not None]
+    heights = [*(point["mean"] for point in points), *(one[end] for one in shown for end in ("low", "high"))]
+    low, high, right = min(heights) - 0.005, max(heights) + 0.005, 1.08 * max(point["x"] for point in points)
+    chart = pygal.XY(
+        **_PLAIN,
+        width=480,
+        height=240,
+        range=(low, high),
+        xrange=(0, right),
+        y_labels=[{"value": y, "label": f"{y:.3f}"} for y in (min(heights), (low + high) / 2, max(heights))],
+        x_labels=[{"value": x, "label": as_text(float(f"{x:.2g}"))} for x in (0, right / 2, right)],
+        margin_right=24,
+        allow_interruptions=True,
+    )
+    bars = [end for one in shown for end in ((one["x"], one["low"]), (one["x"], one["high"]), None)]
+    dots = [
+        _node(
+            (one["x"], one["mean"]),
+            "old" if one["present"] else "trial" if one["left_early"] else "new",
+            one["tip"],
+        )
+        for one in sorted(points, key=lambda one: one["x"])
+    ]
+    chart.add("", dots, stroke=False, dots_size=4)
+    if bars:
+        chart.add("", bars, show_dots=False)
+    return _markup(_drawn(chart, ["settings", "interval"]), f"Each setting's {metric}")
 
 
 def _trend_tip(point: Row) -> str:

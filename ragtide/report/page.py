@@ -1,10 +1,8 @@
 """The report: one run, or two compared, as one HTML page."""
 
 import copy
-import json
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any
 
 from ragtide.history.store import Store, rows
 from ragtide.history.views import connect
@@ -22,6 +20,7 @@ from ragtide.report.html import render
 from ragtide.report.judges import judges
 from ragtide.report.listing import listing
 from ragtide.report.run_text import other_notices, scope_text
+from ragtide.report.settings import flat
 from ragtide.report.summary import summarize, weakest_slices
 from ragtide.report.trend import trend
 from ragtide.report.types import Summary
@@ -100,8 +99,8 @@ def report_page(store: Store, run: Summary, old_id: str | None = None, served: b
         listing=listing(store, run_id, old["run_id"] if old and paired else None, metrics),
         audits=labelled,
         judges=judges(store, run_id, metrics, labelled),
-        settings=dict(_flat(run["settings"])),
-        old_settings=dict(_flat(old["settings"])) if old else None,
+        settings=dict(flat(run["settings"])),
+        old_settings=dict(flat(old["settings"])) if old else None,
     )
 
 
@@ -154,11 +153,3 @@ def _histograms(
         if "new" in sides:
             relative = means["new"] / means["old"] - 1 if means["old"] else None
             yield means | {"metric": name, "relative": relative, "svg": charts.histogram(name, sides, paired)}
-
-
-def _flat(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in settings.items():
-        if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.") if prefix or key != "rubrics" else ()
-        elif value not in (None, [], ""):
-            yield prefix + key, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

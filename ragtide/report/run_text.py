@@ -134,7 +134,7 @@ def print_runs(runs: list[dict[str, Any]]) -> None:
             )
         if original := run["rescore_of"]:
             return f"{run['verdict']}, rescoring of {original}"
-        return str(run["verdict"])
+        return str(run["verdict"] or run["trigger"])
 
     rows = (
         [

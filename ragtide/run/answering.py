@@ -54,7 +54,11 @@ async def _answer_turns(
 ) -> dict[str, Row]:
     rows: dict[str, Row] = {}
     first = conversation[0]
-    given = SystemInput("", context.session.conversation(first.conversation_id, restarts), first.case.history)
+    name = first.conversation_id
+    if context.session.scope:
+        # In a sweep, the same conversation is asked again with other passages.
+        name = digest(name, [[(c.text, c.source) for c in item.case.contexts or ()] for item in conversation])
+    given = SystemInput("", context.session.conversation(name, restarts), first.case.history)
     is_broken = was_restored = False
     for item in conversation:
         given = replace(
@@ -80,6 +84,7 @@ async def _answer_turns(
             "item_id": item.id,
             "made_in": call.run_id or context.attempt.state.run_id,
             "made_at": context.attempt.state.answers_since,
+            "cost": context.session.budget.cost(call),
             "text": text,
             "status": "blocked" if call.finish_reason == "blocked" else "ok",
             "citations": list(map(asdict, marked if output.citations is None else output.citations)),

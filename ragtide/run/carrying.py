@@ -29,7 +29,8 @@ select run_id from runs where suite = $1 and not trial and rescore_of is null
 order by finished_at desc limit 1
 """
 _ANSWERS = """
-select * replace (null as latency, null as first_token, null as input_tokens, null as output_tokens)
+select * replace (null as latency, null as cost, null as first_token,
+    null as input_tokens, null as output_tokens)
 from answers semi join wanted using (item_id, inputs_hash) where status != 'failed' and made_at >= $1
 """
 

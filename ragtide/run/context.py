@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, Self
 
 from ragtide.calls.budget import Budget
 from ragtide.calls.session import CallSession
@@ -26,6 +26,7 @@ from ragtide.run.resuming import Wanted
 from ragtide.suite.library import with_library
 from ragtide.suite.suite import Suite
 from ragtide.suite.validation import cautions, check_settings
+from ragtide.systems.folder import FolderIndex
 from ragtide.systems.kb_state import folder_of, observe, unchanged_since
 from ragtide.systems.own import system_version
 
@@ -49,6 +50,16 @@ class Run(RunContext):
     dataset_hash: str
     kb_state: KbState | None
     folder: Folder | None
+    indexes: dict[object, FolderIndex] = field(default_factory=dict, kw_only=True)
+    """These are the indexes that the run has built, so that a sweep builds each once."""
+    _folders: dict[object, Folder | None] = field(default_factory=dict, kw_only=True)
+
+    def with_suite(self, suite: Suite) -> Self:
+        """Return the run with other settings of the system, and with the folder that those name."""
+        self._folders.setdefault(self.suite.documents_path, self.folder)
+        if suite.documents_path not in self._folders:
+            self._folders[suite.documents_path] = folder_of(suite, self.attempt.store.work, self.request.dry)
+        return replace(self, suite=suite, folder=self._folders[suite.documents_path])
 
     def public_settings(self) -> dict[str, Any]:
         return self.suite.public_settings() | {
@@ -107,9 +118,11 @@ def open_run(request: RunRequest, metrics: list[AnyMetric] | None = None) -> Ite
 def _state(request: RunRequest, suite: Suite, dataset_hash: str, kb_state: KbState | None) -> State:
     settings, trigger = suite.results_settings(), request.trigger
     judges = settings.pop("judge"), [found.pop("judge", None) for found in settings["dimensions"].values()]
+    # A sweep continues no run, and no run a sweep. Its calls are keyed by setting, so its grid may change.
+    kind = ["sweep"] if trigger.name == "sweep" else []
     state = State(
         suite=suite.name,
-        fingerprint=digest(settings, request.limit, dataset_hash, kb_state and kb_state.version),
+        fingerprint=digest(settings, request.limit, dataset_hash, kb_state and kb_state.version, *kind),
         judge=digest(*judges),
         system=system_version(suite),
         gate=digest(

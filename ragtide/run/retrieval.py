@@ -9,7 +9,7 @@ from ragtide.datasets.documents.folder import Folder
 from ragtide.errors import CallFailed, Stopped
 from ragtide.progress import bar
 from ragtide.records import Row, SystemInput, Turn, digest
-from ragtide.run.context import RunContext
+from ragtide.run.context import Run, RunContext
 from ragtide.run.embedding import embed
 from ragtide.run.shards import Shard, Shards, Worked, failed, overlapping, size
 from ragtide.run.system_calls import SystemCaller
@@ -17,16 +17,28 @@ from ragtide.suite.systems import FolderRetriever
 from ragtide.systems.folder import FolderIndex
 
 
-def search_folder(context: RunContext, settings: FolderRetriever, folder: Folder, shards: Shards) -> Shards:
-    semantic = settings.search != "keyword"
-    # A dry run gets no vectors. The index then searches by keyword, and finds passages of the same size.
-    index = FolderIndex(folder, settings)
-    vectors, errors = embed(context, index.texts) if semantic else ({}, {})
-    # An index with holes would pass for a worse retriever.
-    if errors:
-        raise Stopped(f"{len(errors)} chunks of the documents could not be embedded: {min(errors.values())}")
-    if vectors:
-        index.vectors = np.stack([vectors[text] for text in index.texts])
+def _index(run: Run, settings: FolderRetriever, folder: Folder) -> FolderIndex:
+    """Return the index for these settings. Those that differ only in how it is searched share one."""
+    cut = settings.path, settings.chunk_size, settings.overlap
+    if cut not in run.indexes:
+        run.indexes[cut] = FolderIndex(folder, settings)
+    if settings.search == "keyword":
+        return run.indexes[cut].searched_by(settings)
+    if (embedded := (cut, run.suite.embedder.model_dump_json())) not in run.indexes:
+        # A dry run gets no vectors. The index then searches by keyword, and finds passages of the same size.
+        vectors, errors = embed(run, run.indexes[cut].texts)
+        # An index with holes would pass for a worse retriever.
+        if errors:
+            raise Stopped(
+                f"{len(errors)} chunks of the documents could not be embedded: {min(errors.values())}"
+            )
+        index = run.indexes[embedded] = run.indexes[cut].searched_by(settings)
+        index.vectors = np.stack([vectors[text] for text in index.texts]) if vectors else None
+    return run.indexes[embedded].searched_by(settings)
+
+
+def search_folder(context: Run, settings: FolderRetriever, folder: Folder, shards: Shards) -> Shards:
+    semantic, index = settings.search != "keyword", _index(context, settings, folder)
 
     def search(shard: Shard) -> Shard:
         found: list[Row] = [
@@ -64,6 +76,7 @@ async def ask_retriever(context: RunContext, shards: Shards) -> list[Worked]:
             else:
                 contexts = [asdict(passage) for passage in output.contexts or ()]
                 found[item_id] |= {"status": "ok", "latency": call.latency, "contexts": contexts}
+                found[item_id]["cost"] = context.session.budget.cost(call)
             advance(1)
 
         await retriever.pool.each(sorted(queries, key=digest), work)

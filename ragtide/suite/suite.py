@@ -21,6 +21,7 @@ from ragtide.suite.settings import (
     Sample,
     Section,
 )
+from ragtide.suite.sweep import SweepSection
 from ragtide.suite.systems import (
     AnyGenerator,
     AnyRetriever,
@@ -52,6 +53,7 @@ class Suite(Section):
     gate: Gate | None = None
     schedule: Schedule | None = None
     dask: Dask | None = None
+    sweep: SweepSection | None = Field(default=None, exclude=True)
     # This is never stored, because a webhook's URL is often its password.
     notify: Notify | None = Field(default=None, exclude=True)
 

@@ -1,7 +1,9 @@
 """The `folder` retriever: chunks of documents, searched by keyword, by meaning, or by both."""
 
+import copy
 import math
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +38,12 @@ class FolderIndex:
         self._damping = _K1 * ((1 - _B) + _B * lengths / lengths.mean())
         self._weights: dict[int, Weights] = {}
         self.vectors: Floats | None = None
+
+    def searched_by(self, settings: FolderRetriever) -> Self:
+        """Return the same index with another `search` and `top_k`."""
+        other = copy.copy(self)
+        other._settings = settings
+        return other
 
     @cached_property
     def texts(self) -> list[str]:

@@ -7,11 +7,16 @@ from ragtide.history.store import Store, rows
 from ragtide.metrics.stats.estimates import ALL
 from ragtide.report.page import report_page, trend_charts
 from ragtide.report.summary import list_runs, summarize
+from ragtide.report.sweep_page import sweep_page
+from ragtide.report.sweep_summary import summarize_sweep
 from ragtide.report.trend import trend
 from ragtide.web.responses import page
 
 _PAGE, _POINTS = 200, 200
-_SUITES = "select suite from runs where trigger != 'calibrate' group by suite order by max(started_at) desc"
+_SUITES = """
+select suite from runs where trigger not in ('calibrate', 'sweep')
+group by suite order by max(started_at) desc
+"""
 _SLICES = """
 select distinct slice from estimates semi join (from runs where suite = $1) using (run_id)
 order by slice != 'all', slice
@@ -36,7 +41,9 @@ def routes(store: Store) -> APIRouter:
 
     @router.get("/runs/{run}")
     def report(run: str) -> HTMLResponse:
-        return HTMLResponse(report_page(store, summarize(store, store.find_run(run)), served=True))
+        if store.is_sweep(run_id := store.find_run(run, sweeps_too=True)):
+            return HTMLResponse(sweep_page(summarize_sweep(store, run_id), served=True))
+        return HTMLResponse(report_page(store, summarize(store, run_id), served=True))
 
     @router.get("/compare")
     def compare(old: str = "", new: str = "") -> HTMLResponse:

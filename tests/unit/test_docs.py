@@ -9,7 +9,7 @@ from ragtide.history.schemas import TABLES
 from ragtide.metrics.registry import METRICS
 from ragtide.metrics.stats import gate as verdict
 from ragtide.run import resuming
-from ragtide.suite import continuous, dimensions, settings, suite, systems
+from ragtide.suite import continuous, dimensions, settings, suite, sweep, systems
 from ragtide.suite.reading import Read
 
 PAGES = {
@@ -27,6 +27,7 @@ PAGES = {
     "dimensions.md": [dimensions.Definition, dimensions.PythonMetric],
     "gate.md": [continuous.Gate, continuous.Notify],
     "own-systems.md": [systems.Service, settings.UserFunction],
+    "sweeps.md": [sweep.Sweep],
     "serving.md": [continuous.Schedule],
 }
 """A section's page also explains its subclasses, unless they have a page of their own."""

@@ -1,0 +1,127 @@
+"""A sweep in words and tables. The terminal and the page both show these sentences."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ragtide.records import Row
+from ragtide.report.comparison_text import Block
+from ragtide.report.run_text import print_blocks, print_calls
+from ragtide.report.terminal import cost_text, interval_cells, say, seconds_text
+
+_REASONS = {
+    "limit": "{metric} is {value:.4g}, past its limit of {limit:g}",
+    "must_pass": "the must_pass item {item} fails {metric}",
+    "failures": "{value:,} scores of {metric} failed: {reason}",
+    "unscored": "{metric} could not be measured",
+    "sidestepped": "{metric} does not apply to {value:.0%} of the items",
+}
+
+
+def value_text(value: Any) -> str:
+    text = " ".join(value.split()) if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return "-" if value is None else text if len(text) <= 60 else f"{text[:35]}…{text[-24:]}"
+
+
+def values_text(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key} = {value_text(value)}" for key, value in values.items())
+
+
+def reason_text(reason: Row) -> str:
+    return _REASONS[reason["kind"]].format(**reason)
+
+
+def gain_text(gain: Row) -> str:
+    interval = "" if gain["low"] is None else " [{low:+.3f}, {high:+.3f}]".format(**gain)
+    return "-" if gain["mean"] is None else f"{gain['mean']:+.3f}{interval}"
+
+
+def conclusion(sweep: Row) -> str:
+    """Return the result in one sentence."""
+    metric, gain, where = sweep["metric"], sweep["gain"], f"{sweep['held_out']:,} held-out conversations"
+    if sweep["better"]:
+        return f"Adopt {values_text(sweep['best'])}: the gain in {metric} is {gain_text(gain)} on {where}."
+    start = f"No setting is shown to be better than the present ones in {metric}"
+    if sweep["doubt"]:
+        return f"{start}, because in the test of the winner {reason_text(sweep['doubt'])}."
+    if not any(row["best"] for row in sweep["settings"]):
+        return f"{start}, because all that stayed in the race were ruled out."
+    if gain["detectable"] is None:
+        return f"{start}."
+    return f"{start}; a gain of {min(1, gain['detectable']):.3f} could have been detected on {where}."
+
+
+def remarks(sweep: Row) -> Iterator[str]:
+    """Yield what else the reader needs to decide."""
+    winner = next((row for row in sweep["settings"] if row["best"]), None)
+    present = next(row for row in sweep["settings"] if row["present"])
+    if winner is present:
+        yield "The present settings won the race."
+    elif winner and not sweep["better"]:
+        cheaper = " It is the cheaper of the two." * sweep["cheaper"]
+        values, gain = values_text(winner["values"]), gain_text(sweep["gain"])
+        yield f"The race's winner, {values}, had a gain of {gain}.{cheaper}"
+    if present["ruled_out"]:
+        yield f"The present settings were ruled out: {reason_text(present['ruled_out'])}."
+    whole = len(sweep["settings"]) * sweep["items"]
+    yield (
+        f"{len(sweep['settings'])} settings took {sweep['evaluations']:,} evaluations, "
+        f"{sweep['evaluations'] / whole:.0%} of what running each on every question would take."
+    )
+
+
+def print_sweep(sweep: Row) -> None:
+    say(f"{sweep['suite']}, sweep {sweep['run_id']}", "bold")
+    for text in sweep["notices"]:
+        say(text, "yellow")
+    say(sweep["conclusion"], "bold green" if sweep["better"] else "bold")
+    for text in remarks(sweep):
+        say(text)
+    if sweep["better"] or (sweep["cheaper"] and not sweep["doubt"]):
+        say(f"\n{sweep['toml'].rstrip()}")
+    print_blocks(_blocks(sweep))
+    say()
+    print_calls(sweep | {"notices": [], "failures": []})
+    if sweep["report"]:
+        say(f"Report: {sweep['report']}")
+
+
+def _blocks(sweep: Row) -> Iterator[Block]:
+    keys, axis = list(sweep["present"]), "cost" if sweep["frontier_by"] == "cost_per_item" else "latency"
+    headers = [*keys, "", sweep["metric"], "95% interval", "items", "failed", "cost", "latency"]
+    kept = [row for row in sweep["settings"] if not row["ruled_out"]]
+    for title, left_early in (
+        ("Raced to the end", False),
+        ("Left early, and so scored on fewer questions", True),
+    ):
+        if rows := [_cells(row) for row in kept if row["left_early"] == left_early]:
+            yield Block(title, headers, rows, len(keys) + 1)
+    yield Block(f"* No other setting beats it on both {sweep['metric']} and {axis}.")
+    out = [(row["values"], reason_text(row["ruled_out"])) for row in sweep["settings"] if row["ruled_out"]]
+    for title, found in (
+        ("Ruled out", out),
+        ("Skipped", [(row["values"], row["why"]) for row in sweep["skipped"]]),
+    ):
+        if found:
+            rows = [[*map(value_text, values.values()), why] for values, why in found]
+            yield Block(title, [*keys, "why"], rows, len(keys) + 1)
+    if sweep["contributions"]:
+        rows = [
+            [row["key"], value_text(row["value"]), value_text(row["against"]), gain_text(row)]
+            for row in sweep["contributions"]
+        ]
+        title = f"What each value contributes, on the first {sweep['rounds'][0]:,} conversations"
+        yield Block(title, ["setting", "value", "against", "gain"], rows, 3)
+
+
+def _cells(row: Row) -> list[str]:
+    marks = [word for word, key in (("best", "best"), ("present", "present"), ("*", "frontier")) if row[key]]
+    return [
+        *map(value_text, row["values"].values()),
+        " ".join(marks),
+        *interval_cells(row),
+        f"{row['items']:,}",
+        f"{row['failed']:,}",
+        cost_text(row["cost_per_item"]),
+        seconds_text(row["latency_p50"]),
+    ]
