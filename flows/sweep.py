@@ -13,7 +13,7 @@ from ragtide.tasks.publish_sweep import publish_sweep
 from ragtide.tasks.race import confirm, race
 from ragtide.tasks.sample import sample
 from ragtide.tasks.sweep_round import Rounds
-from ragtide.tasks.sweep_setup import check_grid, hold_out, plan
+from ragtide.tasks.sweep_setup import check_grid, check_inputs, hold_out, plan
 
 
 def sweep(
@@ -30,10 +30,12 @@ def sweep(
     request, grid = plan(suite, settings, store, limit=limit, fresh=fresh, resume=resume, dry=dry)
     with open_run(request) as run:
         dataset = ingest(run)
-        check_grid(run, grid, dataset)
+        check_inputs(run, grid, dataset)
         sampled = sample(run, dataset)
         order, held_out = hold_out(run, sampled.shards)
-        rounds = Rounds(run, follow(run, sampled.shards))
+        shards = follow(run, sampled.shards)
+        check_grid(run, grid, shards)
+        rounds = Rounds(run, shards)
         entrants, standings = race(run, rounds, grid, order)
         outcome = confirm(run, rounds, entrants, standings, order, held_out)
         if dry:

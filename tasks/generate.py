@@ -21,7 +21,9 @@ def generate(run: Run, shards: Shards) -> Shards:
     shards = without_broken_streams(run, shards)
     reasons = [row["finish_reason"] for shard in shards for row in shard.read("answers", "finish_reason")]
     if cut := reasons.count("length"):
+        # A sweep comes here for each setting and round, and says it once.
+        count = "Some" if run.session.scope else f"{cut:,}"
         run.attempt.note(
-            f"{cut:,} answers were cut off at the generator's token limit, and were scored as they stood."
+            f"{count} answers were cut off at the generator's token limit, and were scored as they stood."
         )
     return with_gold_ids(run, shards) if run.suite.generator_retrieves else shards

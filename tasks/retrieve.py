@@ -29,7 +29,7 @@ def retrieve(run: Run, shards: Shards) -> Retrieved:
     settings, hashes = run.suite.retriever, dict[str, str]()
     if run.folder:
         hashes = run.folder.source_hashes()
-        _check_documents(run, run.folder.read(), shards)
+        check_documents(run, run.folder.read(), shards)
     if not run.session.only_counts:
         prepare_models(run.suite, run.metrics)
     if run.folder and isinstance(settings, FolderRetriever):
@@ -44,7 +44,7 @@ def retrieve(run: Run, shards: Shards) -> Retrieved:
     return Retrieved(shards, hashes)
 
 
-def _check_documents(run: Run, contents: Contents, shards: Shards) -> None:
+def check_documents(run: Run, contents: Contents, shards: Shards) -> None:
     documents, skipped = contents
     _note_skipped(run, skipped)
     gold, sources = gold_ids(run, shards), {document.source for document in documents}

@@ -14,6 +14,7 @@ from ragtide.run.shards import Shard, Shards
 from ragtide.suite.suite import Suite
 from ragtide.suite.systems import FolderRetriever
 from ragtide.sweep.results import Results
+from ragtide.systems.kb_state import unchanged_since
 from ragtide.systems.own import system_version
 from ragtide.tasks.generate import generate
 from ragtide.tasks.judge import Judged, judge
@@ -26,7 +27,7 @@ class Rounds:
     def __init__(self, run: Run, shards: Shards) -> None:
         # Each round waits for the one before, so no verdict goes in a batch.
         self._run, self._shards = replace(run, session=replace(run.session, may_batch=False)), shards
-        self._command = secrets.token_hex(8)
+        self._scopes: dict[str, str] = {}
         self.judged = Judged([])
 
     def evaluate(self, suites: Sequence[Suite], conversations: Collection[str]) -> list[Results]:
@@ -59,11 +60,24 @@ class Rounds:
         settings = run.suite.results_settings()
         others = {name: None for name in ("retriever", "generator") if name not in sections}
         version = system_version(run.suite.model_copy(update=others))
-        # Whether the sweep may be continued was decided by the present settings' version alone.
-        if version is None and run.attempt.state.system is not None and not run.request.resume:
-            version = self._command
         scope = digest([settings[name] for name in sections], version)[:16]
-        return replace(run, session=replace(run.session, scope=scope))
+        if scope not in self._scopes:
+            is_stale = _may_have_changed(run, version, "retriever" in sections)
+            self._scopes[scope] = secrets.token_hex(8) if is_stale else scope
+        # A grid cannot leave out one combination, so one that a model refuses must not stop the others.
+        is_present = all(getattr(run.suite, name) == getattr(self._run.suite, name) for name in sections)
+        session = replace(run.session, scope=self._scopes[scope], stops_if_refused=is_present)
+        return replace(run, session=session)
+
+
+def _may_have_changed(run: Run, version: str | None, retrieves: bool) -> bool:
+    """Return whether a stopped sweep's calls to this system must be made again.
+
+    Whether the sweep may be continued at all was decided by the present settings alone.
+    """
+    if not run.attempt.continues or run.request.resume:
+        return False
+    return version is None or (retrieves and not unchanged_since(run.suite, run.attempt.state.answers_since))
 
 
 def _part(shard: Shard, part: Shard, conversations: Collection[str]) -> Shard:

@@ -19,8 +19,9 @@ from ragtide.run.request import RunRequest, Trigger
 from ragtide.run.shards import Shards
 from ragtide.suite.loading import load_suite
 from ragtide.suite.suite import Suite
-from ragtide.suite.validation import prepare_models
+from ragtide.suite.validation import cautions, prepare_models
 from ragtide.sweep.grid import PRESENT, Grid, build_grid
+from ragtide.tasks.retrieve import check_documents
 
 _FEWEST, _ENOUGH_HELD_OUT = 4, 50
 
@@ -55,17 +56,22 @@ def hold_out(run: Run, shards: Shards) -> tuple[list[str], list[str]]:
     return order, held_out
 
 
-def check_grid(run: Run, grid: Grid, dataset: DatasetIndex) -> None:
-    """Skip the settings that the dataset or the disk cannot serve, and name all that are skipped."""
-
-    def check(suite: Suite) -> None:
-        Inputs(suite, run.metrics).check(dataset)
-        if folder := run.with_suite(suite).folder:
-            folder.read()
-
-    grid.keep_valid(check)
+def check_inputs(run: Run, grid: Grid, dataset: DatasetIndex) -> None:
+    """Skip the settings that the dataset cannot serve."""
+    grid.keep_valid(lambda suite: Inputs(suite, run.metrics).check(dataset))
     if "written_by" in dataset.tags and any(key.startswith("generator") for key in grid.vary):
         grid.notices.append("Model-written questions rank generators less reliably than retriever settings.")
+
+
+def check_grid(run: Run, grid: Grid, shards: Shards) -> None:
+    """Skip the settings whose folder cannot serve the sample, and name all that are skipped."""
+
+    def check(suite: Suite) -> None:
+        if folder := run.with_suite(suite).folder:
+            check_documents(run, folder.read(), shards)
+
+    grid.keep_valid(check)
+    grid.notices += [text for setting in grid.settings for text in cautions(setting.suite, run.metrics)]
     for row in grid.skipped:
         notice(f"Skipped {values_text(row['values'])}: {row['why']}")
     for text in grid.notices:

@@ -16,7 +16,7 @@ from ragtide.records import Row
 HELD_OUT = 0.3
 _FEWEST = 30
 """No setting leaves on fewer conversations than this."""
-_LEVEL = 0.02
+LEVEL = 0.02
 _GOLDEN = (math.sqrt(5) - 1) / 2
 Floats = NDArray[np.float64]
 
@@ -91,7 +91,7 @@ def pick(standings: Sequence[Standing]) -> Standing:
     best, *others = _ranked(standings)
     chosen = best
     for other in others:
-        is_level = best.mean - other.mean <= min(_LEVEL, best.error_against(other)) + 1e-12
+        is_level = best.mean - other.mean <= min(LEVEL, best.error_against(other)) + 1e-12
         if is_level and other.meets_limits == best.meets_limits and other.expense.is_lower(chosen.expense):
             chosen = other
     return chosen

@@ -64,6 +64,8 @@ class CallSession:
     """Above 0, the calls repeat earlier ones, and share no result or conversation with them."""
     scope: str = ""
     """Calls share a result or a conversation only within one scope. A sweep gives each setting its own."""
+    stops_if_refused: bool = True
+    """If this is false, a model that refuses every call leaves failed items, and does not stop the run."""
     may_batch: bool = True
     """If this is false, every call is made at once, whatever the model's settings say."""
 
@@ -134,7 +136,8 @@ class Caller:
 
     def stop_if_all_refused(self) -> None:
         """Raise if every request was refused in the same words, as a wrong key, model or setting is."""
-        if self._only_refusals and len(self._refusals) == 1 and not self._session.repeat:
+        may_stop = self._session.stops_if_refused and not self._session.repeat
+        if may_stop and self._only_refusals and len(self._refusals) == 1:
             (error,) = self._refusals.values()
             advice = error.advice or "refuses every call. Check its key, model, settings and account."
             raise Stopped(f"{self.pool.name} {advice} {error}")

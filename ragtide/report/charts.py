@@ -136,7 +136,8 @@ def tradeoff(metric: str, points: Sequence[Row], as_text: Callable[[float], str]
             "old" if one["present"] else "trial" if one["left_early"] else "new",
             one["tip"],
         )
-        for one in sorted(points, key=lambda one: one["x"])
+        # The last is drawn on top.
+        for one in sorted(points, key=lambda one: (one["present"], not one["left_early"], one["x"]))
     ]
     chart.add("", dots, stroke=False, dots_size=4)
     if bars:

@@ -28,6 +28,8 @@ def sweep_page(sweep: Row, served: bool = False) -> str:
         raced=raced,
         figures=figures,
         remarks=list(sweep_text.remarks(sweep)),
+        to_paste=sweep_text.to_paste(sweep),
+        long_values=sweep_text.long_values(sweep),
         value_text=sweep_text.value_text,
         reason_text=sweep_text.reason_text,
     )

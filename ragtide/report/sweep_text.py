@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ragtide.records import Row
+from ragtide.metrics.stats.sweep import LEVEL
+from ragtide.records import Row, digest
 from ragtide.report.comparison_text import Block
 from ragtide.report.run_text import print_blocks, print_calls
 from ragtide.report.terminal import cost_text, interval_cells, say, seconds_text
@@ -20,7 +21,10 @@ _REASONS = {
 
 def value_text(value: Any) -> str:
     text = " ".join(value.split()) if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return "-" if value is None else text if len(text) <= 60 else f"{text[:35]}…{text[-24:]}"
+    if len(text) <= 60:
+        return "-" if value is None else text
+    # Two prompts often differ only in the middle.
+    return f"{text[:35]}…{text[-16:]} #{digest(value)[:4]}"
 
 
 def values_text(values: Mapping[str, Any]) -> str:
@@ -40,7 +44,9 @@ def conclusion(sweep: Row) -> str:
     """Return the result in one sentence."""
     metric, gain, where = sweep["metric"], sweep["gain"], f"{sweep['held_out']:,} held-out conversations"
     if sweep["better"]:
-        return f"Adopt {values_text(sweep['best'])}: the gain in {metric} is {gain_text(gain)} on {where}."
+        changes = {key: value for key, value in sweep["best"].items() if value != sweep["present"][key]}
+        adopted = values_text(changes or sweep["best"])
+        return f"Adopt {adopted}: the gain in {metric} is {gain_text(gain)} on {where}."
     start = f"No setting is shown to be better than the present ones in {metric}"
     if sweep["doubt"]:
         return f"{start}, because in the test of the winner {reason_text(sweep['doubt'])}."
@@ -49,6 +55,25 @@ def conclusion(sweep: Row) -> str:
     if gain["detectable"] is None:
         return f"{start}."
     return f"{start}; a gain of {min(1, gain['detectable']):.3f} could have been detected on {where}."
+
+
+def to_paste(sweep: Row) -> str | None:
+    """Return the winner's TOML if it is better, or cheaper and level on the held-out questions too."""
+    gain = sweep["gain"]["mean"]
+    is_level = gain is not None and gain >= -LEVEL and not sweep["doubt"]
+    if not (sweep["better"] or (sweep["cheaper"] and is_level)):
+        return None
+    toml: str = sweep["toml"]
+    advice = "# These replace the same keys in the suite's own sections.\n"
+    hashes = "# A [hash] stands for a value that is not stored. Put yours back.\n" * ("[hash " in toml)
+    return advice + hashes + toml.rstrip()
+
+
+def long_values(sweep: Row) -> dict[str, str]:
+    """Map each value that the tables shorten to its whole text."""
+    values = (value for row in sweep["settings"] for value in row["values"].values())
+    whole = {value_text(v): v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values}
+    return {short: text for short, text in whole.items() if "…" in short and short != text}
 
 
 def remarks(sweep: Row) -> Iterator[str]:
@@ -77,8 +102,8 @@ def print_sweep(sweep: Row) -> None:
     say(sweep["conclusion"], "bold green" if sweep["better"] else "bold")
     for text in remarks(sweep):
         say(text)
-    if sweep["better"] or (sweep["cheaper"] and not sweep["doubt"]):
-        say(f"\n{sweep['toml'].rstrip()}")
+    if toml := to_paste(sweep):
+        say(f"\n{toml}")
     print_blocks(_blocks(sweep))
     say()
     print_calls(sweep | {"notices": [], "failures": []})

@@ -15,7 +15,7 @@ _SHOWN = re.compile(r"(?:\$\{[^{}]*\}|\s)*|\[hash [0-9a-f]{8}\]")
 
 def hidden(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Return a suite's or a section's settings with a hash in place of each literal value of a request."""
-    return _replaced(settings, _hash)
+    return _replaced(settings, hashed)
 
 
 def request_texts(settings: Mapping[str, Any]) -> list[str]:
@@ -62,7 +62,7 @@ def _replaced(settings: Mapping[str, Any], change: Callable[[Any], Any]) -> dict
             result[key] = _replaced(value, change)
         elif key in _VALUES:
             result[key] = _each_leaf(value, change)
-        elif key in _URLS and value and "?" in value:
+        elif key in _URLS and isinstance(value, str) and "?" in value:
             start = value.index("?")
             result[key] = value[:start] + _QUERY_VALUE.sub(lambda m: m[1] + change(m[2]), value[start:])
     return result
@@ -74,7 +74,7 @@ def _each_leaf(value: Any, change: Callable[[Any], Any]) -> Any:
     return [_each_leaf(entry, change) for entry in value] if isinstance(value, list) else change(value)
 
 
-def _hash(value: Any) -> Any:
+def hashed(value: Any) -> Any:
     if value is None or isinstance(value, bool) or (isinstance(value, str) and _SHOWN.fullmatch(value)):
         return value
     return f"[hash {digest(value)[:8]}]"

@@ -1,5 +1,6 @@
 """The section [sweep], and the option `--vary` that stands for it."""
 
+import json
 import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -33,6 +34,10 @@ class Sweep(Section):
                 )
             if not values:
                 raise ValueError(f'"{key}" has no values. Give some, as in [3, 5, 10].')
+            try:
+                json.dumps(values, allow_nan=False)
+            except (TypeError, ValueError):
+                raise ValueError(f'"{key}" has a date, a time, nan or inf. Put it in quotes.') from None
         return vary
 
 

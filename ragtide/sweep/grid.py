@@ -12,7 +12,7 @@ from ragtide.metrics.dimensions import HumanMetric
 from ragtide.records import Row, digest
 from ragtide.suite.continuous import USAGE_LIMITS
 from ragtide.suite.library import with_library
-from ragtide.suite.literals import hidden
+from ragtide.suite.literals import hashed, hidden
 from ragtide.suite.loading import assign
 from ragtide.suite.suite import Suite
 from ragtide.suite.validation import check_settings
@@ -79,8 +79,18 @@ def build_grid(suite: Suite, load: Callable[[Mapping[str, Any]], Suite]) -> Grid
         else:
             found[_identity(variant)] = Setting(values, narrow(variant))
     grid.settings = list(found.values())
+    _hide_refused(grid)
     grid.keep_valid(check_settings)
     return grid
+
+
+def _hide_refused(grid: Grid) -> None:
+    """Hash each text that no suite accepted. It may be a key or a password in the wrong place."""
+    accepted = {digest(pair) for one in grid.settings for pair in shown(one.values).items()}
+    for values in (row["values"] for row in grid.skipped):
+        for key, value in values.items():
+            if isinstance(value, str | dict | list) and digest((key, value)) not in accepted:
+                values[key] = hashed(value)
 
 
 def _narrowing(grid: Grid, suite: Suite) -> Callable[[Suite], Suite]:
@@ -95,7 +105,7 @@ def _narrowing(grid: Grid, suite: Suite) -> Callable[[Suite], Suite]:
         **dict.fromkeys(("dask", "notify", "schedule")),
     }
     metrics = check_settings(suite.model_copy(update=kept))
-    _check_metrics(grid, metrics)
+    _check_metrics(grid, suite, metrics)
     needs_answers = (
         any(metric.reads("answer") for metric in metrics)
         or any(key.startswith("generator") for key in grid.vary)
@@ -109,7 +119,7 @@ def _narrowing(grid: Grid, suite: Suite) -> Callable[[Suite], Suite]:
     return lambda variant: variant.model_copy(update=kept)
 
 
-def _check_metrics(grid: Grid, metrics: list[AnyMetric]) -> None:
+def _check_metrics(grid: Grid, suite: Suite, metrics: list[AnyMetric]) -> None:
     for metric in metrics:
         if isinstance(metric, HumanMetric):
             raise BadInput(f'"{metric.name}" is scored by people, and a sweep cannot wait. Leave it out.')
@@ -117,6 +127,12 @@ def _check_metrics(grid: Grid, metrics: list[AnyMetric]) -> None:
             raise BadInput(f'The embedder scores "{metric.name}", so it cannot vary. Choose another metric.')
     if not (metrics[0].reads("answer") or metrics[0].reads("contexts")):
         raise BadInput(f'--for: no setting can change "{grid.metric}". Name a metric of the system.')
+    generates = suite.generator or any(key.startswith("generator") for key in grid.vary)
+    if not (generates or metrics[0].reads("contexts")):
+        raise BadInput(
+            f'--for: "{grid.metric}" would score the dataset\'s answers, which no setting changes. '
+            "Add a [generator], or name a metric of the passages."
+        )
 
 
 def _combinations(grid: Grid, seed: int) -> Iterator[dict[str, Any]]:

@@ -4,9 +4,16 @@ import re
 import tomllib
 from collections import Counter
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
-from support.stand_in import error
+from support.fake_bedrock import passage
+from support.paths import DOCS
+from support.stand_in import completion, error
+
+from ragtide.errors import Stopped
+from ragtide.records import KbState
+from ragtide.report.sweep_text import to_paste, value_text
 
 COUNT = 60
 MODELS = "generator.model=openai/poor,openai/good,openai/dear"
@@ -82,6 +89,8 @@ def test_the_cheapest_of_the_best_is_adopted_and_nothing_shared_is_paid_twice(pr
     assert "is a sweep" in project.cli("baseline", found["run_id"], status=2)
     assert {point["run_id"] for point in project.cli("trend", "--json")} == {before["run_id"]}
     assert project.cli("show", "--json")["run_id"] == before["run_id"]
+    latest_scores = re.findall(r"```sql\n(.*?)```", (DOCS / "queries.md").read_text("utf-8"), re.DOTALL)[0]
+    assert project.sql(latest_scores)
     after = project.run({"generator.model": "openai/good"})
     assert [one["old"] for one in after["comparisons"]] == [before["run_id"]]
     differing = project.cli("compare", before["run_id"], "latest", "--json")["settings"]
@@ -152,6 +161,7 @@ def test_own_systems_get_each_setting_and_a_lower_score_can_be_the_better(projec
         ("generator.rate=1,2", "correctness", "changes no answer"),
         ("retriever.topk=1,2", "correctness", 'Did you mean "top_k"'),
         ("retriever.top_k=5", "correctness", "what the suite has already"),
+        ("generator.extra_body.day=2026-01-01", "correctness", "in quotes"),
         ("retriever.top_k=", "correctness", "KEY=A,B,C"),
         ("retriever.path=nowhere", "correctness", "no such folder"),
         ("retriever.top_k=1,2", "corectness", 'Did you mean "correctness"'),
@@ -161,6 +171,74 @@ def test_own_systems_get_each_setting_and_a_lower_score_can_be_the_better(projec
 def test_a_bad_sweep_is_refused_before_any_call(project, server, shop, option, metric, expected):
     assert expected in sweep(shop(), option, metric=metric, status=2)
     assert not server.requests
+
+
+def test_odd_settings_leave_the_others_racing_and_the_report_clear(project, server, shop):
+    def picky(request):
+        if request.body["model"] == "dear":
+            return error(400, "No such parameter.")
+        return answer(request) if request.schema else completion(answer(request), "length")
+
+    server.script = picky
+    prompts = [f"{'Be kind. ' * 5}{word} ${{contexts}} {'Be exact. ' * 3}${{question}}" for word in "AB"]
+    vary = {
+        "generator.model": ["openai/dear", "openai/judge"],
+        "generator.prompt": prompts,
+        "generator.base_url": [server.section()["base_url"], server.url.replace("//", "//me:hunter2@"), 5],
+    }
+    found = project.cli("sweep", shop(sweep={"for": "correctness"} | vary).suite, "--direct", "--json")
+
+    assert (found["best"]["generator.model"], found["better"]) == ("openai/judge", True)
+    refused = [row["ruled_out"] for row in found["settings"] if row["ruled_out"]]
+    assert len(refused) == 2 and "No such parameter" in refused[0]["reason"]
+    assert [sum(words in text for text in found["notices"]) for words in ("its own", "cut off")] == [1, 1]
+    assert len(found["skipped"]) == 8 and "hunter2" not in str(project.sql("select details from runs"))
+    assert value_text(prompts[0]) != value_text(prompts[1])
+    assert all(prompt in Path(found["report"]).read_text("utf-8") for prompt in prompts)
+
+
+def test_a_cheaper_winner_that_lost_on_new_questions_is_not_offered():
+    found = {"better": False, "cheaper": True, "doubt": None, "toml": 'url = "?k=[hash 01234567]"'}
+    assert to_paste(found | {"gain": {"mean": -0.1}}) is None
+    assert "Put yours back" in to_paste(found | {"gain": {"mean": 0.0}})
+
+
+def test_the_datasets_answers_and_a_folder_without_its_gold_ids_are_not_swept(project):
+    project.file("docs/a.md", "Text.")
+    project.file("other/b.md", "Text.")
+    rows = [{"question": f"Q{n}?", "answer": "A.", "reference": "A.", "gold_ids": ["a.md"]} for n in range(4)]
+    project.write(rows, ["token_f1"], retriever={"path": "docs"})
+    assert "no setting changes" in sweep(project, "retriever.top_k=1,2", metric="token_f1", status=2)
+    assert "no setting to compare" in sweep(project, "retriever.path=other", metric="mrr", status=2)
+
+
+def test_a_stopped_sweep_searches_a_knowledge_base_again_if_it_has_changed(project, bedrock, monkeypatch):
+    first, second, synced = "KBAAAAAAAA", "KBBBBBBBBB", set()
+
+    def search(name, parameters):
+        if name == "Retrieve":
+            source = "gold" if parameters["knowledgeBaseId"] in synced else "other"
+            return {"retrievalResults": [passage("Text.", f"s3://kb/{source}.md")]}
+
+    bedrock.script = search
+    project.write(
+        [{"question": f"Q{n}?", "gold_ids": ["s3://kb/gold.md"]} for n in range(10)],
+        ["mrr"],
+        retriever={"kind": "bedrock", "knowledge_base": first, "rate": 1000},
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr("ragtide.tasks.publish_sweep.commit", Mock(side_effect=Stopped("Stopped.")))
+        sweep(project, f"retriever.knowledge_base={second}", metric="mrr", status=3)
+    synced.add(second)
+    monkeypatch.setattr(
+        "ragtide.systems.kb_state._ingestion_state",
+        lambda own: KbState("v", busy=own.knowledge_base in synced),
+    )
+
+    found = sweep(project, f"retriever.knowledge_base={second}", metric="mrr")
+
+    assert [row["mean"] for row in found["settings"]] == [1, 0]
+    assert Counter(call["knowledgeBaseId"] for call in bedrock.calls("Retrieve")) == {first: 10, second: 17}
 
 
 def test_a_large_grid_is_sampled_by_the_seed(project, shop):
