@@ -77,7 +77,9 @@ def _is_unbeaten(one: Entrant, entrants: Sequence[Entrant], axis: str) -> bool:
 
     def point(standing: Standing) -> tuple[float, float]:
         expense = standing.expense
-        return standing.mean, -((expense.cost if axis == "cost_per_item" else expense.latency) or 0)
+        # Latencies that are a few milliseconds apart differ by chance.
+        spent = expense.cost if axis == "cost_per_item" else round(expense.latency or 0, 2)
+        return standing.mean, -(spent or 0)
 
     if one.ruled_out:
         return False
