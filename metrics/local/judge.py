@@ -68,6 +68,7 @@ class LocalJudge:
         fetch(*_MODELS)
         if load:
             entailment.model()
+            entailment.model(english=True)
             reranker.model()
 
     def request(self, metric: JudgedMetric, case: Case) -> CallRequest[Judgment]:
