@@ -125,6 +125,33 @@ def serving(project):
 
 
 @pytest.fixture
+def console(project):
+    """Serves the UI from this process, which spares a second of imports, and gives its address."""
+    import socket
+    import threading
+
+    import uvicorn
+
+    from ragtide.web.app import application
+    from ragtide.web.site import open_site
+
+    started = []
+
+    def start(*suites):
+        listener = socket.create_server(("127.0.0.1", 0))
+        app = application(open_site(suites, None))
+        own = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=1))
+        started.append((own, threading.Thread(target=own.run, args=[[listener]], daemon=True)))
+        started[-1][1].start()
+        return f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+    yield start
+    for own, thread in started:
+        own.should_exit = True
+        thread.join()
+
+
+@pytest.fixture
 def server():
     stand_in = StandIn()
     yield stand_in

@@ -16,6 +16,7 @@ from ragtide.errors import BadInput, printable
 
 if TYPE_CHECKING:
     from ragtide.history.store import Store
+    from ragtide.web.site import Site
 
 OpenOption = Annotated[bool, typer.Option("--open/--no-open", help="Open it in the browser.")]
 HostOption = Annotated[str, typer.Option(help="Beyond loopback, RAGTIDE_UI_PASSWORD must be set.")]
@@ -55,13 +56,21 @@ def report(
 
 
 def ui(
+    suites: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[SUITE]...", help="The suites that the pages may run. Default: ./ragtide.toml."
+        ),
+    ] = None,
     host: HostOption = "127.0.0.1",
     port: PortOption = None,
     open_: OpenOption = True,
     store: StoreOption = None,
 ) -> None:
-    """Serve the store's runs, comparisons, trends, dimensions and review, until stopped."""
-    _serve(open_store(store), host, port, "/", open_)
+    """Serve the console: start and follow evaluations, and read their results, until stopped."""
+    from ragtide.web.site import open_site
+
+    _serve(open_site(suites or [], store), host, port, "/", open_)
 
 
 def review(
@@ -88,6 +97,7 @@ def review(
     from ragtide.report.terminal import say
     from ragtide.review import sheet
     from ragtide.review.queue import Queue
+    from ragtide.web.site import Site
 
     if export and import_:
         raise BadInput("Give --export or --import, not both.")
@@ -119,7 +129,7 @@ def review(
             key: value for key, value in {"metric": chosen, "rater": rater, "size": size}.items() if value
         }
         path = f"/review/{run_id}{'/queue' * bool(queue)}{'?' * bool(query)}{urlencode(query)}"
-        _serve(opened, host, port, path, open_)
+        _serve(Site(opened), host, port, path, open_)
 
 
 def _report_folder(store: "Store") -> Path:
@@ -132,7 +142,7 @@ def _report_folder(store: "Store") -> Path:
     return folder
 
 
-def _serve(store: "Store", host: str, port: int | None, path: str, open_: bool) -> None:
+def _serve(site: "Site", host: str, port: int | None, path: str, open_: bool) -> None:
     from ragtide.web.app import serve
 
     def ready(address: str) -> None:
@@ -140,7 +150,7 @@ def _serve(store: "Store", host: str, port: int | None, path: str, open_: bool) 
         if open_:
             threading.Thread(target=_browse, args=[address + path], daemon=True).start()
 
-    serve(store, host, port, ready)
+    serve(site, host, port, ready)
 
 
 def _browse(url: str) -> None:

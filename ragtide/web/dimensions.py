@@ -7,12 +7,12 @@ from fastapi.responses import HTMLResponse
 from pydantic import BaseModel
 
 from ragtide.history.library import read_library
-from ragtide.history.store import Store
 from ragtide.metrics import text
 from ragtide.suite import library
 from ragtide.suite.dimensions import OPERATORS, PRESETS, SUITE_ONLY, TYPES, VARIABLES, define, warnings
 from ragtide.suite.literals import hidden
 from ragtide.web.responses import page
+from ragtide.web.site import Site
 
 _TYPES = {name: model for name, model in TYPES.items() if name not in SUITE_ONLY}
 
@@ -25,7 +25,8 @@ class Change(BaseModel):
     release: list[str] = []
 
 
-def routes(store: Store) -> APIRouter:
+def routes(site: Site) -> APIRouter:
+    store = site.store
     router = APIRouter(prefix="/dimensions")
 
     @router.get("")

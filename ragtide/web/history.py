@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
-from ragtide.history.store import Store, rows
+from ragtide.history.store import rows
 from ragtide.metrics.stats.estimates import ALL
 from ragtide.report.page import report_page, trend_charts
 from ragtide.report.summary import list_runs, summarize
@@ -11,6 +11,7 @@ from ragtide.report.sweep_page import sweep_page
 from ragtide.report.sweep_summary import summarize_sweep
 from ragtide.report.trend import trend
 from ragtide.web.responses import page
+from ragtide.web.site import Site
 
 _PAGE, _POINTS = 200, 200
 _SUITES = """
@@ -23,7 +24,8 @@ order by slice != 'all', slice
 """
 
 
-def routes(store: Store) -> APIRouter:
+def routes(site: Site) -> APIRouter:
+    store = site.store
     router = APIRouter()
 
     @router.get("/")

@@ -8,5 +8,7 @@ from fastapi.responses import HTMLResponse
 from ragtide.report.html import render
 
 
-def page(template: str, scripts: Sequence[str] = (), status: int = 200, **context: Any) -> HTMLResponse:
-    return HTMLResponse(render(template, ["post.js", *scripts], served=True, **context), status)
+def page(
+    template: str, scripts: Sequence[str] = (), styles: Sequence[str] = (), status: int = 200, **context: Any
+) -> HTMLResponse:
+    return HTMLResponse(render(template, scripts, styles, served=True, **context), status)

@@ -8,11 +8,11 @@ from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, Field
 
-from ragtide.history.store import Store
 from ragtide.report.audit import audits
 from ragtide.review.form import UNDECIDED
 from ragtide.review.queue import AUDIT_SIZE, Queue, rater_name, raters_of
 from ragtide.web.responses import page
+from ragtide.web.site import Site
 
 
 class Step(BaseModel):
@@ -27,7 +27,8 @@ class Step(BaseModel):
     comment: Annotated[str, Field(max_length=10_000)] = ""
 
 
-def routes(store: Store) -> APIRouter:
+def routes(site: Site) -> APIRouter:
+    store = site.store
     router, opening = APIRouter(prefix="/review"), threading.Lock()
     kept = lru_cache(32)(lambda run, metric: Queue(store, store.find_run(run), metric))
 

@@ -1,6 +1,24 @@
-// What every page has: building elements, and the tips and keys of charts.
+// What every page has: its messages, local times, building elements, and the tips and keys of charts.
 
 const byId = (id) => document.getElementById(id);
+
+const MESSAGES = JSON.parse(byId("messages").textContent);
+
+/** The message in the page's language, with its {placeholders} filled in. It must be written in double quotes. */
+function tr(message, values = {}) {
+  return (MESSAGES[message] ?? message).replace(/\{(\w+)\}/g, (whole, name) => values[name] ?? whole);
+}
+
+/** A time in the reader's own zone, as in 2027-01-02 14:05. */
+function localTime(time) {
+  const moment = new Date(time);
+  return new Date(moment - moment.getTimezoneOffset() * 60_000).toISOString().slice(0, 16).replace("T", " ");
+}
+
+for (const time of document.querySelectorAll("time[datetime]")) {
+  time.title = time.textContent;
+  time.textContent = localTime(time.dateTime);
+}
 
 /** Strings among the children become text nodes, so users' markup stays text. */
 function el(tag, attributes, ...children) {

@@ -10,10 +10,10 @@ async function post(path, body) {
     const reply = await response.json();
     error.hidden = response.ok;
     if (response.ok) return reply;
-    error.textContent = reply.detail.map?.((problem) => problem.msg).join("\n") ?? reply.detail;
+    error.textContent = reply.detail;
   } catch {
     error.hidden = false;
-    error.textContent = "The server gave no answer, so this may not be saved. Check that it runs, and try again.";
+    error.textContent = tr("The server gave no answer, so this may not be saved. Check that it runs, and try again.");
   }
   error.scrollIntoView({ block: "nearest" });
 }
@@ -21,3 +21,13 @@ async function post(path, body) {
 for (const select of document.querySelectorAll("form.instant select")) {
   select.addEventListener("change", () => select.form.submit());
 }
+
+// The server keeps the choice in a cookie, so the address need not, and Back does not undo it.
+byId("languages").addEventListener("click", async ({ target }) => {
+  if (!target.matches("button")) return;
+  await fetch(`${location.origin}/language?lang=${target.lang}`);
+  const address = new URL(location);
+  address.searchParams.delete("lang");
+  history.replaceState(history.state, "", address);
+  location.reload();
+});
