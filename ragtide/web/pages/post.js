@@ -18,8 +18,26 @@ async function post(path, body) {
   error.scrollIntoView({ block: "nearest" });
 }
 
-for (const select of document.querySelectorAll("form.instant select")) {
-  select.addEventListener("change", () => select.form.submit());
+// A choice by pointer applies at once. Arrow keys pass over options, so a choice by key waits for Enter or Tab.
+for (const form of document.querySelectorAll("form.instant")) {
+  let byKey = false;
+  let waiting = false;
+  form.addEventListener("pointerdown", () => (byKey = false));
+  form.addEventListener("keydown", ({ key }) => {
+    byKey = key !== "Enter";
+    if (waiting && !byKey) form.submit();
+  });
+  form.addEventListener("change", ({ target }) => {
+    if (!target.matches("select")) return;
+    waiting = byKey;
+    if (!waiting) form.submit();
+  });
+  form.addEventListener("focusout", () => waiting && form.submit());
+  // After Back, the browser restores what was chosen last, and not what this page shows.
+  addEventListener("pageshow", () => {
+    waiting = false;
+    setTimeout(() => form.reset());
+  });
 }
 
 // The server keeps the choice in a cookie, so the address need not, and Back does not undo it.
