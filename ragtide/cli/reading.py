@@ -11,9 +11,10 @@ from ragtide.errors import BadInput
 
 def runs(store: StoreOption = None, as_json: JsonOption = False) -> None:
     """List the finished, running and stopped runs, newest first."""
-    from ragtide.report import run_text, summary, terminal
+    from ragtide.report import run_text, terminal
+    from ragtide.report.run_list import list_runs
 
-    found = summary.list_runs(open_store(store))
+    found = list_runs(open_store(store))
     if as_json:
         print_json(found)
     elif found:

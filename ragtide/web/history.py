@@ -6,7 +6,8 @@ from fastapi.responses import HTMLResponse
 from ragtide.history.store import rows
 from ragtide.metrics.stats.estimates import ALL
 from ragtide.report.page import report_page, trend_charts
-from ragtide.report.summary import list_runs, summarize
+from ragtide.report.run_list import list_runs
+from ragtide.report.summary import summarize
 from ragtide.report.sweep_page import sweep_page
 from ragtide.report.sweep_summary import summarize_sweep
 from ragtide.report.trend import trend
