@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from datetime import UTC
 from itertools import groupby
 from typing import Any
 
@@ -10,12 +11,22 @@ from markupsafe import Markup
 from pygal.etree import etree
 from rich.cells import cell_len, set_cell_size
 
+from ragtide.language.translation import stored, tr
 from ragtide.records import Row
 
 BINS = 10
 _PLAIN = {"js": [], "css": [], "show_legend": False, "truncate_label": -1, "margin": 8, "spacing": 6}
 _SIZE = {"width": 360, "height": 170}
 _QUARTERS = [0, 0.25, 0.5, 0.75, 1]
+_MARKS = {
+    "rescored": stored("rescored"),
+    "sync": stored("knowledge-base sync"),
+    "dataset changed": stored("dataset changed"),
+    "judge or metric changed": stored("judge or metric changed"),
+    "changed during the run": stored("changed during the run"),
+    "partly labelled": stored("partly labelled"),
+    "trial": stored("trial"),
+}
 
 
 def histogram(metric: str, runs: dict[str, Row], lists_old: bool) -> Markup:
@@ -40,7 +51,7 @@ def histogram(metric: str, runs: dict[str, Row], lists_old: bool) -> Markup:
         chart.add("", [*bars, _node((top, run["mean"] - 0.001, run["mean"] + 0.001), f"mean {side}")])
     filled = [number for number in range(BINS) if any(run["counts"][number] for run in runs.values())]
     chart.add("", [_target(metric, runs, number, top, lists_old) for number in filled])
-    return _markup(_drawn(chart), f"Histogram of {metric}")
+    return _markup(_drawn(chart), tr("Histogram of {metric}", metric=metric))
 
 
 def _target(metric: str, runs: dict[str, Row], number: int, top: float, lists_old: bool) -> Row:
@@ -49,12 +60,15 @@ def _target(metric: str, runs: dict[str, Row], number: int, top: float, lists_ol
     It is as tall as the chart, so that a tiny bar is as easy to hit as any.
     """
     low, high = number / BINS, (number + 1) / BINS
-    counts = [
-        f"{run['counts'][number]:,}" + f" in the {side} run" * (len(runs) > 1) for side, run in runs.items()
-    ]
+    counts = {side: run["counts"][number] for side, run in runs.items()}
     side = "old" if lists_old and not runs["new"]["counts"][number] else "new"
     chosen = {"metric": metric, "range": number, "side": side}
-    tip = f"{metric}, {low:.1f} to {high:.1f}. Items: {', '.join(counts)}"
+    message = (
+        stored("{metric}, {low:.1f} to {high:.1f}. Items: {new:,} in the new run, {old:,} in the old run")
+        if "old" in runs
+        else stored("{metric}, {low:.1f} to {high:.1f}. Items: {new:,}")
+    )
+    tip = tr(message, metric=metric, low=low, high=high, **counts)
     return _node((top, low, high), "target", tip, **{"data-filter": json.dumps(chosen)})
 
 
@@ -65,7 +79,12 @@ def radar(names: Sequence[str], runs: dict[str, list[float]]) -> Markup:
         **_PLAIN, **margins, width=460, height=290, range=(0, 1), y_labels=_QUARTERS[1:], x_labels=labels
     )
     for side, values in sorted(runs.items(), reverse=True):
-        tips = (f"{name}, {side} run: {value:.3f}" for name, value in zip(names, values, strict=True))
+        message = (
+            stored("{metric}, old run: {value:.3f}")
+            if side == "old"
+            else stored("{metric}, new run: {value:.3f}")
+        )
+        tips = (tr(message, metric=name, value=value) for name, value in zip(names, values, strict=True))
         chart.add(
             "", [_node(value, side, tip) for value, tip in zip(values, tips, strict=True)], dots_size=3.5
         )
@@ -75,7 +94,7 @@ def radar(names: Sequence[str], runs: dict[str, list[float]]) -> Markup:
         if guide.attrib.pop("transform", None) and guide.text in labels:
             turn = 2 * labels.index(guide.text) / len(labels)
             guide.set("class", {0.0: "above", 1.0: "below"}.get(turn, "before" if turn < 1 else "after"))
-    return _markup(root, "Radar chart of the metrics")
+    return _markup(root, tr("Radar chart of the metrics"))
 
 
 def trend(points: Sequence[Row], link: bool = False) -> Markup:
@@ -84,17 +103,16 @@ def trend(points: Sequence[Row], link: bool = False) -> Markup:
     highest = max(point["mean"] if point["high"] is None else point["high"] for point in points)
     low, high = lowest * 10 // 1 / 10, min(1, highest * 10 // 1 / 10 + 0.1)
     low = min(low, high - 0.1)
-    one_day = points[0]["started_at"].date() == points[-1]["started_at"].date()
+    times = [point["started_at"].astimezone(UTC) for point in points]
+    form = "%H:%M" if times[0].date() == times[-1].date() else "%m-%d"
+    ticks = range(len(points) - 1, -1, -(len(points) // 6 + 1))
     chart = pygal.XY(
         **_PLAIN,
         **_SIZE,
         range=(low, high),
         xrange=(-0.4, len(points) - 0.6),
         y_labels=[{"value": y, "label": f"{y:.2f}"} for y in (low, (low + high) / 2, high)],
-        x_labels=[
-            {"value": x, "label": points[x]["started_at"].strftime("%H:%M" if one_day else "%m-%d")}
-            for x in range(len(points) - 1, -1, -(len(points) // 6 + 1))
-        ],
+        x_labels=[{"value": x, "label": times[x].strftime(form)} for x in ticks],
         margin_right=20,
         allow_interruptions=True,
     )
@@ -104,13 +122,19 @@ def trend(points: Sequence[Row], link: bool = False) -> Markup:
             lines["sync"] += [(x, low), (x, high), None] * ("sync" in point["marks"])
             lines["interval"] += [(x, point["low"]), (x, point["high"]), None] * (point["low"] is not None)
             target = {"data-href": f"/runs/{point['run_id']}"} if link else {}
-            kind = "trial" if {"trial", "partly labelled"} & set(point["marks"]) else "new"
-            lines["new"].append(_node((x, point["mean"]), kind, _trend_tip(point), **target))
+            kind = "trial" if {"trial", "rescored", "partly labelled"} & set(point["marks"]) else "new"
+            node = _node((x, point["mean"]), kind, _trend_tip(point), **target)
+            node["node"]["data-time"] = f"{times[x]:%Y-%m-%dT%H:%MZ}"
+            lines["new"].append(node)
         lines["new"].append(None)
     kinds = [kind for kind, line in lines.items() if line]
     for kind in kinds:
         chart.add("", lines[kind], show_dots=kind == "new", dots_size=4 if len(points) < 40 else 2.5)
-    return _markup(_drawn(chart, kinds), f"Trend of {points[0]['metric']}")
+    root = _drawn(chart, kinds)
+    # charts.js turns these into the reader's own time.
+    for x, label in zip(ticks, root.iterfind(".//g[@class='axis x']//text"), strict=False):
+        label.set("data-time", f"{times[x]:%Y-%m-%dT%H:%MZ}")
+    return _markup(root, tr("Trend of {metric}", metric=points[0]["metric"]))
 
 
 def tradeoff(metric: str, points: Sequence[Row], as_text: Callable[[float], str]) -> Markup:
@@ -142,13 +166,17 @@ def tradeoff(metric: str, points: Sequence[Row], as_text: Callable[[float], str]
     chart.add("", dots, stroke=False, dots_size=4)
     if bars:
         chart.add("", bars, show_dots=False)
-    return _markup(_drawn(chart, ["settings", "interval"]), f"Each setting's {metric}")
+    return _markup(_drawn(chart, ["settings", "interval"]), tr("Each setting's {metric}", metric=metric))
 
 
 def _trend_tip(point: Row) -> str:
     interval = "" if point["low"] is None else " [{low:.3f}, {high:.3f}]".format(**point)
-    text = f"{point['mean']:.3f}{interval}, run {point['run_id']}, {point['started_at']:%Y-%m-%d %H:%M} UTC"
-    return "; ".join(filter(None, [text, *point["marks"], point["note"]]))
+    time = f"{point['started_at'].astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    text = tr(
+        "{mean}, run {run}, {time}", mean=f"{point['mean']:.3f}{interval}", run=point["run_id"], time=time
+    )
+    marks = (tr(_MARKS.get(mark, mark)) for mark in point["marks"])
+    return "; ".join(filter(None, [text, *marks, point["note"]]))
 
 
 def _node(value: object, kind: str, tip: str = "", **attributes: str) -> Row:

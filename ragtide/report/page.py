@@ -15,6 +15,7 @@ from ragtide.report.audit import audits
 from ragtide.report.comparison import compare_stored
 from ragtide.report.comparison_text import CHANGES, failing_metrics, mark, row_name
 from ragtide.report.explanation import deciding
+from ragtide.report.glossary import explain_metric
 from ragtide.report.headline import comparison_headline, run_headline
 from ragtide.report.html import render
 from ragtide.report.judges import judges
@@ -68,7 +69,7 @@ def report_page(store: Store, run: Summary, old_id: str | None = None, served: b
     ]
     return render(
         "report.html",
-        ["conversation.js", "report.js"],
+        ["charts.js", "conversation.js", "report.js"],
         served=served,
         run=run,
         old=old,
@@ -105,9 +106,24 @@ def report_page(store: Store, run: Summary, old_id: str | None = None, served: b
 
 
 def trend_charts(points: list[Row], link: bool, fewest: int) -> list[Row]:
+    """Return a chart for each metric. Its `headline` is the latest mean of the system as it really is."""
     known = (point for point in points if point["mean"] is not None)
     series = (list(own) for _, own in groupby(known, lambda p: (p["metric"], p["trigger"] == "import")))
-    return [{"last": own[-1], "svg": charts.trend(own, link)} for own in series if len(own) >= fewest]
+    return [
+        {
+            "last": own[-1],
+            "headline": next((p["mean"] for p in reversed(own) if _is_regular(p)), None),
+            "meaning": explain_metric(own[-1]["metric"]),
+            "svg": charts.trend(own, link),
+        }
+        for own in series
+        if len(own) >= fewest
+    ]
+
+
+def _is_regular(point: Row) -> bool:
+    # An import is stored as a trial, but has a chart of its own.
+    return not point["rescore_of"] and (point["trigger"] == "import" or "trial" not in point["marks"])
 
 
 def _as_gated(store: Store, run: Summary, labelled: dict[str, Row]) -> list[Row]:
