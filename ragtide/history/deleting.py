@@ -21,6 +21,7 @@ from ragtide.history.attempt import Attempt, attempts, discard, is_running
 from ragtide.history.baselines import UNKNOWN, find_baselines, record_first
 from ragtide.history.compaction import pack
 from ragtide.history.embeddings import forget_embeddings
+from ragtide.history.jobs import tidy
 from ragtide.history.labels import given_labels
 from ragtide.history.storage import S3Storage
 from ragtide.history.store import Store, rows
@@ -187,7 +188,7 @@ def _quoting(store: Store, runs: Sequence[Row]) -> list[str]:
 
 
 def _clear_work(store: Store, ids: Collection[str]) -> None:
-    """Remove the journals and caches on this machine."""
+    """Remove the journals, jobs, uploads and caches on this machine."""
     recover(store)
     for attempt in attempts(store):
         if not _runs_in(attempt).isdisjoint(ids):
@@ -195,6 +196,7 @@ def _clear_work(store: Store, ids: Collection[str]) -> None:
         else:
             # A killed run's scratch folder may hold a report that quotes the deleted runs.
             attempt.clear_scratch()
+    tidy(store, ids)
     for cache in ("reports", "documents"):
         shutil.rmtree(store.work / cache, ignore_errors=True)
     forget_embeddings(store, ids)
