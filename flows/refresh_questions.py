@@ -14,5 +14,9 @@ def refresh_questions(
     """Propose the repairs and make them all. Return what `questions refresh --json` prints."""
     proposal = propose_repairs(suite, drop_gone, model, add, dry)
     copies = [] if dry or proposal.unwritable else apply_repairs(suite, proposal)
-    shown = {name: value for name, value in asdict(proposal).items() if name != "documents"}
+    shown = {
+        name: value
+        for name, value in asdict(proposal).items()
+        if name not in ("documents", "documents_version")
+    }
     return shown | {"dry_run": dry, "copies": copies}

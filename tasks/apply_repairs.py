@@ -5,6 +5,7 @@ from collections.abc import Collection
 from ragtide.datasets.files import hash_of
 from ragtide.datasets.replacing import changed_meanwhile, replace_files
 from ragtide.errors import BadInput, some
+from ragtide.language.translation import stored
 from ragtide.questions.coverage import record, record_for_undo, recorded
 from ragtide.questions.repairs import Proposal, as_changes
 from ragtide.run.prefect_tasks import plain_task
@@ -26,6 +27,13 @@ def apply_repairs(suite: Suite, proposal: Proposal, accepted: Collection[str] | 
     with checked_questions(suite) as questions:
         if questions.hash != proposal.dataset_hash:
             raise changed_meanwhile(suite.dataset)
+        if proposal.documents_version not in ("", questions.folder.version()):
+            raise BadInput(
+                stored(
+                    "{path}: the documents changed meanwhile, so nothing was written. Try again.",
+                    path=suite.documents_path,
+                )
+            )
         contents = questions.editor().edited(as_changes(repairs))
     if hash_of(suite.dataset, suite.read) != proposal.dataset_hash:
         raise changed_meanwhile(suite.dataset)

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from contextlib import ExitStack
+from typing import Literal
 
 from ragtide.datasets.editing import Editor
 from ragtide.datasets.row_files import Unwritable
 from ragtide.errors import BadInput, OutOfBudget, Stopped, some
+from ragtide.language.translation import stored
 from ragtide.progress import notice
 from ragtide.questions.adding import additions
 from ragtide.questions.corpus import Corpus
@@ -14,35 +16,45 @@ from ragtide.questions.rewriting import Stale, rewrite
 from ragtide.questions.writer import Writer, open_writer
 from ragtide.run.prefect_tasks import plain_task
 from ragtide.run.question_set import QuestionSet, checked_questions
-from ragtide.run.repairing import check_writable, find_new_documents, propose_free_repairs
+from ragtide.run.repairing import check_writable, find_new_documents, offer_drops, propose_free_repairs
 from ragtide.suite.suite import Suite
 
 
 @plain_task
 def propose_repairs(
-    suite: Suite, drop_gone: bool = False, model: str | None = None, add: int | None = None, dry: bool = False
+    suite: Suite,
+    drop_gone: bool | Literal["offer"] = False,
+    model: str | None = None,
+    add: int | None = None,
+    dry: bool = False,
 ) -> Proposal:
     """Return the repairs. The model's replies are kept, so proposing them again costs nothing.
 
-    `add` is the number of questions for new documents. With `dry`, calls are only counted.
+    `add` is the number of questions for new documents. With `dry`, calls are only counted. With
+    `drop_gone="offer"`, the rows that a drop would remove get their other repairs too.
     """
     with checked_questions(suite) as questions:
-        proposal = propose_free_repairs(questions, drop_gone)
+        proposal = propose_free_repairs(questions, drop_gone != "offer" and bool(drop_gone))
         count, stale = find_new_documents(suite, questions, proposal, add), _stale(questions, proposal)
         check_writable(questions, proposal, adds=count > 0)
         if count:
             names = some(proposal.new_documents)
-            proposal.notes.append(f"New documents: {names}. Questions wanted for them: {count:,}.")
-        if proposal.unwritable or not (stale or count):
-            return proposal
-        try:
-            with ExitStack() as stack:
-                if writer := _opened(stack, suite, model, dry, proposal):
-                    _ask(writer, questions, proposal, stale, count)
-        except OutOfBudget:
-            raise
-        except Stopped as error:
-            proposal.stopped = str(error)
+            proposal.notes.append(
+                stored(
+                    "New documents: {names}. Questions wanted for them: {count:,}.", names=names, count=count
+                )
+            )
+        if (stale or count) and not proposal.unwritable:
+            try:
+                with ExitStack() as stack:
+                    if writer := _opened(stack, suite, model, dry, proposal):
+                        _ask(writer, questions, proposal, stale, count)
+            except OutOfBudget:
+                raise
+            except Stopped as error:
+                proposal.stopped = str(error)
+        if drop_gone == "offer":
+            offer_drops(questions, proposal)
         return proposal
 
 
@@ -66,7 +78,7 @@ def _opened(
     except BadInput as error:
         if model:
             raise
-        proposal.notes.append(f"No question is rewritten or added. {error}")
+        proposal.notes.append(stored("No question is rewritten or added. {why}", why=error))
         return None
 
 
@@ -89,17 +101,25 @@ def _ask(writer: Writer, questions: QuestionSet, proposal: Proposal, stale: list
             _keep_new(proposal, added)
         missing = count - sum(len(repair.new["rows"]) for repair in added)
         if missing and not writer.session.only_counts:
-            proposal.notes.append(f"That is {missing:,} more than the model's drafts gave, once checked.")
+            proposal.notes.append(
+                stored(
+                    "That is {missing:,} more than the model's drafts gave, once checked.", missing=missing
+                )
+            )
     if _fault(editor, repairs):
         faults = {repair.item: why for repair in repairs if (why := _fault(editor, [repair]))}
         repairs = [repair for repair in repairs if repair.item not in faults]
-        proposal.notes += [f"{item} is not written. {why}" for item, why in faults.items()]
+        proposal.notes += [
+            stored("{item} is not written. {why}", item=item, why=why) for item, why in faults.items()
+        ]
         for item in faults.keys() & listed.keys():
-            listed[item]["why"] = "the file cannot hold the new words"
+            listed[item]["why"] = stored("the file cannot hold the new words")
     proposal.repairs += repairs
     repaired = {repair.item for repair in repairs}
     proposal.left = [one for one in proposal.left if one["id"] not in repaired]
-    proposal.notes += [f"A call failed: {failure}" for failure in sorted(set(writer.failures))[:3]]
+    proposal.notes += [
+        stored("A call failed: {failure}", failure=failure) for failure in sorted(set(writer.failures))[:3]
+    ]
     proposal.usage = writer.usage() | {"model": writer.model}
 
 

@@ -10,6 +10,7 @@ import polars as pl
 from ragtide.datasets.index import DatasetIndex
 from ragtide.errors import BadInput
 from ragtide.files import as_typed
+from ragtide.language.translation import stored
 from ragtide.metrics.stats.sweep import split
 from ragtide.progress import notice
 from ragtide.report.sweep_text import values_text
@@ -46,9 +47,11 @@ def hold_out(run: Run, shards: Shards) -> tuple[list[str], list[str]]:
     if len(held_out) < _ENOUGH_HELD_OUT:
         # This is 2.8 standard errors where a quarter of the verdicts differ between two settings.
         blind = min(1, 1.4 / math.sqrt(len(held_out)))
-        text = (
-            f"There are too few questions: only {len(held_out)} conversations can be held out, so a gain "
-            f"under about {blind:.2f} will not be told from chance."
+        text = stored(
+            "There are too few questions: only {count} conversations can be held out, so a gain "
+            "under about {gain:.2f} will not be told from chance.",
+            count=len(held_out),
+            gain=blind,
         )
         notice(text)
         state = run.attempt.state
@@ -60,7 +63,9 @@ def check_inputs(run: Run, grid: Grid, dataset: DatasetIndex) -> None:
     """Skip the settings that the dataset cannot serve."""
     grid.keep_valid(lambda suite: Inputs(suite, run.metrics).check(dataset))
     if "written_by" in dataset.tags and any(key.startswith("generator") for key in grid.vary):
-        grid.notices.append("Model-written questions rank generators less reliably than retriever settings.")
+        grid.notices.append(
+            stored("Model-written questions rank generators less reliably than retriever settings.")
+        )
 
 
 def check_grid(run: Run, grid: Grid, shards: Shards) -> None:

@@ -50,6 +50,8 @@ class Proposal:
     """This gives the model's calls and cost, or a dry run's estimate of them."""
     stopped: str | None = None
     """This says why the model could not go on."""
+    documents_version: str = ""
+    """The repairs apply only while the documents have this version."""
 
 
 def moved(item: Row, checked: Checked) -> Repair:
@@ -92,4 +94,6 @@ def as_changes(repairs: Iterable[Repair]) -> Changes:
             changes.updated.setdefault(repair.item, {}).update(repair.new)
         if repair.moves:
             changes.moves[repair.item] = repair.moves
+    for item in changes.dropped:
+        changes.updated.pop(item, None)
     return changes

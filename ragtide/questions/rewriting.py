@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ragtide.language.quotes import as_quote, normal, stands_in
+from ragtide.language.translation import stored
 from ragtide.metrics.judged.prompts import block
 from ragtide.questions.corpus import Corpus
 from ragtide.questions.drafts import Draft, Question, read_draft
@@ -18,9 +19,9 @@ from ragtide.records import Request, Row
 
 _SCHEMA = record({"evidence": TEXTS, "reference": TEXT})
 _WHY = REASONS | {
-    "declined": "the new words do not answer it",
-    "partial": "the new evidence leaves out a document that it needs",
-    "counted": "the model would rewrite it",
+    "declined": stored("the new words do not answer it"),
+    "partial": stored("the new evidence leaves out a document that it needs"),
+    "counted": stored("the model would rewrite it"),
 }
 
 

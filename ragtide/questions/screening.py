@@ -4,22 +4,23 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ragtide.language.quotes import as_quote, normal, stands_in
+from ragtide.language.translation import stored
 from ragtide.language.words import fold, length, terms
 from ragtide.questions.drafts import Draft, Question
 from ragtide.questions.wording import copies, in_other_language, points_at_passage
 
 REASONS = {
-    "declined": "the model found nothing to ask",
-    "quote_not_found": "a quote is not in the document",
-    "wrong_language": "not in the document's language or script",
-    "long_reference": "the reference is not short",
-    "leans_on_passage": "makes no sense without the passage",
-    "copies_wording": "copies the passage's wording",
-    "duplicate": "repeats another question",
-    "one_document": "one of its two documents is enough",
-    "unsupported": "a second look did not get the reference from the evidence",
-    "answerable": "meant to be unanswerable, but the documents answer it",
-    "call_failed": "a call failed",
+    "declined": stored("the model found nothing to ask"),
+    "quote_not_found": stored("a quote is not in the document"),
+    "wrong_language": stored("not in the document's language or script"),
+    "long_reference": stored("the reference is not short"),
+    "leans_on_passage": stored("makes no sense without the passage"),
+    "copies_wording": stored("copies the passage's wording"),
+    "duplicate": stored("repeats another question"),
+    "one_document": stored("one of its two documents is enough"),
+    "unsupported": stored("a second look did not get the reference from the evidence"),
+    "answerable": stored("meant to be unanswerable, but the documents answer it"),
+    "call_failed": stored("a call failed"),
 }
 _LONGEST_REFERENCE = 50
 _ALIKE, _SAME_ANSWER = 0.6, 0.5

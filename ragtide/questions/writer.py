@@ -20,6 +20,7 @@ from ragtide.calls.tokens import ANSWER_TOKENS, request_tokens, total
 from ragtide.errors import BadInput, CallFailed, CutOff, OutOfBudget, Stopped, Unreadable
 from ragtide.files import io_errors, replace_file
 from ragtide.history.store import Store
+from ragtide.language.translation import stored
 from ragtide.metrics.judged.room import Room, Tries
 from ragtide.models.registry import chat_key, open_chat
 from ragtide.models.whole import check_finished, check_read_whole
@@ -60,8 +61,8 @@ def writer_model(suite: Suite, model: str | None = None) -> WriterModel:
     given = _lent(chats[section]) if fitting else {}
     if "/" not in (name := model or given.get("model", "")):
         raise BadInput(
-            "Writing questions needs a chat model, and the embedded ones cannot write. Pass --model "
-            "openai/NAME (on any OpenAI-compatible server) or --model bedrock/ID."
+            stored("Writing questions needs a chat model, and the embedded ones cannot write.")
+            + " Pass --model openai/NAME (on any OpenAI-compatible server) or --model bedrock/ID."
         )
     data = {"name": suite.name, "dataset": suite.dataset, "store": suite.store, "metrics": suite.metrics}
     settings = validate_suite("--model", data | {"judge": given | {"model": name}}).judge
@@ -194,8 +195,8 @@ def open_writer(
     chosen, store = writer_model(suite, model), Store(suite.store)
     if suite.budget and chosen.settings.model not in suite.prices:
         raise BadInput(
-            f"budget: {chosen.settings.model} has no price. Add it to [prices], or pass --price INPUT,OUTPUT "
-            "for a million tokens."
+            stored("budget: {model} has no price.", model=chosen.settings.model)
+            + " Add it to [prices], or pass --price INPUT,OUTPUT for a million tokens."
         )
     folder = store.work / "questions" / digest(str(suite.documents_path))[:16]
     unfinished = folder / f"unfinished-{command}"
@@ -208,7 +209,10 @@ def open_writer(
                     stack.enter_context(FileLock(folder / "lock", timeout=0))
                 except Timeout:
                     raise BadInput(
-                        f"{suite.documents_path}: another command is writing questions for it. Wait for that."
+                        stored(
+                            "{path}: another command is writing questions for it. Wait for that.",
+                            path=suite.documents_path,
+                        )
                     ) from None
             session_id = unfinished.read_text() if unfinished.exists() else secrets.token_hex(8)
             if not dry:

@@ -23,7 +23,7 @@ def list_runs(store: Store) -> list[dict[str, Any]]:
         runs = rows(
             connection,
             "select run_id, suite, started_at, 'finished' as status, verdict, population, items, trigger, "
-            "kb_version, note, rescore_of from runs",
+            "trial, kb_version, note, rescore_of from runs",
         )
     for attempt in unfinished:
         if (state := attempt.state).suite and not store.is_committed(state.run_id):

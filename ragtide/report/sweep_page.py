@@ -25,6 +25,7 @@ def sweep_page(sweep: Row, served: bool = False) -> str:
         "sweep.html",
         served=served,
         sweep=sweep,
+        conclusion=sweep_text.conclusion(sweep),
         raced=raced,
         figures=figures,
         remarks=list(sweep_text.remarks(sweep)),

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ragtide.language.translation import stored, tr
 from ragtide.metrics.stats.sweep import LEVEL
 from ragtide.records import Row, digest
 from ragtide.report.comparison_text import Block
@@ -11,11 +12,11 @@ from ragtide.report.run_text import print_blocks, print_calls
 from ragtide.report.terminal import cost_text, interval_cells, say, seconds_text
 
 _REASONS = {
-    "limit": "{metric} is {value:.4g}, past its limit of {limit:g}",
-    "must_pass": "the must_pass item {item} fails {metric}",
-    "failures": "{value:,} scores of {metric} failed: {reason}",
-    "unscored": "{metric} could not be measured",
-    "sidestepped": "{metric} does not apply to {value:.0%} of the items",
+    "limit": stored("{metric} is {value:.4g}, past its limit of {limit:g}"),
+    "must_pass": stored("the must_pass item {item} fails {metric}"),
+    "failures": stored("{value:,} scores of {metric} failed: {reason}"),
+    "unscored": stored("{metric} could not be measured"),
+    "sidestepped": stored("{metric} does not apply to {value:.0%} of the items"),
 }
 
 
@@ -32,7 +33,7 @@ def values_text(values: Mapping[str, Any]) -> str:
 
 
 def reason_text(reason: Row) -> str:
-    return _REASONS[reason["kind"]].format(**reason)
+    return tr(_REASONS[reason["kind"]], **reason)
 
 
 def gain_text(gain: Row) -> str:
@@ -41,20 +42,39 @@ def gain_text(gain: Row) -> str:
 
 
 def conclusion(sweep: Row) -> str:
-    """Return the result in one sentence."""
-    metric, gain, where = sweep["metric"], sweep["gain"], f"{sweep['held_out']:,} held-out conversations"
+    """Return the result in one sentence, in the current language."""
+    metric, gain, count = sweep["metric"], sweep["gain"], sweep["held_out"]
     if sweep["better"]:
         changes = {key: value for key, value in sweep["best"].items() if value != sweep["present"][key]}
-        adopted = values_text(changes or sweep["best"])
-        return f"Adopt {adopted}: the gain in {metric} is {gain_text(gain)} on {where}."
-    start = f"No setting is shown to be better than the present ones in {metric}"
+        return tr(
+            "Adopt {values}: the gain in {metric} is {gain} on {count:,} held-out conversations.",
+            values=values_text(changes or sweep["best"]),
+            metric=metric,
+            gain=gain_text(gain),
+            count=count,
+        )
     if sweep["doubt"]:
-        return f"{start}, because in the test of the winner {reason_text(sweep['doubt'])}."
+        return tr(
+            "No setting is shown to be better than the present ones in {metric}, because in the test of "
+            "the winner {reason}.",
+            metric=metric,
+            reason=reason_text(sweep["doubt"]),
+        )
     if not any(row["best"] for row in sweep["settings"]):
-        return f"{start}, because all that stayed in the race were ruled out."
+        return tr(
+            "No setting is shown to be better than the present ones in {metric}, because all that stayed "
+            "in the race were ruled out.",
+            metric=metric,
+        )
     if gain["detectable"] is None:
-        return f"{start}."
-    return f"{start}; a gain of {min(1, gain['detectable']):.3f} could have been detected on {where}."
+        return tr("No setting is shown to be better than the present ones in {metric}.", metric=metric)
+    return tr(
+        "No setting is shown to be better than the present ones in {metric}; a gain of {gain:.3f} could "
+        "have been detected on {count:,} held-out conversations.",
+        metric=metric,
+        gain=min(1, gain["detectable"]),
+        count=count,
+    )
 
 
 def to_paste(sweep: Row) -> str | None:
@@ -64,9 +84,10 @@ def to_paste(sweep: Row) -> str | None:
     if not (sweep["better"] or (sweep["cheaper"] and is_level)):
         return None
     toml: str = sweep["toml"]
-    advice = "# These replace the same keys in the suite's own sections.\n"
-    hashes = "# A [hash] stands for a value that is not stored. Put yours back.\n" * ("[hash " in toml)
-    return advice + hashes + toml.rstrip()
+    comments = [tr("These replace the same keys in the suite's own sections.")]
+    if "[hash " in toml:
+        comments.append(tr("A [hash] stands for a value that is not stored. Put yours back."))
+    return "".join(f"# {comment}\n" for comment in comments) + toml.rstrip()
 
 
 def long_values(sweep: Row) -> dict[str, str]:
@@ -81,17 +102,26 @@ def remarks(sweep: Row) -> Iterator[str]:
     winner = next((row for row in sweep["settings"] if row["best"]), None)
     present = next(row for row in sweep["settings"] if row["present"])
     if winner is present:
-        yield "The present settings won the race."
+        yield tr("The present settings won the race.")
     elif winner and not sweep["better"]:
-        cheaper = " It is the cheaper of the two." * sweep["cheaper"]
         values, gain = values_text(winner["values"]), gain_text(sweep["gain"])
-        yield f"The race's winner, {values}, had a gain of {gain}.{cheaper}"
+        if sweep["cheaper"]:
+            yield tr(
+                "The race's winner, {values}, had a gain of {gain}. It is the cheaper of the two.",
+                values=values,
+                gain=gain,
+            )
+        else:
+            yield tr("The race's winner, {values}, had a gain of {gain}.", values=values, gain=gain)
     if present["ruled_out"]:
-        yield f"The present settings were ruled out: {reason_text(present['ruled_out'])}."
+        yield tr("The present settings were ruled out: {reason}.", reason=reason_text(present["ruled_out"]))
     whole = len(sweep["settings"]) * sweep["items"]
-    yield (
-        f"{len(sweep['settings'])} settings took {sweep['evaluations']:,} evaluations, "
-        f"{sweep['evaluations'] / whole:.0%} of what running each on every question would take."
+    yield tr(
+        "{settings} settings took {count:,} evaluations, {share:.0%} of what running each on every question "
+        "would take.",
+        settings=len(sweep["settings"]),
+        count=sweep["evaluations"],
+        share=sweep["evaluations"] / whole,
     )
 
 

@@ -13,6 +13,7 @@ from ragtide.datasets.files import hash_of
 from ragtide.datasets.index import DatasetIndex, build_index
 from ragtide.errors import BadInput
 from ragtide.history.store import Store
+from ragtide.language.translation import stored
 from ragtide.questions.states import Checked
 from ragtide.records import Row
 from ragtide.run.following import check_questions, state_row
@@ -44,12 +45,7 @@ class QuestionSet(NamedTuple):
 @contextmanager
 def checked_questions(suite: Suite) -> Iterator[QuestionSet]:
     """Yield the suite's questions, checked against its documents. The store is only read."""
-    store = Store(suite.store)
-    if not (folder := folder_of(suite, store.work, read_only=True)):
-        raise BadInput(
-            f'{suite.name}: the suite names no documents. Add documents = "FOLDER", with a copy of those '
-            "that the system searches."
-        )
+    store, folder = Store(suite.store), _folder(suite)
     sources, files = folder.source_hashes(), hash_of(suite.dataset, suite.read)
     with tempfile.TemporaryDirectory(prefix="ragtide-") as scratch:
         dataset = build_index(
@@ -57,3 +53,20 @@ def checked_questions(suite: Suite) -> Iterator[QuestionSet]:
         )
         items = list(dataset.rows(dataset.index))
         yield QuestionSet(dataset, folder, items, check_questions(store, suite.name, folder, items), files)
+
+
+def present_version(suite: Suite) -> tuple[str, str]:
+    """Return the hash of the dataset and the version of the documents, without parsing either."""
+    return hash_of(suite.dataset, suite.read), _folder(suite).version()
+
+
+def _folder(suite: Suite) -> Folder:
+    if not (folder := folder_of(suite, Store(suite.store).work, read_only=True)):
+        raise BadInput(
+            stored(
+                '{suite}: the suite names no documents. Add documents = "FOLDER", with a copy of those '
+                "that the system searches.",
+                suite=suite.name,
+            )
+        )
+    return folder

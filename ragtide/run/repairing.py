@@ -3,6 +3,7 @@
 from ragtide.datasets.editing import Editor, IdsChange
 from ragtide.datasets.row_files import Unwritable
 from ragtide.history.store import Store
+from ragtide.language.translation import stored
 from ragtide.questions.coverage import coverage, known_to_runs, recorded
 from ragtide.questions.repairs import Proposal, Repair, as_changes, drops, left, moved
 from ragtide.run.question_set import QuestionSet
@@ -12,13 +13,13 @@ from ragtide.suite.suite import Suite
 
 def propose_free_repairs(questions: QuestionSet, drop_gone: bool) -> Proposal:
     """Return the moves and the drops, which need no model. All other questions in need are `left`."""
-    proposal = Proposal(questions.hash)
+    proposal = Proposal(questions.hash, documents_version=questions.folder.version())
     pairs = list(zip(questions.items, questions.checked, strict=True))
     unread = _unread(questions)
     dropping = list(drops(questions.items, questions.checked, unread)) if drop_gone else []
     dropping = _keeping_ids(questions.editor(), dropping)
     going = as_changes(dropping).dropped
-    why = "dropping it would change another row's id" if drop_gone else "gone; --drop-gone removes it"
+    why = stored("dropping it would change another row's id") if drop_gone else "gone; --drop-gone removes it"
     for item, checked in pairs:
         if checked.id in going:
             continue
@@ -27,9 +28,21 @@ def propose_free_repairs(questions: QuestionSet, drop_gone: bool) -> Proposal:
         if checked.id in unread:
             proposal.left.append(left(item, checked, unread[checked.id]))
         elif checked.state in ("gone", "changed"):
-            proposal.left.append(left(item, checked, why if checked.state == "gone" else "it needs a model"))
+            proposal.left.append(
+                left(item, checked, why if checked.state == "gone" else stored("it needs a model"))
+            )
     proposal.repairs += dropping
     return proposal
+
+
+def offer_drops(questions: QuestionSet, proposal: Proposal) -> None:
+    """Add the drops beside the other repairs, which a conversation still needs if its drop is rejected."""
+    dropping = propose_free_repairs(questions, drop_gone=True)
+    check_writable(questions, dropping, adds=False)
+    proposal.unwritable = proposal.unwritable or dropping.unwritable
+    proposal.repairs += [repair for repair in dropping.repairs if repair.kind == "drop"]
+    lost = [one for one in dropping.left if one["state"] == "gone"]
+    proposal.left = [one for one in proposal.left if one["state"] != "gone"] + lost
 
 
 def _unread(questions: QuestionSet) -> dict[str, str]:
@@ -39,7 +52,11 @@ def _unread(questions: QuestionSet) -> dict[str, str]:
         if one.state == "gone":
             named = {*one.gold_ids.values(), *(edit.source for edit in one.edits if edit.source)}
             if source := min(match_sources(skipped, named), default=None):
-                found[one.id] = f"{source} was skipped ({skipped[source]}); mend or delete that file"
+                found[one.id] = stored(
+                    "{source} was skipped ({why}); mend or delete that file",
+                    source=source,
+                    why=skipped[source],
+                )
     return found
 
 
@@ -79,11 +96,18 @@ def find_new_documents(suite: Suite, questions: QuestionSet, proposal: Proposal,
         for item in items
     )
     if found.unasked:
-        why = f"{len(found.unasked):,} documents have no question, and no run shows that they are new."
+        why = stored(
+            "{count:,} documents have no question, and no run shows that they are new.",
+            count=len(found.unasked),
+        )
     elif found.new and holds_output:
-        why = "The dataset holds the system's own output, which questions for new documents would lack."
+        why = stored(
+            "The dataset holds the system's own output, which questions for new documents would lack."
+        )
     elif found.new and not asked:
-        why = "No question names its document, so there is no telling how many the new documents need."
+        why = stored(
+            "No question names its document, so there is no telling how many the new documents need."
+        )
     else:
         return found.wanted
     proposal.notes.append(f"{why} --add N writes questions for them.")
