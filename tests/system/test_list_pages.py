@@ -27,12 +27,12 @@ def test_runs_are_marked_and_back_keeps_the_choice_the_suite_and_the_page(projec
     page.goto(address := console())
     expect(page.get_by_role("link", name="Start an evaluation")).to_have_attribute("href", "/new")
 
-    def run(answer, *options):
+    def run(answer, *options, name="test"):
         rows = [{"question": f"{n}?", "answer": answer, "reference": "yes", "category": n} for n in "ab"]
-        project.write(rows, ["exact_match"])
+        project.write(rows, ["exact_match"], name=name)
         return project.cli("run", project.suite, "--direct", "--json", *options)["run_id"]
 
-    run("no", "--set", "name=other")
+    run("no", name="other")
     first, second, trial = run("yes"), run("yes"), run("no", "--trial")
     project.cli("baseline", second)
     project.write([{"question": "a?", "answer": "yes", "reference": "yes"}], ["exact_match", "fuzzy"])
