@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -12,17 +12,14 @@ from ragtide.datasets.replacing import KEPT, write_whole
 from ragtide.errors import BadInput
 from ragtide.files import PathLike, io_errors, read_bytes
 from ragtide.history.damage import rereading
-from ragtide.history.store import Store
+from ragtide.history.store import Store, create_view
 from ragtide.records import Row
 from ragtide.suite.reading import Read
 
-_AT_FIRST_RUN = """
-with own as (select run_id, finished_at from runs semi join documents using (run_id) where suite = $1),
-asking as (select run_id from items semi join own using (run_id) semi join wanted using (item_id, question)),
-first as (select run_id from own semi join asking using (run_id) order by finished_at limit 1),
-known as (select source from documents semi join first using (run_id))
-select distinct source, hash from documents semi join own using (run_id) semi join known using (source)
-"""
+_RUNS = "select run_id from runs where suite = $1 order by finished_at"
+_ASKING = "select distinct run_id from items semi join wanted using (item_id, question)"
+_EVERY_HASH = "select distinct source, hash from documents where source in (select unnest($1::text[]))"
+_FEW = 10
 
 
 class Coverage(NamedTuple):
@@ -47,17 +44,40 @@ def coverage(
     return Coverage(new, [], max(1, round(len(new) * questions / earlier)) if new else 0)
 
 
-def known_to_runs(store: Store, suite: str, items: Sequence[Row]) -> list[tuple[str, str]]:
-    """Return the documents of the first run that asked any of these questions, with every hash they have had.
+def known_to_runs(
+    store: Store, suite: str, items: Sequence[Row], present: Collection[str]
+) -> list[tuple[str, str]]:
+    """Return the documents of the first run that asked any of these questions, each with a hash.
 
-    A later run would not do, since a document stays new until the set has followed it.
+    A later run would not do, since a document stays new until the set has followed it. If a `present` source
+    is not among them, it may be one of them renamed, so they come with every hash that they have had.
     """
     wanted = pa.table({name: [item[name] for item in items] for name in ("item_id", "question")})
 
     def read() -> list[tuple[str, str]]:
-        with store.connect(["items", "documents"]) as connection:
+        with store.connect(["runs"]) as connection:
+
+            def query(table: str, ids: Sequence[str], sql: str, *params: object) -> list[Any]:
+                connection.execute(f"drop view if exists {table}")
+                create_view(connection, table, store.tables.fetch(store.files_of(table, ids)), "temp")
+                return connection.execute(sql, params).fetchall()
+
+            def among(table: str, ids: Sequence[str], sql: str) -> Iterator[list[str]]:
+                """Yield the runs that the query gives. The oldest few come first, and mostly suffice."""
+                for part in filter(None, (ids[:_FEW], ids[_FEW:])):
+                    found = {run_id for (run_id,) in query(table, part, sql)}
+                    yield [run_id for run_id in part if run_id in found]
+
             connection.register("wanted", wanted)
-            return connection.execute(_AT_FIRST_RUN, [suite]).fetchall()
+            runs = [run_id for (run_id,) in connection.execute(_RUNS, [suite]).fetchall()]
+            for with_documents in among("documents", runs, "select distinct run_id from documents"):
+                for asking in filter(None, among("items", with_documents, _ASKING)):
+                    first = query("documents", asking[:1], "select source, hash from documents")
+                    sources = {source for source, _ in first}
+                    if sources.issuperset(present):
+                        return first
+                    return query("documents", runs, _EVERY_HASH, list(sources))
+            return []
 
     return rereading(read)
 

@@ -80,7 +80,7 @@ def find_new_documents(suite: Suite, questions: QuestionSet, proposal: Proposal,
     golds = {gold for one in questions.checked for gold in (*one.gold_ids.values(), *one.further)}
     asked |= match_sources(hashes, golds).keys()
     known = [
-        *known_to_runs(Store(suite.store), suite.name, items),
+        *known_to_runs(Store(suite.store), suite.name, items, hashes),
         *recorded(suite.dataset, suite.read).items(),
     ]
     found = coverage(known, hashes, asked, len(items))

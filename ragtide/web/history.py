@@ -8,6 +8,7 @@ from ragtide.history.store import rows
 from ragtide.language.translation import stored
 from ragtide.metrics.stats.estimates import ALL
 from ragtide.records import Row
+from ragtide.report.glossary import explain_term
 from ragtide.report.page import report_page, trend_charts
 from ragtide.report.run_list import list_runs
 from ragtide.report.summary import summarize
@@ -59,6 +60,7 @@ def routes(site: Site) -> APIRouter:
             baselines={find_baselines(store, name).baseline for name in judged},
             chosen=_chosen([run for run in own if run["verdict"]], old, new),
             jobs={run["run_id"]: job_of(store, run["run_id"]) for run in shown if "progress" in run},
+            meanings=map(explain_term, ("baseline", "trial", "rescoring")),
             triggers=_TRIGGERS,
             pages=neighbours(skip, len(own), suite=suite, old=old, new=new),
         )

@@ -53,6 +53,33 @@ def test_a_refreshed_set_is_sound_again_and_still_paired(project, server, langua
     assert shop.states() == dict.fromkeys([*ids[:3], added["id"]], "intact")
 
 
+def test_a_document_is_new_since_the_first_run_that_asked_the_set_however_late(project, server, monkeypatch):
+    monkeypatch.setattr("ragtide.questions.coverage._FEW", 1)
+    shop = Shop(project, server)
+    project.file("questions.jsonl", [shop.rows[0] | {"question": "Another set?"}])
+    project.run()
+    project.file("questions.jsonl", shop.rows)
+    for name in shop.names[4:]:
+        shop.add(name)
+        project.run()
+    assert propose_repairs(load_suite(project.suite), dry=True).new_documents == shop.names[5:]
+
+
+def test_a_rejected_drop_leaves_later_turns_their_repairs_and_changed_documents_refuse_all(project, server):
+    shop = Shop(project, server)
+    project.file("questions.jsonl", [shop.rows[n] | {"conversation_id": "c"} for n in (0, 3, 2)])
+    shop.change()
+    suite = load_suite(project.suite)
+    proposal = propose_repairs(suite, "offer", add=0)
+    assert [repair.kind for repair in proposal.repairs] == ["rewrite", "drop"]
+    shop.add(shop.names[3])
+    with pytest.raises(BadInput, match="the documents changed"):
+        apply_repairs(suite, proposal)
+    (shop.docs / shop.names[3]).unlink()
+    apply_repairs(suite, proposal)
+    assert list(shop.states().values()) == ["intact"]
+
+
 def test_moves_are_made_without_a_model_and_the_rest_waits_for_one(project, server):
     shop = Shop(project, server, judge=None)
     shop.change()
