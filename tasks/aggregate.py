@@ -1,5 +1,7 @@
 """Stage 6: the run's tables, with estimates overall and by stratum from DuckDB."""
 
+from collections.abc import Mapping
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -19,8 +21,19 @@ from scores join items using (item_id) order by metric, item_id
 
 
 @stage
-def aggregate(run: Run, sampled: Sampled, shards: Shards, documents: dict[str, str]) -> StagedTables:
-    """Join the shards' tables into the run's, and add `documents` and `estimates`."""
+def aggregate(
+    run: Run,
+    sampled: Sampled,
+    shards: Shards,
+    documents: dict[str, str],
+    titles: Mapping[str, str | None] | None = None,
+) -> StagedTables:
+    """Join the shards' tables into the run's, and add `documents` and `estimates`.
+
+    `documents` gives each source's hash. The `titles` are by default those in the run's folder.
+    """
+    if titles is None:
+        titles = run.folder.titles() if run.folder and documents else {}
     tables = StagedTables(shards[0].folder.parent / "tables", shards[0].run_id)
     for table in ("states", "retrievals", "contexts", "answers", "scores"):
         tables = tables.with_arrow(table, (piece for shard in shards for piece in shard.arrow(table)))
@@ -31,7 +44,8 @@ def aggregate(run: Run, sampled: Sampled, shards: Shards, documents: dict[str, s
         "items", (items.take(order[at : at + _BATCH]) for at in range(0, len(order), _BATCH))
     )
     tables = tables.with_table(
-        "documents", ({"source": name, "hash": own} for name, own in documents.items())
+        "documents",
+        ({"source": name, "hash": own, "title": titles.get(name)} for name, own in documents.items()),
     )
     with tables.connect("items", "scores") as connection:
         found = estimate(connection.sql(_SCORED).pl().with_columns(slices=slices_of()))

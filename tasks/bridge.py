@@ -15,6 +15,7 @@ from ragtide.history.digest import TABLES, RunDigest, digest_of, stored_digest
 from ragtide.history.originals import original_of
 from ragtide.history.rescorings import covers, find_rescoring, is_complete
 from ragtide.history.store import rows
+from ragtide.language.translation import stored
 from ragtide.metrics.stats.checks import ROLES
 from ragtide.metrics.stats.estimates import ALL
 from ragtide.records import Row
@@ -47,8 +48,13 @@ def bridge(run: Run, judged: Judged, earlier: Earlier) -> tuple[Judged, Earlier]
                 kept |= rereading(partial(_journalled_keys, run, run_id))
                 rescored.add(role)
                 run.attempt.note(
-                    f"Run {old.run_id}, {ROLES[role]}, had other metrics or another judge, so this run is "
-                    f"compared with its answers as rescored in run {run_id}."
+                    stored(
+                        "Run {run}, {against}, had other metrics or another judge, so this run is compared "
+                        "with its answers as rescored in run {rescoring}.",
+                        run=old.run_id,
+                        against=ROLES[role],
+                        rescoring=run_id,
+                    )
                 )
         except DamagedRun as damage:
             store.tables.report(str(damage))
@@ -71,16 +77,23 @@ def _rescore(run: Run, original: Row) -> tuple[str | None, Judged]:
     judged = judge(run, sampled.shards)
     if run.session.only_counts:
         run.attempt.note(
-            f"Run {original_id} had other metrics or another judge. The estimate includes rescoring it."
+            stored(
+                "Run {run} had other metrics or another judge. The estimate includes rescoring it.",
+                run=original_id,
+            )
         )
         return None, judged
     compared = conclude_rescoring(run, original, sampled, judged)
     with compared.tables.connect(*TABLES) as connection:
         rescored = digest_of(run_id, connection)
     if not is_complete(rescored):
-        run.attempt.note(f"Run {original_id} could not be rescored, because too many of its scores failed.")
+        run.attempt.note(
+            stored("Run {run} could not be rescored, because too many of its scores failed.", run=original_id)
+        )
         return None, judged
-    paid_by = f"Run {run.attempt.state.run_id} rescored these answers, and its cost includes that."
+    paid_by = stored(
+        "Run {run} rescored these answers, and its cost includes that.", run=run.attempt.state.run_id
+    )
     row = run_row(run, sampled, Judged(judged.shards), compared) | {"cost": 0.0, "notices": [paid_by]}
     keys = verdict_keys(run, sampled.shards)
     calls = (as_reused(call) for call in run.session.journal if call.stage == "judge" and call.key in keys)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ragtide.calls.journal import Call
 from ragtide.calls.tokens import total
+from ragtide.language.translation import stored
 from ragtide.metrics.base import AnyMetric
 from ragtide.metrics.dimensions import HumanMetric
 from ragtide.metrics.stats.comparison import SYSTEM
@@ -25,10 +26,14 @@ from ragtide.tasks.judge import Judged, judge
 from ragtide.tasks.stage import stage
 
 _ENDINGS = {
-    "as_good": "there are no others",
-    "doubtful": "may have got worse",
-    "worse": "got worse",
-    "better": "got better",
+    "as_good": stored(
+        "{count:,} unchanged conversations were asked again as a check, and there are no others"
+    ),
+    "doubtful": stored(
+        "{count:,} unchanged conversations were asked again as a check, and may have got worse"
+    ),
+    "worse": stored("{count:,} unchanged conversations were asked again as a check, and got worse"),
+    "better": stored("{count:,} unchanged conversations were asked again as a check, and got better"),
 }
 
 
@@ -54,19 +59,23 @@ def carry(run: Run, shards: Shards) -> Carried:
     metrics = [metric for metric in run.metrics if metric.reads("answer")]
     checkable = [metric for metric in metrics if not isinstance(metric, HumanMetric)]
     if run.request.fresh:
-        return _nothing(run, shards, "the run is --fresh")
+        return _nothing(run, shards, stored("the run is --fresh"))
     if why := why_not_carried(run.suite):
         return _nothing(run, shards, why)
     if metrics and not checkable:
-        return _nothing(run, shards, "only people score the answers, so a worse generator would go unnoticed")
+        return _nothing(
+            run, shards, stored("only people score the answers, so a worse generator would go unnoticed")
+        )
     if not (source := last_run(run)):
-        return _nothing(run, shards, "the suite has no earlier run")
+        return _nothing(run, shards, stored("the suite has no earlier run"))
     offered = find_unchanged(run, source, shards)
     turns = _carried_items(offered)
     if not turns:
-        why = f"run {source} has no answer of the last seven days from the same generator and passages"
+        why = stored(
+            "run {run} has no answer of the last seven days from the same generator and passages", run=source
+        )
         if all(row["must_pass"] for shard in shards for row in shard.read("items", "must_pass")):
-            why = "every item is `must_pass`"
+            why = stored("every item is `must_pass`")
         return _nothing(run, shards, why)
     before = run.session.journal.appended.copy()
     # The run waits for the check's outcome, so its few verdicts do not go in a batch.
@@ -75,7 +84,7 @@ def carry(run: Run, shards: Shards) -> Carried:
     made = run.session.journal.appended - before
     judge_calls = made["judge", "ok"] + made["judge", "failed"]
     if found != "as_good" or len(checked) == len(turns):
-        why = f"{len(checked):,} unchanged conversations were asked again as a check, and {_ENDINGS[found]}"
+        why = _ENDINGS[found].format(count=len(checked))
         return _nothing(run, shards, why)._replace(judge_calls=judge_calls)
     asked = {item_id for conversation in checked for item_id in turns[conversation]}
     kept = [

@@ -14,10 +14,11 @@ from ragtide.history.baselines import find_baselines
 from ragtide.history.digest import TABLES, RunDigest, digest_of
 from ragtide.history.items import join_items
 from ragtide.history.staged import StagedTables
+from ragtide.language.translation import stored
 from ragtide.metrics.base import Need
 from ragtide.metrics.diagnosis import STALE, diagnose, holds_reference, shares
 from ragtide.metrics.dimensions import HumanMetric
-from ragtide.metrics.stats.checks import Evidence, drops
+from ragtide.metrics.stats.checks import SET_BASELINE, Evidence, drops
 from ragtide.metrics.stats.comparison import VALUE
 from ragtide.metrics.stats.estimates import deciding_slice
 from ragtide.metrics.stats.gate import THROUGH_FAILED_CALLS, find, verdict
@@ -140,10 +141,9 @@ def with_diagnoses(run: Run, tables: StagedTables, shards: Shards, earlier: Earl
 
 def _no_baseline(run: Run, earlier: Earlier) -> str:
     if not earlier.baseline:
-        return f"{run.suite.name} had no baseline in this store, so nothing was compared."
-    text = (
-        f"The baseline, run {earlier.baseline}, is deleted or damaged. Set another with `ragtide baseline`."
-    )
+        return stored("{suite} had no baseline in this store, so nothing was compared.", suite=run.suite.name)
+    lost = stored("The baseline, run {run}, is deleted or damaged.", run=earlier.baseline)
+    text = f"{lost} {SET_BASELINE}"
     if "baseline" not in earlier.runs and not (run.suite.gate and run.suite.gate.needs_baseline):
         run.attempt.note(text)
     return text
@@ -203,6 +203,6 @@ def _kb_changed(run: Run) -> bool:
         changed = True
     if changed:
         run.attempt.note(
-            "The knowledge base changed during this run, so it will not become a baseline by itself."
+            stored("The knowledge base changed during this run, so it will not become a baseline by itself.")
         )
     return changed

@@ -1,5 +1,6 @@
 """Stage 4: each item's answer, from the generator or from the dataset."""
 
+from ragtide.language.translation import stored
 from ragtide.run.answering import ask_generator
 from ragtide.run.cluster import map_shards
 from ragtide.run.context import Run
@@ -22,8 +23,18 @@ def generate(run: Run, shards: Shards) -> Shards:
     reasons = [row["finish_reason"] for shard in shards for row in shard.read("answers", "finish_reason")]
     if cut := reasons.count("length"):
         # A sweep comes here for each setting and round, and says it once.
-        count = "Some" if run.session.scope else f"{cut:,}"
-        run.attempt.note(
-            f"{count} answers were cut off at the generator's token limit, and were scored as they stood."
-        )
+        if run.session.scope:
+            run.attempt.note(
+                stored(
+                    "Some answers were cut off at the generator's token limit, and were scored as they stood."
+                )
+            )
+        else:
+            run.attempt.note(
+                stored(
+                    "{count:,} answers were cut off at the generator's token limit, and were scored as "
+                    "they stood.",
+                    count=cut,
+                )
+            )
     return with_gold_ids(run, shards) if run.suite.generator_retrieves else shards

@@ -6,6 +6,7 @@ from functools import cache, partial
 from ragtide.datasets.dataset import Dataset
 from ragtide.datasets.index import DatasetIndex, build_index
 from ragtide.errors import BadInput
+from ragtide.language.translation import stored
 from ragtide.metrics.base import Need
 from ragtide.progress import notice
 from ragtide.run.context import Run
@@ -29,7 +30,7 @@ def ingest(run: Run, tags: Collection[str] = ()) -> DatasetIndex:
         if reading := dataset.describe():
             notice(f"Columns of {suite.dataset.name}: {reading}.")
     if dataset.remarks or dataset.fields.reading.renamed:
-        run.attempt.note(f"Columns of {suite.dataset.name}: {reading}.")
+        run.attempt.note(stored("Columns of {file}: {columns}.", file=suite.dataset.name, columns=reading))
     try:
         Inputs(suite, run.metrics).check(found)
     except BadInput as error:

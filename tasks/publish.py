@@ -16,6 +16,7 @@ from ragtide.history.compaction import keep_packed
 from ragtide.history.damage import rereading
 from ragtide.history.spending import taking_over
 from ragtide.history.store import report_name
+from ragtide.language.translation import stored
 from ragtide.progress import notice
 from ragtide.records import digest
 from ragtide.report.explanation import resumed_text
@@ -54,7 +55,7 @@ def commit(run: Run, sampled: Sampled, judged: Judged, compared: Compared) -> No
         others = [call for calls in stopped.values() for call in calls]
         tables = with_usage(run, compared.tables, others, judged.handed_over)
         notices = [
-            f"The cost includes what the stopped run {run_id} spent."
+            stored("The cost includes what the stopped run {run} spent.", run=run_id)
             for run_id, calls in stopped.items()
             if any(call.cost for call in calls)
         ]

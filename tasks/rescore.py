@@ -107,8 +107,9 @@ def _as_read_today(table: str, original: Row, found: Iterable[Row]) -> Iterator[
 
 def conclude_rescoring(run: Run, original: Row, sampled: Sampled, judged: Judged) -> Compared:
     with run.attempt.store.connect(["documents"], runs=[original["run_id"]]) as connection:
-        documents = {row["source"]: row["hash"] for row in rows(connection, "from documents")}
-    return check_limits(run, original, aggregate(run, sampled, judged.shards, documents), judged)
+        found = rows(connection, "from documents")
+    documents, titles = ({row["source"]: row[key] for row in found} for key in ("hash", "title"))
+    return check_limits(run, original, aggregate(run, sampled, judged.shards, documents, titles), judged)
 
 
 @stage

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ragtide.datasets.documents import corpus
 from ragtide.datasets.documents.folder import Contents
 from ragtide.errors import BadInput, printable, some
+from ragtide.language.translation import stored
 from ragtide.run.cluster import map_shards
 from ragtide.run.context import Run
 from ragtide.run.retrieval import ask_retriever, gold_ids, search_folder
@@ -56,7 +57,9 @@ def check_documents(run: Run, contents: Contents, shards: Shards) -> None:
             f"({some(sorted(sources))}). Name a file by its relative path, and a JSONL document by its id."
         )
     if missed := gold - {gold_id for source, gold_id in matched.items() if source in sources}:
-        run.attempt.note(f"gold_ids not among the documents, counted as missed: {some(sorted(missed))}.")
+        run.attempt.note(
+            stored("gold_ids not among the documents, counted as missed: {ids}.", ids=some(sorted(missed)))
+        )
 
 
 def _note_skipped(run: Run, skipped: dict[str, str]) -> None:

@@ -7,6 +7,7 @@ import polars as pl
 
 from ragtide.datasets.index import DatasetIndex
 from ragtide.errors import BadInput, nearest
+from ragtide.language.translation import stored
 from ragtide.metrics.stats.sampling import draw_with_required
 from ragtide.records import Row, digest
 from ragtide.run.context import Run
@@ -53,7 +54,10 @@ def sample(run: Run, dataset: DatasetIndex) -> Sampled:
     )
     if missed := strata["stratum"].n_unique() - chosen["slice"].n_unique():
         run.attempt.note(
-            f"Too many strata to draw from each: small ones were pooled, and {missed:,} got no item."
+            stored(
+                "Too many strata to draw from each: small ones were pooled, and {count:,} got no item.",
+                count=missed,
+            )
         )
     drawn = dataset.index.join(chosen, on="conversation_id", maintain_order="left")
     parts = numbered(drawn, _FOR_A_CLUSTER if run.suite.dask else 1).group_by("shard", maintain_order=True)
@@ -83,7 +87,9 @@ def _shard(run: Run, number: int, rows: list[Row]) -> Shard:
         given = (row | {"text": row["answer"], "status": "ok"} for row in rows if row["answer"] is not None)
         return shard.with_table("answers", given)
     if any(row["answer"] for row in rows):
-        run.attempt.note("The dataset's own answers were not scored, because the suite has a [generator].")
+        run.attempt.note(
+            stored("The dataset's own answers were not scored, because the suite has a [generator].")
+        )
     return shard
 
 

@@ -5,13 +5,26 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ragtide.errors import some
+from ragtide.language.translation import stored
 from ragtide.metrics.stats.comparison import ALPHA, FAILED, NOT_APPLICABLE, VALUE, worsened
 from ragtide.metrics.stats.estimates import ALL, deciding_slice
 from ragtide.records import Row
 from ragtide.suite.continuous import Gate
 
 FAILURE_LIMIT = 0.05
-ROLES = {"baseline": "the baseline", "last_pass": "the last run that passed", "chosen": "the chosen run"}
+ROLES = {
+    "baseline": stored("the baseline"),
+    "last_pass": stored("the last run that passed"),
+    "chosen": stored("the chosen run"),
+}
+_NAMES = {
+    "baseline": stored("the baseline ({run})"),
+    "last_pass": stored("the last run that passed ({run})"),
+    "chosen": stored("the chosen run ({run})"),
+}
+REFRESH = stored("If the documents are right, run `ragtide questions refresh`.")
+SET_BASELINE = stored("Set another with `ragtide baseline`.")
+"""These commands end a finding. A served page has a link in their place."""
 
 
 class Usage(NamedTuple):
@@ -84,19 +97,39 @@ def chance_ruled_out(row: Row) -> bool:
 def past_limits(run: Evidence, gate: Gate, if_failed: bool) -> Iterator[Problem]:
     """Yield the means that are past a limit or, with `if_failed`, that failed items could take past it."""
     yield from _past_usage_limits(run, gate, if_failed)
-    for limits, sign, words, worst in (
-        (gate.min, 1, "under the minimum", "mean_if_failed_0"),
-        (gate.max, -1, "over the maximum", "mean_if_failed_1"),
+    for limits, sign, worst, past, in_doubt in (
+        (
+            gate.min,
+            1,
+            "mean_if_failed_0",
+            stored("{metric} is {mean:.3f}, under the minimum of {limit:g}."),
+            stored(
+                "{metric} is {mean:.3f} without its {failed:,} failed scores. With them it could be "
+                "{worst:.3f}, under the minimum of {limit:g}."
+            ),
+        ),
+        (
+            gate.max,
+            -1,
+            "mean_if_failed_1",
+            stored("{metric} is {mean:.3f}, over the maximum of {limit:g}."),
+            stored(
+                "{metric} is {mean:.3f} without its {failed:,} failed scores. With them it could be "
+                "{worst:.3f}, over the maximum of {limit:g}."
+            ),
+        ),
     ):
         for name, limit in limits.items():
             if (row := run.estimate(name)).get("mean") is None:
                 continue
             is_past, could_be = (sign * round(row[key], 9) < sign * limit for key in ("mean", worst))
             if is_past and not if_failed:
-                yield Problem(f"{name} is {row['mean']:.3f}, {words} of {limit:g}.", name)
+                yield Problem(past.format(metric=name, mean=row["mean"], limit=limit), name)
             elif if_failed and could_be and not is_past:
-                text = f"{name} is {row['mean']:.3f} without its {row['failed']:,} failed scores. With them "
-                yield Problem(f"{text}it could be {row[worst]:.3f}, {words} of {limit:g}.", name)
+                text = in_doubt.format(
+                    metric=name, mean=row["mean"], failed=row["failed"], worst=row[worst], limit=limit
+                )
+                yield Problem(text, name)
 
 
 def _past_usage_limits(run: Evidence, gate: Gate, if_failed: bool) -> Iterator[Problem]:
@@ -104,12 +137,23 @@ def _past_usage_limits(run: Evidence, gate: Gate, if_failed: bool) -> Iterator[P
         if not (usage := run.usage.get(name)) or usage.value is None:
             continue
         unit = " s" if name.startswith("latency") else ""
-        text, is_past = f"{name} is {usage.value:.4g}{unit}", round(usage.value, 12) > limit
+        value, most, is_past = f"{usage.value:.4g}{unit}", f"{limit:g}{unit}", round(usage.value, 12) > limit
         if is_past and not if_failed:
-            yield Problem(f"{text}, over the maximum of {limit:g}{unit}.", name)
+            yield Problem(
+                stored(
+                    "{metric} is {value}, over the maximum of {limit}.", metric=name, value=value, limit=most
+                ),
+                name,
+            )
         elif if_failed and not is_past and (usage.if_failed_slow or 0) > limit:
             yield Problem(
-                f"{text} without the failed calls. With them it could be over {limit:g}{unit}.", name
+                stored(
+                    "{metric} is {value} without the failed calls. With them it could be over {limit}.",
+                    metric=name,
+                    value=value,
+                    limit=most,
+                ),
+                name,
             )
 
 
@@ -119,32 +163,47 @@ def unmeasured(run: Evidence, gate: Gate) -> Iterator[Problem]:
             yield Problem(f"{name} could not be measured: {usage.unknown}", name)
 
 
-def must_pass(items: Mapping[str, Sequence[str]], what: str) -> Iterator[Problem]:
+def must_pass(items: Mapping[str, Sequence[str]], message: str) -> Iterator[Problem]:
     for name, ids in items.items():
-        yield Problem(f"must_pass items that {what} {name}: {some(ids)}.", name)
+        yield Problem(message.format(metric=name, what=some(ids)), name)
 
 
-def _change(comparison: Row, row: Row, ending: str) -> Problem:
+def _change(comparison: Row, row: Row, message: str) -> Problem:
     what = {
         VALUE: row["metric"],
-        NOT_APPLICABLE: f"The not-applicable share of {row['metric']}",
-        FAILED: "The share of items on which the system's call failed",
+        NOT_APPLICABLE: stored("The not-applicable share of {metric}", metric=row["metric"]),
+        FAILED: stored("The share of items on which the system's call failed"),
     }[row["measure"]]
-    text = f"{what} went from {row['old_mean']:.3f} to {row['new_mean']:.3f} against {name_of(comparison)}"
-    return Problem(text + ending, row["metric"], comparison["old"], row["measure"])
+    text = message.format(
+        what=what, old=row["old_mean"], new=row["new_mean"], against=name_of(comparison), p=row["adjusted_p"]
+    )
+    return Problem(text, row["metric"], comparison["old"], row["measure"])
 
 
 def name_of(comparison: Row) -> str:
-    return f"{ROLES[comparison['role']]} ({comparison['old']})"
+    return _NAMES[comparison["role"]].format(run=comparison["old"])
 
 
 def proven_drops(run: Evidence, gate: Gate, measure: str) -> Iterator[Problem]:
     for comparison in run.comparisons:
         for row in filter(chance_ruled_out, drops(comparison, gate, measure)):
             if row["adjusted_p"] < ALPHA:
-                yield _change(comparison, row, f"; adjusted p = {row['adjusted_p']:.2g}.")
+                yield _change(
+                    comparison,
+                    row,
+                    stored(
+                        "{what} went from {old:.3f} to {new:.3f} against {against}; adjusted p = {p:.2g}."
+                    ),
+                )
             else:
-                yield _change(comparison, row, ". The system repeats its results, so this is not chance.")
+                yield _change(
+                    comparison,
+                    row,
+                    stored(
+                        "{what} went from {old:.3f} to {new:.3f} against {against}. "
+                        "The system repeats its results, so this is not chance."
+                    ),
+                )
 
 
 def large_drops(run: Evidence, gate: Gate) -> Iterator[Problem]:
@@ -157,7 +216,14 @@ def large_drops(run: Evidence, gate: Gate) -> Iterator[Problem]:
     for row in drops(baseline, gate, VALUE, NOT_APPLICABLE):
         drop = worsened(row, baseline["higher_is_better"])
         if not chance_ruled_out(row) and (drop >= 0.3 or (drop >= 0.1 and row["p"] / 2 < 0.07)):
-            yield _change(baseline, row, ", on too few conversations to rule chance out.")
+            yield _change(
+                baseline,
+                row,
+                stored(
+                    "{what} went from {old:.3f} to {new:.3f} against {against}, "
+                    "on too few conversations to rule chance out."
+                ),
+            )
 
 
 def failures(run: Evidence, _: Gate) -> Iterator[Problem]:
@@ -165,7 +231,13 @@ def failures(run: Evidence, _: Gate) -> Iterator[Problem]:
         name, tried = row["metric"], row["scored"] + row["failed"] + row["pending"]
         # Failed calls are not random, so past the limit a good mean of the rest proves nothing.
         if row["failed"] > FAILURE_LIMIT * tried:
-            text = f"{name}: {row['failed']:,} of {tried:,} scores failed, which is over {FAILURE_LIMIT:.0%}."
+            text = stored(
+                "{metric}: {failed:,} of {tried:,} scores failed, which is over {limit:.0%}.",
+                metric=name,
+                failed=row["failed"],
+                tried=tried,
+                limit=FAILURE_LIMIT,
+            )
             yield Problem(text, name)
 
 
@@ -177,14 +249,18 @@ def unmatched_sources(run: Evidence, _: Gate) -> Iterator[Problem]:
 def unchecked(run: Evidence, _: Gate) -> Iterator[Problem]:
     for name in run.unchecked:
         yield Problem(
-            f"{name} fell by over max_drop, and the calls to see whether that repeats failed.", name
+            stored(
+                "{metric} fell by over max_drop, and the calls to see whether that repeats failed.",
+                metric=name,
+            ),
+            name,
         )
 
 
 def unscored(run: Evidence, gate: Gate) -> Iterator[Problem]:
     for name in dict.fromkeys([*run.gated, *gate.min, *gate.max]):
         if name not in run.usage and run.estimate(name).get("mean") is None:
-            yield Problem(f"{name}: nothing was scored.", name)
+            yield Problem(stored("{metric}: nothing was scored.", metric=name), name)
 
 
 def too_few_pair(comparison: Row) -> bool:
@@ -203,19 +279,40 @@ def incomparable(run: Evidence, _: Gate) -> Iterator[Problem]:
         return
     items, against = baseline["items"], name_of(baseline)
     if too_few_pair(baseline):
-        text = f"The run cannot be compared with {against}: only {items['matched']:,} items match."
+        text = stored(
+            "The run cannot be compared with {against}: only {count:,} items match.",
+            against=against,
+            count=items["matched"],
+        )
         yield Problem(text, against=baseline["old"])
         return
     if baseline["paired"]:
-        count, enough, short = "pairs", _half_of_smaller(items), "too few items are scored in both runs"
+        count, enough, short = (
+            "pairs",
+            _half_of_smaller(items),
+            stored("too few items are scored in both runs"),
+        )
     else:
-        count, enough, short = "old_items", items["only_old"] / 2, "too few items are scored in that run"
+        count, enough, short = (
+            "old_items",
+            items["only_old"] / 2,
+            stored("too few items are scored in that run"),
+        )
     known = {row["metric"]: row[count] for row in baseline["rows"] if row["measure"] == NOT_APPLICABLE}
     decided = {row["metric"] for row in baseline["rows"] if row["measure"] == VALUE and row["gated"]}
     for name in (name for name in run.gated if run.estimate(name).get("mean") is not None):
         if name not in decided or known[name] < enough:
             why = baseline["not_compared"].get(name, short)
-            yield Problem(f"{name} cannot be compared with {against}: {why}.", name, baseline["old"])
+            yield Problem(
+                stored(
+                    "{metric} cannot be compared with {against}: {why}.",
+                    metric=name,
+                    against=against,
+                    why=why,
+                ),
+                name,
+                baseline["old"],
+            )
 
 
 def not_rescored(run: Evidence, _: Gate) -> Iterator[Problem]:
@@ -223,7 +320,13 @@ def not_rescored(run: Evidence, _: Gate) -> Iterator[Problem]:
     for old in (old for old in run.comparisons if old["role"] in run.not_rescored & {"last_pass"}):
         for name in (name for name in run.gated if name in old["not_compared"]):
             yield Problem(
-                f"{name} cannot be compared with {name_of(old)}: rescoring failed.", name, old["old"]
+                stored(
+                    "{metric} cannot be compared with {against}: rescoring failed.",
+                    metric=name,
+                    against=name_of(old),
+                ),
+                name,
+                old["old"],
             )
 
 
@@ -234,8 +337,14 @@ def dataset_changed(run: Evidence, _: Gate) -> Iterator[Problem]:
             old["items"]["matched"] + old["items"]["only_old"],
         )
         if 10 * changed > size:
-            text = f"{changed:,} of the {size:,} items of {name_of(old)}"
-            yield Problem(f"{text} have been removed from the dataset or edited.", against=old["old"])
+            text = stored(
+                "{changed:,} of the {size:,} items of {against} have been removed from the dataset or "
+                "edited.",
+                changed=changed,
+                size=size,
+                against=name_of(old),
+            )
+            yield Problem(text, against=old["old"])
             return
 
 
@@ -243,11 +352,18 @@ def stale_references(run: Evidence, gate: Gate) -> Iterator[Problem]:
     over = {name: share for name, share in run.stale_shares.items() if round(share, 9) > gate.max_drop}
     if over:
         name = "" if "" in over else max(over, key=over.__getitem__)
-        items = f"the items that {name} applies to" if name else "the items"
-        yield Problem(
-            f"The documents have changed under the references of {over[name]:.1%} of {items}, "
-            "which is over max_drop. If the documents are right, run `ragtide questions refresh`."
+        message = (
+            stored(
+                "The documents have changed under the references of {share:.1%} of the items that "
+                "{metric} applies to, which is over max_drop."
+            )
+            if name
+            else stored(
+                "The documents have changed under the references of {share:.1%} of the items, "
+                "which is over max_drop."
+            )
         )
+        yield Problem(f"{message.format(share=over[name], metric=name)} {REFRESH}")
 
 
 def no_baseline(run: Evidence, gate: Gate) -> Iterator[Problem]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from ragtide.language.translation import stored
 from ragtide.metrics.stats import checks
 from ragtide.metrics.stats.checks import Evidence, Problem
 from ragtide.metrics.stats.comparison import FAILED, NOT_APPLICABLE, VALUE
@@ -16,7 +17,7 @@ class Rule(NamedTuple):
     when: str
     """The manual states the rule in these words."""
     headline: str
-    """A report states the finding in these words. `{}` stands for the metrics."""
+    """A report states the finding in these words. They are a message for `tr`."""
     check: Callable[[Evidence, Gate], Iterator[Problem]]
 
 
@@ -25,36 +26,38 @@ RULES = (
         "fail",
         "limit",
         "A mean, or the system's latency or cost, is past its `min` or `max`.",
-        "{} missed a limit",
+        stored("{metrics} missed a limit"),
         lambda run, gate: checks.past_limits(run, gate, if_failed=False),
     ),
     Rule(
         "fail",
         "must_pass",
         "A `must_pass` item fails a gated metric.",
-        "an item that must pass failed {}",
-        lambda run, _: checks.must_pass(run.must_pass_failed, "fail"),
+        stored("an item that must pass failed {metrics}"),
+        lambda run, _: checks.must_pass(
+            run.must_pass_failed, stored("must_pass items that fail {metric}: {what}.")
+        ),
     ),
     Rule(
         "fail",
         "drop",
         "A gated metric worsened by over `max_drop`, and chance is ruled out: its adjusted p is under 0.05, "
         "or the drop is repeatable.",
-        "{} got worse",
+        stored("{metrics} got worse"),
         lambda run, gate: checks.proven_drops(run, gate, VALUE),
     ),
     Rule(
         "fail",
         "sidestepped",
         "A gated metric's `not_applicable` share rose by over `max_drop`, with an adjusted p under 0.05.",
-        "{} applied to fewer items",
+        stored("{metrics} applied to fewer items"),
         lambda run, gate: checks.proven_drops(run, gate, NOT_APPLICABLE),
     ),
     Rule(
         "fail",
         "system_failed",
         "The share of items on which the system's own call failed rose likewise.",
-        "the system failed on more items",
+        stored("the system failed on more items"),
         lambda run, gate: checks.proven_drops(run, gate, FAILED),
     ),
     Rule(
@@ -63,56 +66,58 @@ RULES = (
         "Against the baseline, a gated metric or its `not_applicable` share worsened by over `max_drop` on "
         "too few conversations to rule chance out: by 0.1 with a one-sided, unadjusted p under 0.07, "
         "or by 0.3.",
-        "{} may have got much worse",
+        stored("{metrics} may have got much worse"),
         checks.large_drops,
     ),
     Rule(
         "inconclusive",
         "failures",
         "Over 5% of any metric's scores failed, not counting `not_applicable` ones.",
-        "{} had too many failed scores",
+        stored("{metrics} had too many failed scores"),
         checks.failures,
     ),
     Rule(
         "inconclusive",
         "unmatched_sources",
         "A ranking metric is scored, and no retrieved source matches any gold id.",
-        "no source matched a gold id",
+        stored("no source matched a gold id"),
         checks.unmatched_sources,
     ),
     Rule(
         "inconclusive",
         "limit_in_doubt",
         "A limit is met only because failed scores are left out.",
-        "{} met a limit only without the failed scores",
+        stored("{metrics} met a limit only without the failed scores"),
         lambda run, gate: checks.past_limits(run, gate, if_failed=True),
     ),
     Rule(
         "inconclusive",
         "must_pass_unscored",
         "A `must_pass` item has no score on a gated metric.",
-        "an item that must pass has no score on {}",
-        lambda run, _: checks.must_pass(run.must_pass_unscored, "have no score on"),
+        stored("an item that must pass has no score on {metrics}"),
+        lambda run, _: checks.must_pass(
+            run.must_pass_unscored, stored("must_pass items that have no score on {metric}: {what}.")
+        ),
     ),
     Rule(
         "inconclusive",
         "unchecked",
         "The calls that were to show whether a drop is repeatable failed.",
-        "a drop in {} could not be checked",
+        stored("a drop in {metrics} could not be checked"),
         checks.unchecked,
     ),
     Rule(
         "inconclusive",
         "unscored",
         "A gated metric has nothing scored.",
-        "{} had nothing scored",
+        stored("{metrics} had nothing scored"),
         checks.unscored,
     ),
     Rule(
         "inconclusive",
         "unmeasured",
         "A limit on latency or cost cannot be checked, as when a reply gives no token counts.",
-        "{} could not be measured",
+        stored("{metrics} could not be measured"),
         checks.unmeasured,
     ),
     Rule(
@@ -120,14 +125,14 @@ RULES = (
         "incomparable",
         "A gated metric cannot be compared with the baseline, as when rescoring it failed, or under half "
         "of the smaller run's items pair.",
-        "{} cannot be compared with the baseline",
+        stored("{metrics} cannot be compared with the baseline"),
         checks.incomparable,
     ),
     Rule(
         "inconclusive",
         "not_rescored",
         "A gated metric cannot be compared with the last pass, because rescoring that run failed.",
-        "{} cannot be compared with the last pass",
+        stored("{metrics} cannot be compared with the last pass"),
         checks.not_rescored,
     ),
     Rule(
@@ -135,21 +140,21 @@ RULES = (
         "dataset_changed",
         "Over a tenth of the baseline's items have been removed from the dataset or edited, or a tenth of "
         "the last pass's edited. Growth, resampling and updated `gold_ids` do not count.",
-        "too much of the dataset was removed or edited",
+        stored("too much of the dataset was removed or edited"),
         checks.dataset_changed,
     ),
     Rule(
         "inconclusive",
         "stale_references",
         "The share of items with a stale reference is over `max_drop`. It may be the document that is wrong.",
-        "the documents have changed under too many references",
+        stored("the documents have changed under too many references"),
         checks.stale_references,
     ),
     Rule(
         "inconclusive",
         "no_baseline",
         "There is no baseline. A `[gate]` with only `min` and `max` needs none.",
-        "there was no baseline to compare with",
+        stored("there was no baseline to compare with"),
         checks.no_baseline,
     ),
 )

@@ -13,6 +13,7 @@ import typer
 
 from ragtide.cli.options import JsonOption, RunArgument, StoreOption, open_store, print_json
 from ragtide.errors import BadInput, printable
+from ragtide.language.translation import Language, speaking
 
 if TYPE_CHECKING:
     from ragtide.history.store import Store
@@ -28,6 +29,9 @@ def report(
     new: Annotated[str | None, typer.Argument(help="A newer run, to compare with the first.")] = None,
     output: Annotated[
         str | None, typer.Option("--output", "-o", help="Write it here, and do not open it.")
+    ] = None,
+    lang: Annotated[
+        Language | None, typer.Option(help="Default: the suite's `language`, or its questions'.")
     ] = None,
     open_: OpenOption = True,
     store: StoreOption = None,
@@ -46,9 +50,10 @@ def report(
     ids = [opened.find_run(name, sweeps_too=not new) for name in (run, new) if name]
     target = resolve_path(output) if output else _report_folder(opened) / f"{'-'.join(ids)}.html"
     if opened.is_sweep(ids[-1]):
-        page = sweep_page(summarize_sweep(opened, ids[-1]))
+        with speaking(lang or "en"):
+            page = sweep_page(summarize_sweep(opened, ids[-1]))
     else:
-        page = report_page(opened, summarize(opened, ids[-1]), ids[0] if new else None)
+        page = report_page(opened, summarize(opened, ids[-1]), ids[0] if new else None, language=lang)
     write_bytes(target, page.encode())
     print_json({"run_id": ids[-1], "report": str(target)}) if as_json else print(printable(str(target)))
     if open_ and not (output or as_json):

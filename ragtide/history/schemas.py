@@ -144,7 +144,7 @@ TABLES = {
         new_items=_COUNT,
     ),
     "diagnoses": _table(item_id=_TEXT, cause=_TEXT, holds_reference=_FLAG),
-    "documents": _table(source=_TEXT, hash=_TEXT),
+    "documents": _table(source=_TEXT, hash=_TEXT, title=_TEXT),
     "sweep_settings": _table(
         setting=_COUNT,
         varied=pa.map_(_TEXT, _TEXT),

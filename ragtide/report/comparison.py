@@ -8,6 +8,7 @@ import polars as pl
 
 from ragtide.history.digest import RunDigest, stored_digest
 from ragtide.history.store import Store
+from ragtide.language.translation import stored
 from ragtide.metrics.diagnosis import STALE, blame, shares
 from ragtide.metrics.stats.comparison import FAILED, NOT_APPLICABLE, SYSTEM, VALUE, compare_scores, pair
 from ragtide.metrics.stats.estimates import ALL, deciding_slice, slices_of
@@ -15,10 +16,16 @@ from ragtide.metrics.stats.unpaired import compare_means
 from ragtide.records import Row, Signature
 
 _DESIGN = ("conversation_id", "pair_key", "stratum", "slice", "weight", "answerable")
-_MOVERS, _DOCUMENTS, _FAILING = 5, 20, 200
+_MOVERS, _DOCUMENTS, _FAILING = 5, 100, 200
 
 
-def compare_runs(old: RunDigest, new: RunDigest, gated: Mapping[str, str], seed: int) -> dict[str, Any]:
+def compare_runs(
+    old: RunDigest,
+    new: RunDigest,
+    gated: Mapping[str, str],
+    seed: int,
+    most_documents: int | None = _DOCUMENTS,
+) -> dict[str, Any]:
     """Compare two runs item by item.
 
     `gated` gives the slice that decides for each metric; the other rows are for exploring.
@@ -63,6 +70,7 @@ def compare_runs(old: RunDigest, new: RunDigest, gated: Mapping[str, str], seed:
         losses.join(run.items, on="item_id", maintain_order="left").iter_rows(named=True)
         for run in (old, new)
     )
+    documents = blame(zip(earlier, later, losses["loss"], strict=True), old.documents, new.documents)
     movers = (
         moves.sort(-pl.col("gain").abs(), "gain", "item_id")
         .group_by("metric", maintain_order=True)
@@ -86,9 +94,8 @@ def compare_runs(old: RunDigest, new: RunDigest, gated: Mapping[str, str], seed:
         "rows": rows,
         "newly_failing": {"count": len(failing), "items": failing.head(_FAILING).to_dicts()},
         "causes": _causes(replace(old, items=were), replace(new, items=matched)),
-        "documents": blame(zip(earlier, later, losses["loss"], strict=True), old.documents, new.documents)[
-            :_DOCUMENTS
-        ],
+        "documents": documents[:most_documents],
+        "documents_count": len(documents),
         "moved_most": movers.join(matched, on="item_id", maintain_order="left")
         .select("item_id", "metric", "old", pl.col("value").alias("new"), "question", "cause")
         .to_dicts(),
@@ -119,6 +126,7 @@ def compare_unpaired(old: RunDigest, new: RunDigest, gated: Mapping[str, str]) -
         "newly_failing": {"count": 0, "items": []},
         "causes": _causes(old, new),
         "documents": [],
+        "documents_count": 0,
         "moved_most": [],
     }
 
@@ -151,6 +159,15 @@ def compare_stored(store: Store, old_id: str, new_id: str, by_item: bool | None 
     if by_item is None:
         by_item = old.paired and new.paired
     return compare_runs(old, new, gated, 0) if by_item else compare_unpaired(old, new, gated)
+
+
+def all_documents(store: Store, comparison: Row) -> list[Row]:
+    """Return every blamed document. A comparison holds only the first, which once were 20 and not counted."""
+    kept: list[Row] = comparison["documents"]
+    if len(kept) >= comparison.get("documents_count", len(kept) + (len(kept) == 20)):
+        return kept
+    old, new = (stored_digest(store, comparison[side]) for side in ("old", "new"))
+    return list(compare_runs(old, new, {}, 0, most_documents=None)["documents"])
 
 
 def _overall(run: RunDigest) -> dict[str, Row]:
@@ -190,22 +207,28 @@ def _scores(run: RunDigest) -> pl.DataFrame:
 def _differs(old: Row | None, new: Row | None) -> str:
     """Return why two estimates are not of the same metric, or nothing if they are."""
     if old is None or new is None:
-        return f"the {'old' if old is None else 'new'} run does not have it"
+        return (
+            stored("the old run does not have it") if old is None else stored("the new run does not have it")
+        )
     if old["signature"] != new["signature"]:
-        return f"its signature changed from {old['signature']} to {new['signature']}"
+        return stored("its signature changed from {old} to {new}", old=old["signature"], new=new["signature"])
     return ""
 
 
 def _why_no_means(old: Row, new: Row) -> str:
     # The answers that people have labelled so far need not be a random part of their run.
     if waiting := old["pending"] + new["pending"]:
-        return f"some answers ({waiting:,}) have no label yet"
+        return stored("some answers ({count:,}) have no label yet", count=waiting)
     if not (old["scored"] and new["scored"]):
-        return f"nothing is scored in the {'new' if old['scored'] else 'old'} run"
+        return (
+            stored("nothing is scored in the new run")
+            if old["scored"]
+            else stored("nothing is scored in the old run")
+        )
     return ""
 
 
 def _why_no_pairs(waiting: int | None) -> str:
     if waiting:
-        return f"some answers ({waiting:,}) have a label in only one of the runs"
-    return "no item is scored in both runs"
+        return stored("some answers ({count:,}) have a label in only one of the runs", count=waiting)
+    return stored("no item is scored in both runs")

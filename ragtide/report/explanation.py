@@ -4,7 +4,8 @@ import shlex
 from collections.abc import Iterator
 from datetime import datetime
 
-from ragtide.metrics.stats.checks import name_of, too_few_pair
+from ragtide.language.translation import retranslate, stored, tr
+from ragtide.metrics.stats.checks import REFRESH, SET_BASELINE, name_of, too_few_pair
 from ragtide.metrics.stats.comparison import VALUE
 from ragtide.metrics.stats.gate import THROUGH_FAILED_CALLS
 from ragtide.records import Row, Signature
@@ -26,14 +27,44 @@ _ACCEPTABLE = {
 
 def explain(summary: Summary) -> list[str]:
     """Return why the run has its verdict, what kind of run it was, and what to do next."""
-    findings = [finding["text"] for finding in summary["findings"]]
-    return [
-        *(findings or _why_it_passed(summary)),
-        *_agreement(summary),
-        *_kind_of_run(summary),
-        *carrying_text(summary["carrying"]),
-        *(() if summary["rescore_of"] else _advice(summary)),
-    ]
+    return [*reasons(summary), *background(summary), *advice(summary)]
+
+
+def reasons(summary: Summary, commands: bool = True) -> list[str]:
+    findings = [translated(finding["text"], commands) for finding in summary["findings"]]
+    return findings or list(_why_it_passed(summary))
+
+
+def background(summary: Summary) -> list[str]:
+    return [*_agreement(summary), *_kind_of_run(summary), *carrying_text(summary["carrying"])]
+
+
+def translated(text: str, commands: bool = True) -> str:
+    """Return a stored finding or notice in the current language, with or without its closing command."""
+    # These are taken apart first, as the message of one part could match the whole.
+    if text.startswith("As first scored: "):
+        return tr("As first scored: {finding}", finding=translated(text.partition(": ")[2], commands))
+    metric, unmeasured, why = text.partition(" could not be measured: ")
+    if unmeasured:
+        return tr("{metric} could not be measured: {why}", metric=metric, why=retranslate(why))
+    for ending in (REFRESH, SET_BASELINE):
+        if text.endswith(f" {ending}"):
+            first = retranslate(text.removesuffix(f" {ending}"))
+            return f"{first} {tr(ending)}" if commands else first
+    return retranslate(text)
+
+
+def can_accept(summary: Summary) -> bool:
+    """Return whether making this run the baseline would clear all its findings."""
+    kinds = {finding["kind"] for finding in summary["findings"]}
+    return bool(kinds) and kinds <= _ACCEPTABLE
+
+
+def can_retry(summary: Summary) -> bool:
+    """Return whether making the failed calls again could give the run a verdict."""
+    kinds = {finding["kind"] for finding in summary["findings"]}
+    is_open = summary["verdict"] == "inconclusive" and summary["trigger"] != "import"
+    return bool(is_open and kinds & THROUGH_FAILED_CALLS and (summary["failures"] or "unchecked" in kinds))
 
 
 def deciding(summary: Summary) -> list[Row]:
@@ -44,31 +75,56 @@ def deciding(summary: Summary) -> list[Row]:
 
 def resumed_text(run_id: str, earlier: str, answers_since: datetime, now: datetime) -> str:
     seconds = max(0.0, (now - answers_since).total_seconds())
-    age = "under a minute"
-    for size, unit in ((60, "minute"), (3600, "hour"), (86_400, "day")):
+    age = stored("under a minute")
+    for size, one, several in (
+        (60, stored("up to 1 minute"), stored("up to {count} minutes")),
+        (3600, stored("up to 1 hour"), stored("up to {count} hours")),
+        (86_400, stored("up to 1 day"), stored("up to {count} days")),
+    ):
         if seconds >= size:
-            age = f"up to {round(seconds / size)} {unit}{'s' * (round(seconds / size) > 1)}"
-    what = "Resumed run" if earlier == run_id else "Retried only the failures of run"
-    return f"{what} {earlier}. The answers it kept are {age} old (since {answers_since:%Y-%m-%d %H:%M} UTC)."
+            age = several.format(count=round(seconds / size)) if round(seconds / size) > 1 else one
+    message = (
+        stored("Resumed run {run}. The answers it kept are {what} old (since {time} UTC).")
+        if earlier == run_id
+        else stored(
+            "Retried only the failures of run {run}. The answers it kept are {what} old (since {time} UTC)."
+        )
+    )
+    return message.format(run=earlier, what=age, time=f"{answers_since:%Y-%m-%d %H:%M}")
 
 
 def carrying_text(carrying: Row | None) -> Iterator[str]:
     if not carrying:
         return
     if not carrying["items"]:
-        yield f"No answer was carried over: {carrying['why_not']}."
+        yield tr("No answer was carried over: {why}.", why=retranslate(carrying["why_not"]))
         return
     since = datetime.fromisoformat(carrying["since"])
     yield (
-        f"{carrying['items']:,} answers whose passages are unchanged were carried over from run "
-        f"{carrying['from']}. The oldest is from {since:%Y-%m-%d %H:%M} UTC."
+        tr(
+            "{count:,} answers whose passages are unchanged were carried over from run {run}. The "
+            "oldest is from {time} UTC.",
+            count=carrying["items"],
+            run=carrying["from"],
+            time=since.strftime("%Y-%m-%d %H:%M"),
+        )
     )
     if "calls_saved" in carrying:
-        cost = f" and a cost of {cost_text(carrying['cost_saved'])}" if carrying["cost_saved"] else ""
-        yield (
-            f"Another {carrying['checked']:,} were asked again as a check, and no worsening showed. "
-            f"Carrying saved about {carrying['calls_saved']:,} calls{cost}."
+        checked = tr(
+            "Another {count:,} were asked again as a check, and no worsening showed.",
+            count=carrying["checked"],
         )
+        calls, cost = carrying["calls_saved"], carrying["cost_saved"]
+        saved = (
+            tr(
+                "Carrying saved about {calls:,} calls and a cost of {cost}.",
+                calls=calls,
+                cost=cost_text(cost),
+            )
+            if cost
+            else tr("Carrying saved about {calls:,} calls.", calls=calls)
+        )
+        yield f"{checked} {saved}"
 
 
 def command(name: str, summary: Summary) -> str:
@@ -77,19 +133,39 @@ def command(name: str, summary: Summary) -> str:
 
 def _why_it_passed(summary: Summary) -> Iterator[str]:
     if not (gate := summary["settings"]["gate"]):
-        yield "The suite has no [gate], so a pass says only that the run is complete."
+        yield tr("The suite has no [gate], so a pass says only that the run is complete.")
     elif not summary["comparisons"] or gate["metrics"] == []:
-        yield "No limit was missed. The gate compared the run with no other."
+        yield tr("No limit was missed. The gate compared the run with no other.")
     else:
-        names = " and with ".join(map(name_of, summary["comparisons"]))
-        tested = f" in {', '.join(gate['metrics'])}" if gate["metrics"] else ""
-        yield f"Compared with {names}: no drop of over {gate['max_drop']:g} showed{tested}."
+        names, *others = (retranslate(name_of(found)) for found in summary["comparisons"])
+        for other in others:
+            names = tr("{first} and with {second}", first=names, second=other)
+        if gate["metrics"]:
+            yield tr(
+                "Compared with {runs}: no drop of over {max_drop:g} showed in {metrics}.",
+                runs=names,
+                max_drop=gate["max_drop"],
+                metrics=", ".join(gate["metrics"]),
+            )
+        else:
+            yield tr(
+                "Compared with {runs}: no drop of over {max_drop:g} showed.",
+                runs=names,
+                max_drop=gate["max_drop"],
+            )
         rows = [row for row in summary["comparisons"][0]["rows"] if row["gated"] and row["measure"] == VALUE]
         if blind := [row for row in rows if (row["detectable"] or 1) > gate["max_drop"]]:
-            sizes = ", ".join(f"{min(1, row['detectable'] or 1):.3f} in {row['metric']}" for row in blind)
+            sizes = ", ".join(
+                tr("{size:.3f} in {metric}", size=min(1, row["detectable"] or 1), metric=row["metric"])
+                for row in blind
+            )
             yield (
-                f"This run could not have seen a drop of {gate['max_drop']:g}. "
-                f"The smallest that it can tell from chance is {sizes}."
+                tr(
+                    "This run could not have seen a drop of {max_drop:g}. The smallest that it can tell "
+                    "from chance is {sizes}.",
+                    max_drop=gate["max_drop"],
+                    sizes=sizes,
+                )
             )
 
 
@@ -106,51 +182,56 @@ def _agreement(summary: Summary) -> Iterator[str]:
         if name in gated and judge.startswith("local-"):
             found = [row["balanced_accuracy"] for row in PUBLISHED.get(judge, {}).get(name, [])]
             parts.append(
-                f"{min(found):.0%} to {max(found):.0%} for {name}" if found else f"not measured for {name}"
+                tr("{low:.0%} to {high:.0%} for {metric}", low=min(found), high=max(found), metric=name)
+                if found
+                else tr("not measured for {metric}", metric=name)
             )
     if parts:
         yield (
-            "The gate rests on the local judge. Its balanced accuracy on labelled questions that it was "
-            f"not fitted to is {', '.join(parts)}. Chance is 50%."
+            tr(
+                "The gate rests on the local judge. Its balanced accuracy on labelled questions that "
+                "it was not fitted to is {figures}. Chance is 50%.",
+                figures=", ".join(parts),
+            )
         )
 
 
 def _kind_of_run(summary: Summary) -> Iterator[str]:
     if summary["rescore_of"]:
         yield (
-            f"This run scores the answers of run {summary['rescore_of']} again. It keeps that run's time, "
-            "and stands in for it where its metrics and judge are the ones to compare."
+            tr(
+                "This run scores the answers of run {run} again. It keeps that run's time, and stands "
+                "in for it where its metrics and judge are the ones to compare.",
+                run=summary["rescore_of"],
+            )
         )
     if summary["became_baseline"]:
-        yield "This run is now the baseline: later runs are compared with it."
+        yield tr("This run is now the baseline: later runs are compared with it.")
     if summary["trial"] and summary["trigger"] not in ("import", "calibrate"):
-        yield "This run is a trial, so no other run will be compared with it."
+        yield tr("This run is a trial, so no other run will be compared with it.")
     if summary["continues"]:
         times = (datetime.fromisoformat(summary[key]) for key in ("answers_since", "finished_at"))
-        yield resumed_text(summary["run_id"], summary["continues"], *times)
+        yield retranslate(resumed_text(summary["run_id"], summary["continues"], *times))
 
 
-def _advice(summary: Summary) -> Iterator[str]:
+def advice(summary: Summary) -> Iterator[str]:
+    """Yield what to do next, for a reader who has the command line."""
+    if summary["rescore_of"]:
+        return
     kinds = {finding["kind"] for finding in summary["findings"]}
-    if (
-        summary["verdict"] == "inconclusive"
-        and kinds & THROUGH_FAILED_CALLS
-        and summary["trigger"] != "import"
-    ):
-        resume = "" if summary["trigger"] == "calibrate" else " with --resume"
-        failed = summary["failures"] or "unchecked" in kinds
-        yield from (
-            [f"To retry only the failures, keeping these answers, run again{resume}."] if failed else []
-        )
+    if can_retry(summary) and summary["trigger"] == "calibrate":
+        yield tr("To retry only the failures, keeping these answers, run again.")
+    elif can_retry(summary):
+        yield tr("To retry only the failures, keeping these answers, run again with --resume.")
     if "incomparable" in kinds and too_few_pair(summary["comparisons"][0]):
-        yield "If every run has other questions, as with logs, set `paired = false` under [gate]."
+        yield tr("If every run has other questions, as with logs, set `paired = false` under [gate].")
     if summary["trial"]:
         # Accepting a trial would make an unmerged change everyone's baseline.
         if kinds == {"no_baseline"}:
-            yield "To make a baseline, run the suite as written, or choose a run with `ragtide baseline`."
-        elif kinds and kinds <= _ACCEPTABLE:
-            yield "To accept the change, make it in the suite, and give that run to `ragtide baseline`."
+            yield tr("To make a baseline, run the suite as written, or choose a run with `ragtide baseline`.")
+        elif can_accept(summary):
+            yield tr("To accept the change, make it in the suite, and give that run to `ragtide baseline`.")
     elif kinds == {"no_baseline"} and not summary["became_baseline"]:
-        yield f"To make this run the baseline: {command('baseline', summary)}"
-    elif kinds and kinds <= _ACCEPTABLE:
-        yield f"To accept the change: {command('baseline', summary)}"
+        yield tr("To make this run the baseline: {command}", command=command("baseline", summary))
+    elif can_accept(summary):
+        yield tr("To accept the change: {command}", command=command("baseline", summary))

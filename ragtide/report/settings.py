@@ -6,7 +6,7 @@ from typing import Any
 
 from ragtide.records import Row
 
-_INCIDENTAL = ("note", "store", "library")
+_INCIDENTAL = ("note", "language", "store", "library")
 
 
 def flat(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from ragtide.history.store import Store, rows
 from ragtide.history.views import connect
+from ragtide.language.translation import speaking
 from ragtide.metrics.stats.estimates import ANSWERABLE
 from ragtide.report.explanation import deciding, explain
 from ragtide.report.types import Summary
@@ -111,7 +112,9 @@ def summarize(store: Store, run_id: str) -> Summary:
     summary["newly_failing"] = [
         item for found in deciding(summary)[:1] for item in found["newly_failing"]["items"]
     ]
-    summary["explanation"] = explain(summary)
+    # A summary is printed and sent on, so it is in English even where a page asked for it.
+    with speaking("en"):
+        summary["explanation"] = explain(summary)
     return summary
 
 

@@ -64,7 +64,7 @@ def _departs(path: PathLike, settings: Mapping[str, Any]) -> bool:
     Without a suite file, the metrics, the judge and the system define the suite, so they do not count.
     """
     if is_suite_file(path):
-        return bool(settings.keys() - {"note"})
+        return bool(settings.keys() - {"note", "language"})
     return any(
         "." in key and key != "judge.model" and not callable(_function_in(value))
         for key, value in settings.items()

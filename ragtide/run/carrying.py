@@ -10,6 +10,7 @@ from ragtide.errors import DamagedRun
 from ragtide.history.damage import rereading
 from ragtide.history.store import rows
 from ragtide.language.template import environment, variables
+from ragtide.language.translation import stored
 from ragtide.metrics.cases import Item
 from ragtide.models.registry import open_chat
 from ragtide.records import Row, digest
@@ -39,11 +40,11 @@ def why_not_carried(suite: Suite) -> str | None:
     """Return why equal passages do not show that this generator would answer as it did, or None."""
     settings = suite.generator
     if suite.generator_retrieves or suite.retrieves_and_generates or not _is_given_passages(suite):
-        return "the generator is not given the passages, so it may find others by itself"
+        return stored("the generator is not given the passages, so it may find others by itself")
     if isinstance(settings, Service) and settings.version is None:
-        return "the generator has no `version`, so it may have changed"
+        return stored("the generator has no `version`, so it may have changed")
     if isinstance(settings, Generator) and settings.guardrail and settings.guardrail.version == "DRAFT":
-        return "the guardrail is a draft, so it may have changed"
+        return stored("the guardrail is a draft, so it may have changed")
     return None
 
 

@@ -11,6 +11,7 @@ from ragtide.history.baselines import find_baselines
 from ragtide.history.damage import rereading
 from ragtide.history.digest import PAIR_KEY, RunDigest, stored_digest
 from ragtide.history.staged import StagedTables
+from ragtide.language.translation import stored
 from ragtide.run.context import Run
 
 
@@ -39,7 +40,9 @@ def read_earlier(run: Run, dataset: DatasetIndex) -> Earlier:
             if run_id
         }
         for run_id in found.damaged:
-            run.attempt.note(f"Run {run_id} passed but is damaged, so this run is not compared with it.")
+            run.attempt.note(
+                stored("Run {run} passed but is damaged, so this run is not compared with it.", run=run_id)
+            )
     runs = {}
     for role, run_id in ids.items():
         try:
@@ -52,8 +55,13 @@ def read_earlier(run: Run, dataset: DatasetIndex) -> Earlier:
     for old in runs.values():
         if old.origin != origin:
             run.attempt.note(
-                f"This run is from {origin}, but is compared with run {old.run_id} from {old.origin}. "
-                "If those are two suites, give each its own `name`."
+                stored(
+                    "This run is from {origin}, but is compared with run {run} from {other}. If those are "
+                    "two suites, give each its own `name`.",
+                    origin=origin,
+                    run=old.run_id,
+                    other=old.origin,
+                )
             )
     if not (run.suite.gate and run.suite.gate.paired):
         return Earlier(runs, baseline)

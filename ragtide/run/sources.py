@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from ragtide.errors import some
 from ragtide.history.digest import RunDigest
+from ragtide.language.translation import stored
 from ragtide.run.context import RunContext
 from ragtide.run.shards import Shards
 
@@ -81,14 +82,18 @@ def with_gold_ids(context: RunContext, shards: Shards, known: Collection[str] = 
     matches = _sure(candidates, gold)
     if doubtful := sorted(sources & candidates.keys() - matches.keys()):
         pairs = some([f'"{source}" as "{candidates[source].gold}"' for source in doubtful])
-        context.attempt.note(f"These sources may be other documents, and were not counted: {pairs}.")
+        context.attempt.note(
+            stored("These sources may be other documents, and were not counted: {pairs}.", pairs=pairs)
+        )
     if sources and not matches:
         context.attempt.note(_both_forms(sources, gold))
     respelt = {source: one for source, one in sorted(matches.items()) if source != one and source in sources}
     if not respelt:
         return shards
     pairs = some([f'"{source}" as "{one}"' for source, one in respelt.items()])
-    context.attempt.note(f"Sources were matched to gold_ids that are spelt differently: {pairs}.")
+    context.attempt.note(
+        stored("Sources were matched to gold_ids that are spelt differently: {pairs}.", pairs=pairs)
+    )
     return [
         shard.with_table(
             "contexts", [row | {"gold_id": respelt.get(row["source"])} for row in shard.read("contexts")]
@@ -107,7 +112,11 @@ def unmatched(run: RunDigest) -> str:
 
 def _both_forms(sources: set[str], gold: set[str]) -> str:
     found, wanted = some(sorted(sources)), some(sorted(gold))
-    return f"No context's source ({found}) is among the gold_ids ({wanted}). Check both."
+    return stored(
+        "No context's source ({sources}) is among the gold_ids ({gold_ids}). Check both.",
+        sources=found,
+        gold_ids=wanted,
+    )
 
 
 def _plain(name: str, numbers: bool = True) -> str:

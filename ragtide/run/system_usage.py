@@ -7,6 +7,7 @@ import numpy as np
 
 from ragtide.history.staged import StagedTables
 from ragtide.history.store import rows
+from ragtide.language.translation import stored
 from ragtide.metrics.stats.checks import Usage
 from ragtide.records import Row
 from ragtide.run.context import Run
@@ -41,9 +42,9 @@ def _measure(run: Run, tables: StagedTables) -> dict[str, Usage]:
         items = rows(connection, _ITEMS)
     answered = [item for item in items if not item["failed"]]
     if not answered:
-        return dict.fromkeys(USAGE_LIMITS, Usage(None, unknown="every call to the system failed."))
+        return dict.fromkeys(USAGE_LIMITS, Usage(None, unknown=stored("every call to the system failed.")))
     if untimed := sum(any(item[stage] is None for stage in stages) for item in answered):
-        why = f"the system was not called for {untimed:,} of the items."
+        why = stored("the system was not called for {count:,} of the items.", count=untimed)
         return dict.fromkeys(USAGE_LIMITS, Usage(None, unknown=why))
     costs, waits = _calls(run)
     seconds = [sum(item[stage] for stage in stages) + waits[item["item_id"]] for item in answered]
@@ -54,14 +55,14 @@ def _measure(run: Run, tables: StagedTables) -> dict[str, Usage]:
     }
     paid = [costs.get((stage, item["item_id"]), 0.0) for item in answered for stage in stages]
     if unknown := paid.count(None):
-        why = f"{unknown:,} of the system's calls have no token counts or no price."
+        why = stored("{count:,} of the system's calls have no token counts or no price.", count=unknown)
         return found | {"cost_per_item": Usage(None, unknown=why)}
     return found | {"cost_per_item": Usage(round(math.fsum(filter(None, paid)) / len(answered), 12))}
 
 
 def _logged(tables: StagedTables) -> dict[str, Usage]:
     """Return the latencies that the dataset's own rows give, weighted as the sample is."""
-    found = dict.fromkeys(USAGE_LIMITS, Usage(None, unknown="the suite calls no system."))
+    found = dict.fromkeys(USAGE_LIMITS, Usage(None, unknown=stored("the suite calls no system.")))
     with tables.connect("items", "answers") as connection:
         items = rows(connection, "select latency, weight from items left join answers using (item_id)")
     if not (timed := [item for item in items if item["latency"] is not None]):

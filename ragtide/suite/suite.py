@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from ragtide.files import PathLike
+from ragtide.language.translation import Language
 from ragtide.suite.continuous import Gate, Notify, Schedule
 from ragtide.suite.dimensions import Dimensions, PythonMetric
 from ragtide.suite.literals import hidden
@@ -50,6 +51,8 @@ class Suite(Section):
     prices: dict[str, Price] = Field(default_factory=dict)
     budget: Annotated[float, Field(gt=0)] | None = None
     note: str | None = None
+    language: Language | None = None
+    """The report is in this language, or else in that of most of the questions."""
     gate: Gate | None = None
     schedule: Schedule | None = None
     dask: Dask | None = None
@@ -120,7 +123,7 @@ class Suite(Section):
             "__all__": {"judge": judge, "description": True, "max_concurrency": True, "timeout": True}
         }
         ignored = dict.fromkeys(
-            ("store", "dataset", "prices", "budget", "note", "gate", "schedule", "dask"), True
+            ("store", "dataset", "prices", "budget", "note", "language", "gate", "schedule", "dask"), True
         )
         # A run that was stopped before there was a [read] keeps its fingerprint.
         ignored |= {"read": True} if self.read == Read() else {}

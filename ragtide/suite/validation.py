@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ragtide.calls.budget import FREE
 from ragtide.calls.server import Server
 from ragtide.errors import BadInput, nearest
+from ragtide.language.translation import stored
 from ragtide.metrics.base import AnyMetric, ComputedMetric, Judge, JudgedMetric
 from ragtide.metrics.registry import MetricContext, find_metric
 from ragtide.models.onnx.embedder import LocalEmbedder
@@ -66,20 +67,27 @@ def cautions(suite: Suite, metrics: list[AnyMetric]) -> Iterator[str]:
         if name in suite.metrics:
             yield from warnings(name, definition)
         else:
-            yield f'The dimension "{name}" was not scored, because `metrics` does not list it.'
+            yield stored(
+                'The dimension "{name}" was not scored, because `metrics` does not list it.', name=name
+            )
     for section, own in own_systems(suite).items():
         if suite.budget and price_name(own) not in suite.prices:
-            yield f"The budget does not cover the {section}, which reports no tokens."
+            yield stored("The budget does not cover the {section}, which reports no tokens.", section=section)
     cites = any(metric.reads("citations") for metric in metrics)
     prompt = suite.generator.prompt if isinstance(suite.generator, Generator) else None
     if cites and suite.retrieves_and_generates and prompt and "$output_format_instructions$" not in prompt:
-        yield "Without $output_format_instructions$ in its prompt, RetrieveAndGenerate cites nothing."
+        yield stored("Without $output_format_instructions$ in its prompt, RetrieveAndGenerate cites nothing.")
     if suite.generator and suite.generator.model in {judge.settings.model for judge in _judges(metrics)}:
-        yield f"{suite.generator.model} judges its own answers, which models tend to favour."
+        yield stored(
+            "{model} judges its own answers, which models tend to favour.", model=suite.generator.model
+        )
     for name in (
         name for name in suite.metrics if isinstance(suite.dimensions.get(name), Column) and suite.generator
     ):
-        yield f'"{name}" is read from the dataset, so it says nothing of the answers that this run generated.'
+        yield stored(
+            '"{name}" is read from the dataset, so it says nothing of the answers that this run generated.',
+            name=name,
+        )
 
 
 def prepare_models(suite: Suite, metrics: list[AnyMetric]) -> None:

@@ -18,6 +18,7 @@ from ragtide.datasets.documents.reading import (
     read_remote,
     why_not_read,
 )
+from ragtide.datasets.documents.titles import title_of
 from ragtide.errors import BadInput
 from ragtide.files import PathLike
 from ragtide.records import Document, digest
@@ -79,6 +80,10 @@ class Folder:
             earlier = found.get(document.source)
             found[document.source] = document_hash(document, earlier) if earlier else own
         return found
+
+    def titles(self) -> dict[str, str | None]:
+        """Return the title of the first document that each source names."""
+        return {document.source: title_of(document) for document in reversed(self.read().documents)}
 
     def _gather(self) -> Contents:
         readings, skipped = self._readings(), dict(self._listing.skipped)
