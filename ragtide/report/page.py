@@ -7,7 +7,7 @@ from itertools import groupby
 
 from ragtide.history.store import Store, rows
 from ragtide.history.views import connect
-from ragtide.language.translation import Language, speaking, tr
+from ragtide.language.translation import Language, current_language, speaking, tr
 from ragtide.language.words import in_language_of, language_tag
 from ragtide.metrics.stats.checks import ROLES, too_few_pair
 from ragtide.metrics.stats.comparison import SYSTEM, VALUE
@@ -48,6 +48,7 @@ def report_page(
 ) -> str:
     """Return the report as HTML, by default in the suite's language, or else that of most of its questions.
 
+    A served page is in its reader's language.
     Without `old_id`, the run is shown against the earlier runs that its verdict rests on.
     """
     # The comparisons get marks for the page, which the caller's summary should not have.
@@ -62,7 +63,7 @@ def report_page(
     with connect(store, ["scores", "items", "documents"], runs=runs) as connection:
         counts = {(row["run_id"], row["metric"], row["bin"]): row["n"] for row in rows(connection, _COUNTS)}
         titles = titles_in(connection, run_id)
-        language = language or run["settings"].get("language")
+        language = language or (current_language() if served else run["settings"].get("language"))
         language = language or _language_of(
             text for (text,) in connection.execute(_QUESTIONS, [run_id]).fetchall()
         )

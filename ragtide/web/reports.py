@@ -5,7 +5,6 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import HTMLResponse
 
-from ragtide.language.translation import current_language
 from ragtide.report.listing import Wanted, matching
 from ragtide.report.page import report_page
 from ragtide.report.summary import summarize
@@ -20,7 +19,7 @@ def routes(site: Site) -> APIRouter:
 
     def shown(run_id: str, old_id: str | None = None) -> HTMLResponse:
         run = summarize(store, run_id)
-        return HTMLResponse(report_page(store, run, old_id, served=True, language=current_language()))
+        return HTMLResponse(report_page(store, run, old_id, served=True))
 
     @router.get("/runs/{run}")
     def report(run: str) -> HTMLResponse:

@@ -98,6 +98,6 @@ def test_the_report_speaks_its_questions_language_and_nothing_else_does(project,
     assert "譯" not in json.dumps([run, project.sql("select details from runs")], ensure_ascii=False)
     english = project.cli("report", "--lang", "en", "--json")["report"]
     assert '<html lang="en">' in Path(english).read_text("utf-8")
-    chosen = project.run(language="zh-Hans")
+    chosen = project.run({"language": "zh-Hans"})
     assert '<html lang="zh-Hans">' in Path(chosen["report"]).read_text("utf-8")
     assert not chosen["trial"]
