@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from ragtide.cli.options import JsonOption, SetOption, StoreOption, open_store, print_json
+from ragtide.cli.running import DryOption, JudgeOption, settings_of
 from ragtide.errors import BadInput
 
 if TYPE_CHECKING:
     from ragtide.history.library import Entry
+    from ragtide.run.trying import Cost, Tried
 
 app = typer.Typer(help="Keep dimensions in the store, for any suite to use by name.", no_args_is_help=True)
 NameArgument = Annotated[str, typer.Argument(help="The dimension's name.")]
@@ -123,6 +125,68 @@ def delete(
 
     library.delete(open_store(store), name, release or [])
     _done({"deleted": name}, f"Deleted {name}.", as_json)
+
+
+@app.command("try")
+def try_(
+    dimension: Annotated[
+        str, typer.Argument(help="A dimension of the suite or the library, or a TOML file that holds one.")
+    ],
+    run: Annotated[str, typer.Option(help="The run whose answers to score.")] = "latest",
+    count: Annotated[int, typer.Option("-n", min=1, max=20, help="How many answers.")] = 10,
+    suite: Annotated[
+        Path | None, typer.Option(help="The suite whose judge and budget to use. Default: the run's own.")
+    ] = None,
+    judge: JudgeOption = None,
+    set_: SetOption = None,
+    dry: DryOption = False,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Score a few answers of a run with a dimension. No run is left in the history."""
+    from ragtide.progress import notice
+    from ragtide.report.terminal import say
+    from ragtide.run.rescoring import rescoring_request
+    from ragtide.run.trying import prepare_try
+    from ragtide.suite import library
+
+    request, original = rescoring_request(run, suite, settings_of(set_, judge), store)
+    name, definition = library.to_try(request.suite, dimension)
+    if judge:
+        definition = definition.model_copy(update={"judge": None})
+    prepared = prepare_try(request.suite, name, definition, original, count)
+    found = prepared.estimate()
+    (say if dry and not as_json else notice)(_cost_text(found))
+    if not dry:
+        found = tried = prepared.score()
+        if not as_json:
+            _print_tried(tried)
+    if as_json:
+        print_json({"dimension": name, "dry_run": dry, **found})
+
+
+def _cost_text(cost: "Cost") -> str:
+    from ragtide.report.terminal import cost_text
+
+    return (
+        f"Answers of run {cost['run_id']}: {cost['items']}. Calls to make: {cost['calls']}. "
+        f"Verdicts reused: {cost['reused']}. Estimated cost: {cost_text(cost['cost'])}."
+    )
+
+
+def _print_tried(tried: "Tried") -> None:
+    from ragtide.report.terminal import cost_text, print_item, say
+
+    for row in tried["results"]:
+        outcome = row["status"] if row["passed"] is None else "passes" if row["passed"] else "does not pass"
+        value = None if row["value"] is None else f"{row['value']:.3f}"
+        print_item(f"{row['item_id']}: {', '.join(filter(None, [row['label'], value, outcome]))}", row)
+    passed = [row["passed"] for row in tried["results"] if row["status"] == "scored"]
+    failed = sum(row["status"] == "failed" for row in tried["results"])
+    say(
+        f"{sum(passed)} of {len(passed)} scored answers pass, and {failed} could not be scored through "
+        f"a failure. Calls made: {tried['calls']}. Cost: {cost_text(tried['cost'])}."
+    )
 
 
 def _row(name: str, entry: "Entry") -> dict[str, Any]:

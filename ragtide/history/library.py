@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 import pyarrow as pa
@@ -20,6 +20,11 @@ class Entry:
     version: int
     created_at: datetime
     updated_at: datetime
+
+    @property
+    def revision(self) -> str:
+        """Return a text that differs after any change. `version` starts over when a name is used again."""
+        return self.updated_at.astimezone(UTC).isoformat()
 
 
 def read_library(store: Store) -> dict[str, Entry]:

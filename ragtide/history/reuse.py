@@ -4,6 +4,7 @@ import threading
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import product
+from pathlib import Path
 
 import pyarrow as pa
 from filelock import FileLock, Timeout
@@ -12,7 +13,7 @@ from ragtide.calls.journal import Call, Journal
 from ragtide.calls.session import FindEarlier
 from ragtide.history.attempt import Attempt, attempts
 from ragtide.history.damage import rereading
-from ragtide.history.store import rows
+from ragtide.history.store import Store, rows
 from ragtide.progress import notice
 from ragtide.records import digest
 
@@ -23,13 +24,19 @@ qualify row_number() over (partition by key order by status = 'ok' desc, finishe
 """
 
 
+def tries_folder(store: Store) -> Path:
+    """Return the folder for the journals of dimensions that were tried. Deleting any run empties it."""
+    return store.work / "reports" / "tries"
+
+
 def stopped_journals(attempt: Attempt) -> list[Journal]:
-    """Return the journals of the store's other unfinished runs, newest first."""
-    return [
+    """Return the journals of the store's other unfinished runs, newest first, and then those of tries."""
+    stopped = [
         other.journal
         for other in attempts(attempt.store)
         if other.folder != attempt.folder and not attempt.store.is_committed(other.state.run_id)
     ]
+    return [*stopped, *map(Journal, sorted(tries_folder(attempt.store).glob("*.jsonl")))]
 
 
 @contextmanager

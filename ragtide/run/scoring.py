@@ -175,9 +175,16 @@ def needs_batches(context: RunContext) -> bool:
 
 def score_by_embedding(context: RunContext, metrics: list[ComputedMetric], shard: Shard) -> Shard:
     items = items_of(context, shard)
-    vectors, errors = embed(context, (text for item in items for text in _texts_to_embed(item.case)))
+    scores = compute_by_embedding(context, metrics, items)
     if context.session.only_counts:
         return shard
+    return shard.with_table("scores", _rows(context, items, metrics, scores, {}), part="embedded")
+
+
+def compute_by_embedding(context: RunContext, metrics: list[ComputedMetric], items: list[Item]) -> Scores:
+    vectors, errors = embed(context, (text for item in items for text in _texts_to_embed(item.case)))
+    if context.session.only_counts:
+        return {}
     lacking = {
         item.id: errors[text] for item in items for text in _texts_to_embed(item.case) if text in errors
     }
@@ -186,7 +193,7 @@ def score_by_embedding(context: RunContext, metrics: list[ComputedMetric], shard
         scores |= {
             (item_id, m.name): Score(status="failed", reason=f"Embedding failed: {error}") for m in metrics
         }
-    return shard.with_table("scores", _rows(context, items, metrics, scores, {}), part="embedded")
+    return scores
 
 
 async def compute(metrics: Sequence[ComputedMetric], items: list[Item], vectors: Vectors) -> Scores:

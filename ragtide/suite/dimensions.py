@@ -1,7 +1,7 @@
 """Users' own metrics: the types of dimension, and the rules that each must keep."""
 
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from importlib.resources import files
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -16,9 +16,10 @@ from pydantic import (
     model_validator,
 )
 
-from ragtide.errors import nearest
+from ragtide.errors import BadInput, nearest
 from ragtide.language.labels import plain_label
 from ragtide.language.template import check_variables, fill, variables
+from ragtide.language.translation import stored, tr
 from ragtide.suite.settings import Count, JudgeSettings, Names, Section, UserFunction
 
 VARIABLES = ("prompt", "output", "completion", "contexts", "messages", "reference_contexts")
@@ -29,40 +30,71 @@ PRESETS: dict[str, dict[str, Any]] = tomllib.loads(
 )
 
 
-def _at_most(limit: int, what: str) -> AfterValidator:
-    def check(text: str) -> str:
-        if len(text) > limit:
-            raise ValueError(
-                f"{what} has at most {limit:,} characters, and this has {len(text):,}. Shorten it."
-            )
-        return text
+class BadField(BadInput, ValueError):
+    """A broken rule. A form shows `sentence` beside `field`, which by default is the one being validated.
 
-    return AfterValidator(check)
+    `in_terminal` stands in for a sentence whose advice suits only a form.
+    """
+
+    def __init__(self, sentence: str, field: str | None = None, in_terminal: str | None = None) -> None:
+        super().__init__(in_terminal or sentence)
+        self.sentence, self.field = sentence, field
+
+
+def _check_length(text: str, limit: int, field: str | None = None, prefix: str = "") -> str:
+    if len(text) > limit:
+        sentence = tr(
+            "This can have at most {limit:,} characters, and has {length:,}. Shorten it.",
+            limit=limit,
+            length=len(text),
+        )
+        raise BadField(sentence, field, prefix + sentence)
+    return text
+
+
+def _at_most(limit: int) -> AfterValidator:
+    return AfterValidator(lambda text: _check_length(text, limit))
 
 
 def _name(name: str) -> str:
     if not name or name != name.strip() or not name.isprintable() or "," in name:
-        raise ValueError("a name cannot be empty, hold a comma, or begin or end with a space.")
+        raise BadField(tr("A name cannot be empty, hold a comma, or begin or end with a space."), "name")
     return name
 
 
+def _written(names: Iterable[str]) -> str:
+    return ", ".join(f"${{{name}}}" for name in names)
+
+
 def _template(template: str) -> str:
-    check_variables(template, VARIABLES)
+    try:
+        check_variables(template, VARIABLES)
+    except ValueError as error:
+        sentence = tr("A variable lacks its closing brace. Add it.")
+        if unknown := sorted(variables(template) - set(VARIABLES)):
+            sentence = tr(
+                "There is no variable {unknown}. Use one of these: {known}.",
+                unknown=_written(unknown[:1]),
+                known=_written(VARIABLES),
+            )
+        raise BadField(sentence, in_terminal=str(error)) from None
     return template
 
 
-def _has_variable(*templates: str) -> None:
+def _has_variable(field: str, *templates: str) -> None:
     if not any(map(variables, templates)):
-        named = ", ".join(f"${{{name}}}" for name in VARIABLES)
-        raise ValueError(f"at least one variable is needed, or every item would score alike. Use {named}.")
+        sentence = tr(
+            "Use at least one variable, or every item would score alike: {known}.", known=_written(VARIABLES)
+        )
+        raise BadField(sentence, field)
 
 
-Template = Annotated[str, _at_most(20_000, "a prompt"), AfterValidator(_template)]
+Template = Annotated[str, _at_most(20_000), AfterValidator(_template)]
 
 
 class Definition(Section):
     type: str
-    description: Annotated[str, _at_most(100, "a description")] = ""
+    description: Annotated[str, _at_most(100)] = ""
 
 
 class _Labelled(Definition):
@@ -71,17 +103,23 @@ class _Labelled(Definition):
 
     @model_validator(mode="after")
     def _labels(self) -> Self:
-        if not (self.pass_labels and self.fail_labels):
-            raise ValueError("pass_labels and fail_labels each need at least one label.")
         seen = set()
-        for label in self.pass_labels + self.fail_labels:
-            if not 0 < len(label.strip()) <= 20:
-                raise ValueError(f'a label has 1 to 20 characters, and "{label}" does not. Change it.')
-            if plain_label(label) in seen:
-                raise ValueError(
-                    f'the label "{label}" is there twice. Keep it once, in one of the two lists.'
-                )
-            seen.add(plain_label(label))
+        for field, labels in (("pass_labels", self.pass_labels), ("fail_labels", self.fail_labels)):
+            if not labels:
+                raise BadField(tr("Give at least one label that passes, and one that fails."), field)
+            for label in labels:
+                if not 0 < len(label.strip()) <= 20:
+                    sentence = tr(
+                        'A label has 1 to 20 characters, and "{label}" does not. Change it.', label=label
+                    )
+                    raise BadField(sentence, field)
+                if plain_label(label) in seen:
+                    sentence = tr(
+                        'The label "{label}" is there twice. Keep it once, in one of the two lists.',
+                        label=label,
+                    )
+                    raise BadField(sentence, field)
+                seen.add(plain_label(label))
         return self
 
 
@@ -95,7 +133,7 @@ class Prompted(Definition):
     @field_validator("prompt")
     @classmethod
     def _prompt(cls, prompt: str) -> str:
-        _has_variable(prompt)
+        _has_variable("prompt", prompt)
         return prompt
 
 
@@ -111,11 +149,15 @@ class LlmScore(Prompted):
     def _scale(self) -> Self:
         low, high = self.range
         if not 0 <= low < high <= 500:
-            raise ValueError("range takes two whole numbers from 0 to 500, the lower first, as in [0, 5].")
+            raise BadField(tr("The range takes two whole numbers from 0 to 500, the lower first."), "range")
         if not low <= self.threshold <= high:
-            raise ValueError(
-                f"the threshold, {self.threshold:g}, is outside the range. Set one from {low} to {high}."
+            sentence = tr(
+                "The threshold, {threshold:g}, is outside the range. Set one from {low} to {high}.",
+                threshold=self.threshold,
+                low=low,
+                high=high,
             )
+            raise BadField(sentence, "threshold")
         return self
 
 
@@ -128,9 +170,9 @@ class LlmScale(Prompted):
     @classmethod
     def _levels(cls, scale: dict[str, float | str]) -> dict[str, float | str]:
         if len(set(map(plain_label, scale))) < len(scale):
-            raise ValueError("a level is there twice. Keep it once.")
+            raise BadField(tr("A level is there twice. Keep it once."))
         if len({isinstance(value, str) for value in scale.values()}) > 1:
-            raise ValueError("the levels' values must be all numbers or all text.")
+            raise BadField(tr("The levels' values must be all numbers or all text."))
         return scale
 
 
@@ -142,12 +184,13 @@ class StringMatch(Definition):
 
     @model_validator(mode="after")
     def _sides(self) -> Self:
-        _has_variable(self.left, self.right)
+        _has_variable("left", self.left, self.right)
         if self.operator == "regex":
             try:
                 regex.compile(fill(self.right, dict.fromkeys(VARIABLES, "x")))
             except regex.error as error:
-                raise ValueError(f"right is not a valid regular expression: {error}.") from None
+                sentence = tr("The right side is not a valid regular expression: {reason}.", reason=error)
+                raise BadField(sentence, "right") from None
         return self
 
 
@@ -229,21 +272,25 @@ def define(data: object, context: dict[str, Any] | None = None) -> Definition:
 
 def warnings(name: str, definition: Definition) -> list[str]:
     if isinstance(definition, LlmScore) and definition.range[1] > 10:
-        return [f'Warning: "{name}" has a range above 10, on which judges score less consistently.']
+        return [
+            stored(
+                'Warning: "{name}" has a range above 10, on which judges score less consistently.', name=name
+            )
+        ]
     if isinstance(definition, LlmScale) and any(
         isinstance(value, str) for value in definition.scale.values()
     ):
-        return [f'The levels of "{name}" have no numbers, so it has label counts and no mean.']
+        return [
+            stored('The levels of "{name}" have no numbers, so it has label counts and no mean.', name=name)
+        ]
     return []
 
 
 def _names_fit(dimensions: dict[str, Definition]) -> dict[str, Definition]:
     for name, definition in dimensions.items():
         # Bedrock allows its custom metrics longer names than Bailian does.
-        if len(name) > (limit := 70 if isinstance(definition, LlmScale | PythonMetric | Column) else 20):
-            raise ValueError(
-                f'a name has at most {limit} characters, and "{name}" has {len(name)}. Shorten it.'
-            )
+        limit = 70 if isinstance(definition, LlmScale | PythonMetric | Column) else 20
+        _check_length(name, limit, "name", f'the name "{name}": ')
     return dimensions
 
 

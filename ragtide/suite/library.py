@@ -13,20 +13,31 @@ from ragtide.errors import BadInput, nearest
 from ragtide.files import resolve_path
 from ragtide.history.library import Entry, change_library, read_library
 from ragtide.history.store import Store, rows
+from ragtide.language.translation import tr
 from ragtide.language.words import fold
 from ragtide.metrics.registry import MetricContext, define_metric, is_reserved
 from ragtide.progress import notice
-from ragtide.suite.dimensions import PRESETS, SUITE_ONLY, TYPES, Definition, Dimensions, warnings
+from ragtide.suite.dimensions import PRESETS, SUITE_ONLY, TYPES, BadField, Definition, Dimensions, warnings
 from ragtide.suite.literals import hidden, literal_texts
 from ragtide.suite.loading import assign, explain, read_toml
 from ragtide.suite.settings import JudgeSettings
 from ragtide.suite.suite import Suite
 
-_DEFINITIONS = TypeAdapter(Dimensions)
+DEFINITIONS = TypeAdapter(Dimensions)
 _LAST_RUNS = """
 select suite, suite_file, settings from runs where suite_file is not null
 qualify row_number() over (partition by suite_file order by finished_at desc) = 1
 """
+
+
+class Outdated(BadInput):
+    """The dimension has changed since its editor read it. `revision` is its present one."""
+
+    def __init__(self, name: str, entry: Entry) -> None:
+        super().__init__(
+            tr('Someone changed "{name}" after this form was opened, so your change was not made.', name=name)
+        )
+        self.revision = entry.revision
 
 
 def with_library(suite: Suite) -> Suite:
@@ -49,6 +60,22 @@ def read_definitions(path: Path) -> dict[str, Any]:
     return found
 
 
+def to_try(suite: Suite, wanted: str) -> tuple[str, Definition]:
+    """Return the name and definition of a file's one dimension, or else of the suite's or the library's."""
+    if not wanted.lower().endswith(".toml"):
+        if wanted in suite.dimensions:
+            return wanted, suite.dimensions[wanted]
+        entry = find(read_library(Store(suite.store)), wanted)
+        return wanted, _define(suite.store, {wanted: entry.definition})[wanted]
+    path = Path(wanted)
+    found = _define(path, read_definitions(path), path.parent)
+    if len(found) > 1:
+        raise BadInput(
+            f"{path}: a try takes one dimension, and this has {len(found)}. Give it a file of its own."
+        )
+    return found.popitem()
+
+
 def add(store: Store, where: object, definitions: Mapping[str, Any]) -> dict[str, Entry]:
     now = datetime.now(UTC)
     new = {name: Entry(data, 1, now, now) for name, data in _checked(where, definitions).items()}
@@ -69,16 +96,18 @@ def edit(
     rename: str | None = None,
     reset_prompt: bool = False,
     released: Collection[str] = (),
+    revision: str | None = None,
 ) -> Entry:
     """Change a dimension and return its new entry.
 
     `changes` has dotted keys. Changing `preset` replaces the prompt and labels with that preset's.
+    With `revision`, the change is made only if the dimension is still at that one.
     """
     switch = reset_prompt and "preset" in changes
     new_name = name if rename is None else rename
 
     def change(entries: dict[str, Entry]) -> None:
-        old = find(entries, name)
+        old = find(entries, name, revision)
         data = json.loads(json.dumps(old.definition))
         if changes.get("type", data["type"]) != data["type"]:
             raise BadInput(f'The type of "{name}" cannot change. Add a new dimension of the other type.')
@@ -113,9 +142,9 @@ def edit(
     return change_library(store, change)[new_name]
 
 
-def delete(store: Store, name: str, released: Collection[str] = ()) -> None:
+def delete(store: Store, name: str, released: Collection[str] = (), revision: str | None = None) -> None:
     def change(entries: dict[str, Entry]) -> None:
-        find(entries, name)
+        find(entries, name, revision)
         advice = "Remove it from `metrics` there or, for a suite that is no longer run, add --release SUITE."
         _check_unused(store, name, advice, released)
         del entries[name]
@@ -123,10 +152,15 @@ def delete(store: Store, name: str, released: Collection[str] = ()) -> None:
     change_library(store, change)
 
 
-def find(entries: Mapping[str, Entry], name: str) -> Entry:
+def find(entries: Mapping[str, Entry], name: str, revision: str | None = None) -> Entry:
     if name not in entries:
         advice = nearest(name, entries) if entries else "Add one with `ragtide dimensions add`."
-        raise BadInput(f'The library has no dimension "{name}". {advice}')
+        raise BadField(
+            tr('The library has no dimension "{name}". It may have been renamed or deleted.', name=name),
+            in_terminal=f'The library has no dimension "{name}". {advice}',
+        )
+    if revision not in (None, entries[name].revision):
+        raise Outdated(name, entries[name])
     return entries[name]
 
 
@@ -138,10 +172,12 @@ def search(entries: Mapping[str, Entry], text: str, kinds: Collection[str], sort
     if unknown := [kind for kind in kinds if kind not in TYPES]:
         raise BadInput(f'There is no type "{unknown[0]}". {nearest(unknown[0], TYPES)}')
     names = [
-        n for n in entries if fold(text) in fold(n) and entries[n].definition["type"] in (kinds or TYPES)
+        n
+        for n in entries
+        if fold(text).strip() in fold(n) and entries[n].definition["type"] in (kinds or TYPES)
     ]
     names.sort(
-        key=lambda name: name if sort == "name" else entries[name].created_at, reverse=sort == "newest"
+        key=lambda name: fold(name) if sort == "name" else entries[name].created_at, reverse=sort == "newest"
     )
     return {name: entries[name] for name in names}
 
@@ -188,20 +224,25 @@ def _listed(value: object) -> list[object]:
 
 
 def _check_unused(store: Store, name: str, advice: str, released: Collection[str] = ()) -> None:
-    if held := [f"{suite} ({path})" for path, suite in users(store, name).items() if suite not in released]:
-        raise BadInput(f'"{name}" is in use by: {", ".join(held)}. {advice}')
+    if held := {path: suite for path, suite in users(store, name).items() if suite not in released}:
+        sentence = tr(
+            '"{name}" is in use by: {suites}. Take it out of their metrics, or tick any that is not run.',
+            name=name,
+            suites=", ".join(dict.fromkeys(held.values())),
+        )
+        files = ", ".join(f"{suite} ({path})" for path, suite in held.items())
+        raise BadField(sentence, "release", f'"{name}" is in use by: {files}. {advice}')
 
 
 def _check_free(entries: Mapping[str, Entry], name: str) -> None:
     if name in entries:
-        raise BadInput(
-            f'The library already has "{name}". Choose another name, or use `ragtide dimensions edit`.'
-        )
+        sentence = tr('The library already has "{name}". Choose another name.', name=name)
+        raise BadField(sentence, "name", f"{sentence} To change it, use `ragtide dimensions edit`.")
 
 
-def _define(where: object, definitions: Mapping[str, Any]) -> dict[str, Definition]:
+def _define(where: object, definitions: Mapping[str, Any], folder: Path = Path()) -> dict[str, Definition]:
     try:
-        return _DEFINITIONS.validate_python(definitions)
+        return DEFINITIONS.validate_python(definitions, context={"folder": folder})
     except ValidationError as error:
         raise BadInput(explain(where, error)) from None
 
@@ -226,8 +267,10 @@ def _checked(
         given = definition.model_dump(mode="json", exclude_unset=True)
         stored[name] = definition.model_dump(mode="json", exclude_none=True) | given
         if set(literal_texts(stored[name])) - set(stored_before):
-            raise BadInput(
+            raise BadField(
+                tr("This judge's settings may hold a secret, which the library would store. Choose another."),
+                "judge",
                 f"dimensions.{name}.judge: a text in headers, extra_body or a query may be a secret, "
-                "and the library would store it. Write it as ${env:VARIABLE}, or define it in the suite."
+                "and the library would store it. Write it as ${env:VARIABLE}, or define it in the suite.",
             )
     return stored
