@@ -86,7 +86,7 @@ def dry_run(request: RunRequest) -> dict[str, Any]:
         earlier = read_earlier(run, dataset)
         sampled, _, judged = measure(run, dataset, earlier)
         judged, _ = bridge(run, judged, earlier)
-        return estimate_cost(run, sampled, judged)
+        return estimate_cost(run, sampled, judged, dataset.dataset)
 
 
 def measure(run: Run, dataset: DatasetIndex, earlier: Earlier) -> tuple[Sampled, dict[str, str], Judged]:

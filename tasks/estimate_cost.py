@@ -5,6 +5,7 @@ from typing import Any
 
 from ragtide.calls.journal import Call
 from ragtide.calls.tokens import total
+from ragtide.datasets.dataset import Dataset
 from ragtide.history.attempt import attempts
 from ragtide.run.context import Run
 from ragtide.tasks.judge import Judged
@@ -13,7 +14,9 @@ from ragtide.tasks.stage import stage
 
 
 @stage
-def estimate_cost(run: Run, sampled: Sampled, judged: Judged) -> dict[str, Any]:
+def estimate_cost(
+    run: Run, sampled: Sampled, judged: Judged, dataset: Dataset | None = None
+) -> dict[str, Any]:
     planned: dict[str, list[Call]] = defaultdict(list)
     for call in (run.session.planned or {}).values():
         planned[call.stage].append(call)
@@ -35,7 +38,9 @@ def estimate_cost(run: Run, sampled: Sampled, judged: Judged) -> dict[str, Any]:
     return {
         "dry_run": True,
         "suite": run.suite.name,
+        "trial": run.request.trial,
         **sampled.scope,
+        "columns": dataset and _columns(dataset),
         "calls": {"planned": len(planned["judge"]), "reused": judged.requested - len(planned["judge"])},
         "carried": carrying["items"] if carrying else 0,
         "carrying": carrying,
@@ -44,4 +49,15 @@ def estimate_cost(run: Run, sampled: Sampled, judged: Judged) -> dict[str, Any]:
         "spent": run.session.budget.spent,
         "notices": [*run.attempt.state.notices, *filter(None, [run.attempt.passed_over]), *waiting],
         "settings": run.public_settings(),
+    }
+
+
+def _columns(dataset: Dataset) -> dict[str, Any]:
+    reading = dataset.fields.reading
+    fields = dict(reading.fields)
+    return {
+        "fields": [{"column": column, "field": field} for column, field in reading.fields],
+        "tags": [name for name in reading.tags if name not in fields],
+        "bedrock": "conversationTurns" in dataset.names,
+        "remarks": dataset.remarks,
     }

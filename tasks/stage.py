@@ -1,14 +1,17 @@
 """The decorator that makes a function a stage."""
 
 import sqlite3
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import wraps
+from threading import Event, Thread
 from time import perf_counter
 from typing import Concatenate, ParamSpec, TypeVar
 
 from ragtide.errors import Stopped
+from ragtide.history.attempt import Attempt
+from ragtide.progress import listening
 from ragtide.run.context import Run
 from ragtide.run.prefect_tasks import as_task, in_flow
 
@@ -26,6 +29,32 @@ def _do_work() -> None:
     _WORK.get()()
 
 
+@contextmanager
+def _keeping_progress(attempt: Attempt, name: str) -> Iterator[None]:
+    """Keep the stage's counts in the run's state, and save that twice a second for the pages to read."""
+    ended, moved = Event(), Event()
+
+    def count(done: int, total: int) -> None:
+        attempt.state.progress = attempt.state.progress | {name: (done, total)}
+        moved.set()
+
+    def keep_saving() -> None:
+        while not ended.wait(0.5):
+            if moved.is_set():
+                moved.clear()
+                with suppress(OSError):
+                    attempt.save()
+
+    saver = Thread(target=keep_saving, daemon=True)
+    saver.start()
+    try:
+        with listening(count):
+            yield
+    finally:
+        ended.set()
+        saver.join()
+
+
 def stage(function: Callable[Concatenate[Run, P], T]) -> Callable[Concatenate[Run, P], T]:
     """Time the function, and run it as a Prefect task.
 
@@ -41,7 +70,8 @@ def stage(function: Callable[Concatenate[Run, P], T]) -> Callable[Concatenate[Ru
             attempt.save()
             start = perf_counter()
             try:
-                results.append(function(run, *args, **kwargs))
+                with _keeping_progress(attempt, name):
+                    results.append(function(run, *args, **kwargs))
             except (OSError, sqlite3.OperationalError) as error:
                 what = getattr(error, "strerror", None) or error
                 raise Stopped(

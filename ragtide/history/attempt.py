@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +16,8 @@ from ragtide.calls.journal import Journal
 from ragtide.files import replace_file
 from ragtide.history.state import State
 from ragtide.history.store import Store
+
+_saving = threading.Lock()
 
 
 class Attempt:
@@ -34,7 +37,9 @@ class Attempt:
         """This sentence says why an earlier run, which `--resume` would continue, is not continued."""
 
     def save(self) -> None:
-        replace_file(self.folder / "state.json", self.state.model_dump_json().encode())
+        # A stage's progress is saved from another thread, which must not put back an older state.
+        with _saving:
+            replace_file(self.folder / "state.json", self.state.model_dump_json().encode())
 
     def reload(self) -> bool:
         """Read the state again, and return whether the attempt is still there."""

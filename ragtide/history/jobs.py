@@ -103,8 +103,9 @@ def tidy(store: Store, deleted: Collection[str] = ()) -> None:
     if not any((store.work / part).is_dir() for part in ("jobs", "uploads")):
         return
     with holding_jobs(store):
-        known = {Path(name).stem for name in store.tables.names("runs")}
-        known |= {attempt.state.run_id for attempt in attempts(store)}
+        # In this order, a run that is committed meanwhile is in at least one of the lists.
+        known = {attempt.state.run_id for attempt in attempts(store)}
+        known |= {Path(name).stem for name in store.tables.names("runs")}
         needed, released = set(), set()
         for job in jobs(store):
             runs = set(job.state.runs)

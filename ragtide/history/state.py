@@ -35,6 +35,8 @@ class State(BaseModel):
     recorded_by: dict[str, int] = {}
     """This maps each later run that recorded this run's spending to the number of calls that it covered."""
     stage: str = "ingest"
+    progress: dict[str, tuple[int, int]] = {}
+    """This holds the steps done and the total, for each stage that counts them."""
     on_cluster: bool = False
     """Workers may have left paid results in the store that the journal does not have yet."""
     seconds: dict[str, float] = {}

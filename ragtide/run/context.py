@@ -1,7 +1,8 @@
 """What a stage is given, and how a run is opened."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any, Self
@@ -29,6 +30,9 @@ from ragtide.suite.validation import cautions, check_settings
 from ragtide.systems.folder import FolderIndex
 from ragtide.systems.kb_state import folder_of, observe, unchanged_since
 from ragtide.systems.own import system_version
+
+ON_OPEN: ContextVar[Callable[[str], None]] = ContextVar("on_open", default=lambda _: None)
+"""This is told each run's id before the run makes any call."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +109,7 @@ def open_run(request: RunRequest, metrics: list[AnyMetric] | None = None) -> Ite
     wanted = Wanted(state, request.resume, cache(partial(unchanged_since, suite)), suite.read.window_moves)
     recover(store)
     with (dry_run_attempt if request.dry else begin)(store, wanted) as attempt:
+        ON_OPEN.get()(attempt.state.run_id)
         for caution in cautions(suite, metrics):
             attempt.note(caution)
         if attempt.continues:

@@ -71,7 +71,7 @@ def _launch(store: Store, job: Job) -> None:
     job.save()
     with job.log.open("wb") as log:
         process = subprocess.Popen(
-            [*_COMMAND, str(store.root), job.id],
+            [*_COMMAND, str(store.root), str(job.folder)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=log,
