@@ -43,7 +43,7 @@ def render(template: str, scripts: Sequence[str] = (), styles: Sequence[str] = (
 
 def _in_markup(message: str, /, **values: object) -> Markup:
     """Translate a template's message. Values are escaped unless they are markup, and `code` is set so."""
-    text = Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(tr(message))))
+    text = Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(tr(message)))))
     return text.format(**values) if values else text
 
 
