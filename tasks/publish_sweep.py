@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from ragtide.errors import RagtideError
 from ragtide.history.staged import StagedTables
 from ragtide.history.store import report_name
+from ragtide.language.translation import speaking
 from ragtide.progress import notice
 from ragtide.records import Row
+from ragtide.report.page import _language_of
 from ragtide.report.sweep_page import sweep_page
 from ragtide.report.sweep_summary import summarize_sweep
 from ragtide.run.context import Run
@@ -24,7 +26,10 @@ from ragtide.tasks.stage import stage
 @stage
 def publish_sweep(run: Run, grid: Grid, sampled: Sampled, judged: Judged, outcome: Outcome) -> Row:
     store, run_id = run.attempt.store, run.attempt.state.run_id
+    questions = (row["question"] for shard in sampled.shards for row in shard.read("items", "question"))
+    language = run.suite.language or _language_of(questions)
     result = sweep_result(grid, outcome, run.metrics[0])
+    result["language"] = language
     tables = (
         StagedTables(run.attempt.scratch / "tables", run_id)
         .with_table("sweep_settings", map(_stored, result["settings"]))
@@ -34,9 +39,9 @@ def publish_sweep(run: Run, grid: Grid, sampled: Sampled, judged: Judged, outcom
     details = {"sweep": result, "comparisons": [], "findings": []}
     commit(run, sampled, judged, Compared(tables, "", False, None, details, {"verdict": None}))
     try:
-        (draft := run.attempt.scratch / "report.html").write_bytes(
-            sweep_page(summarize_sweep(store, run_id)).encode()
-        )
+        with speaking(language):
+            page = sweep_page(summarize_sweep(store, run_id))
+        (draft := run.attempt.scratch / "report.html").write_bytes(page.encode())
         store.tables.put(report_name(run_id), draft)
     except (OSError, RagtideError) as error:
         notice(f"The sweep is stored, but not its page, which `ragtide report {run_id}` makes again. {error}")

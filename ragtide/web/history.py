@@ -1,4 +1,4 @@
-"""The pages of runs, comparisons and trends."""
+"""The pages of runs and trends."""
 
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
@@ -9,11 +9,8 @@ from ragtide.language.translation import stored
 from ragtide.metrics.stats.estimates import ALL
 from ragtide.records import Row
 from ragtide.report.glossary import explain_term
-from ragtide.report.page import report_page, trend_charts
+from ragtide.report.page import trend_charts
 from ragtide.report.run_list import list_runs
-from ragtide.report.summary import summarize
-from ragtide.report.sweep_page import sweep_page
-from ragtide.report.sweep_summary import summarize_sweep
 from ragtide.report.trend import trend
 from ragtide.web.jobs import job_of
 from ragtide.web.paging import PAGE, Skip, neighbours
@@ -63,18 +60,6 @@ def routes(site: Site) -> APIRouter:
             meanings=map(explain_term, ("baseline", "trial", "rescoring")),
             triggers=_TRIGGERS,
             pages=neighbours(skip, len(own), suite=suite, old=old, new=new),
-        )
-
-    @router.get("/runs/{run}")
-    def report(run: str) -> HTMLResponse:
-        if store.is_sweep(run_id := store.find_run(run, sweeps_too=True)):
-            return HTMLResponse(sweep_page(summarize_sweep(store, run_id), served=True))
-        return HTMLResponse(report_page(store, summarize(store, run_id), served=True))
-
-    @router.get("/compare")
-    def compare(old: str = "", new: str = "") -> HTMLResponse:
-        return HTMLResponse(
-            report_page(store, summarize(store, store.find_run(new)), store.find_run(old), served=True)
         )
 
     @router.get("/trends")

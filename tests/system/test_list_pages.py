@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -87,13 +88,14 @@ def test_a_stopped_run_leads_to_its_progress(project, server, console, page):
 def test_sweeps_are_listed_with_their_conclusions(project, console, page, monkeypatch):
     for module in ("paging", "sweeps"):
         monkeypatch.setattr(f"ragtide.web.{module}.PAGE", 1)
-    project.file("docs.jsonl", [{"id": n, "text": f"Room {n} is blue."} for n in range(6)])
-    rows = [{"question": f"Room {n}?", "gold_ids": [str(n)]} for n in range(6)]
+    project.file("docs.jsonl", [{"id": n, "text": f"第{n}號會議室在這裡。"} for n in range(6)])
+    rows = [{"question": f"第{n}號會議室在哪裡？", "gold_ids": [str(n)]} for n in range(6)]
     project.write(rows, ["mrr"], retriever={"path": "docs.jsonl"})
     older, newer = (
         project.cli("sweep", project.suite, "--vary", vary, "--for", "mrr", "--direct", "--json")
         for vary in ("retriever.top_k=1,2", "retriever.top_k=3,4")
     )
+    assert '<html lang="zh-Hant">' in Path(older["report"]).read_text()
     page.goto(console() + "/sweeps")
     expect(page.locator("article")).to_contain_text(newer["run_id"])
     link(page, "Next page")
