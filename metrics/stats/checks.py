@@ -165,7 +165,7 @@ def unmeasured(run: Evidence, gate: Gate) -> Iterator[Problem]:
 
 def must_pass(items: Mapping[str, Sequence[str]], message: str) -> Iterator[Problem]:
     for name, ids in items.items():
-        yield Problem(message.format(metric=name, what=some(ids)), name)
+        yield Problem(message.format(metric=name, ids=some(ids)), name)
 
 
 def _change(comparison: Row, row: Row, message: str) -> Problem:

@@ -35,7 +35,7 @@ RULES = (
         "A `must_pass` item fails a gated metric.",
         stored("an item that must pass failed {metrics}"),
         lambda run, _: checks.must_pass(
-            run.must_pass_failed, stored("must_pass items that fail {metric}: {what}.")
+            run.must_pass_failed, stored("must_pass items that fail {metric}: {ids}.")
         ),
     ),
     Rule(
@@ -96,7 +96,7 @@ RULES = (
         "A `must_pass` item has no score on a gated metric.",
         stored("an item that must pass has no score on {metrics}"),
         lambda run, _: checks.must_pass(
-            run.must_pass_unscored, stored("must_pass items that have no score on {metric}: {what}.")
+            run.must_pass_unscored, stored("must_pass items that have no score on {metric}: {ids}.")
         ),
     ),
     Rule(

@@ -75,20 +75,30 @@ def deciding(summary: Summary) -> list[Row]:
 
 def resumed_text(run_id: str, earlier: str, answers_since: datetime, now: datetime) -> str:
     seconds = max(0.0, (now - answers_since).total_seconds())
-    age = stored("under a minute")
+    age = stored("The answers it kept are under a minute old")
     for size, one, several in (
-        (60, stored("up to 1 minute"), stored("up to {count} minutes")),
-        (3600, stored("up to 1 hour"), stored("up to {count} hours")),
-        (86_400, stored("up to 1 day"), stored("up to {count} days")),
+        (
+            60,
+            stored("The answers it kept are up to 1 minute old"),
+            stored("The answers it kept are up to {count} minutes old"),
+        ),
+        (
+            3600,
+            stored("The answers it kept are up to 1 hour old"),
+            stored("The answers it kept are up to {count} hours old"),
+        ),
+        (
+            86_400,
+            stored("The answers it kept are up to 1 day old"),
+            stored("The answers it kept are up to {count} days old"),
+        ),
     ):
         if seconds >= size:
             age = several.format(count=round(seconds / size)) if round(seconds / size) > 1 else one
     message = (
-        stored("Resumed run {run}. The answers it kept are {what} old (since {time} UTC).")
+        stored("Resumed run {run}. {what} (since {time} UTC).")
         if earlier == run_id
-        else stored(
-            "Retried only the failures of run {run}. The answers it kept are {what} old (since {time} UTC)."
-        )
+        else stored("Retried only the failures of run {run}. {what} (since {time} UTC).")
     )
     return message.format(run=earlier, what=age, time=f"{answers_since:%Y-%m-%d %H:%M}")
 

@@ -1,5 +1,6 @@
 import json
 import re
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -101,3 +102,22 @@ def test_the_report_speaks_its_questions_language_and_nothing_else_does(project,
     chosen = project.run({"language": "zh-Hans"})
     assert '<html lang="zh-Hans">' in Path(chosen["report"]).read_text("utf-8")
     assert not chosen["trial"]
+
+
+def test_refusals_are_listed_by_answerable_and_a_trend_is_local_and_not_led_by_a_trial(
+    project, server, browser
+):
+    rows = [row | {"answer": "I don't know.", "answerable": i < 2} for i, row in enumerate(answered(3))]
+    project.write(rows, ["refusal", "exact_match"], judge=server.section()).run()
+    rows = [row | {"answer": row["reference"]} for row in rows]
+    run = project.write(rows, ["refusal", "exact_match"], judge=server.section()).run(trial=True)
+    assert run["metrics"]["exact_match"]["mean"] == 1
+    with browser.new_context(timezone_id="Asia/Taipei") as context:
+        page = context.new_page()
+        page.goto(Path(run["report"]).as_uri())
+        trend = page.locator("figure:has([data-time])", has_text="exact_match")
+        expect(trend.locator("figcaption")).to_contain_text("0.000")
+        local = datetime.fromisoformat(run["started_at"]).astimezone(timezone(timedelta(hours=8)))
+        expect(trend.locator("circle").last).to_have_attribute("aria-label", re.compile(f"{local:%H:%M}; "))
+        page.get_by_role("button", name="refusal, if answerable").click()
+        expect(page.locator("#found")).to_have_text("2 of 3 items")
