@@ -9,7 +9,7 @@ from ragtide.history.store import report_name
 from ragtide.language.translation import speaking
 from ragtide.progress import notice
 from ragtide.records import Row
-from ragtide.report.page import _language_of
+from ragtide.report.page import language_of
 from ragtide.report.sweep_page import sweep_page
 from ragtide.report.sweep_summary import summarize_sweep
 from ragtide.run.context import Run
@@ -27,7 +27,7 @@ from ragtide.tasks.stage import stage
 def publish_sweep(run: Run, grid: Grid, sampled: Sampled, judged: Judged, outcome: Outcome) -> Row:
     store, run_id = run.attempt.store, run.attempt.state.run_id
     questions = (row["question"] for shard in sampled.shards for row in shard.read("items", "question"))
-    language = run.suite.language or _language_of(questions)
+    language = run.suite.language or language_of(questions)
     result = sweep_result(grid, outcome, run.metrics[0])
     result["language"] = language
     tables = (

@@ -30,7 +30,9 @@ def retrieve(run: Run, shards: Shards) -> Retrieved:
     settings, hashes = run.suite.retriever, dict[str, str]()
     if run.folder:
         hashes = run.folder.source_hashes()
-        check_documents(run, run.folder.read(), shards)
+        # A sweep has checked all its questions beforehand. A few of them may well have no gold document.
+        if not run.session.scope:
+            check_documents(run, run.folder.read(), shards)
     if not run.session.only_counts:
         prepare_models(run.suite, run.metrics)
     if run.folder and isinstance(settings, FolderRetriever):

@@ -58,7 +58,7 @@ def forget_modules(sections: Iterable[object]) -> None:
         sysconfig.get_path("stdlib"),
     )
     _FOLDERS.update(f"{own.path}{os.sep}" for own in named)
-    for name, module in list(sys.modules.items()):
+    for name, module in sys.modules.copy().items():
         file, top = str(getattr(module, "__dict__", {}).get("__file__") or ""), name.partition(".")[0]
         is_users = top in packages or file.startswith(tuple(_FOLDERS))
         is_installed = "site-packages" in file or file.startswith(stdlib)

@@ -50,8 +50,9 @@ def report(
     ids = [opened.find_run(name, sweeps_too=not new) for name in (run, new) if name]
     target = resolve_path(output) if output else _report_folder(opened) / f"{'-'.join(ids)}.html"
     if opened.is_sweep(ids[-1]):
-        with speaking(lang or "en"):
-            page = sweep_page(summarize_sweep(opened, ids[-1]))
+        sweep = summarize_sweep(opened, ids[-1])
+        with speaking(lang or sweep["language"]):
+            page = sweep_page(sweep)
     else:
         page = report_page(opened, summarize(opened, ids[-1]), ids[0] if new else None, language=lang)
     write_bytes(target, page.encode())

@@ -172,9 +172,8 @@ def tradeoff(metric: str, points: Sequence[Row], as_text: Callable[[float], str]
 def _trend_tip(point: Row) -> str:
     interval = "" if point["low"] is None else " [{low:.3f}, {high:.3f}]".format(**point)
     time = f"{point['started_at'].astimezone(UTC):%Y-%m-%d %H:%M} UTC"
-    text = tr(
-        "{mean}, run {run}, {time}", mean=f"{point['mean']:.3f}{interval}", run=point["run_id"], time=time
-    )
+    mean = f"{point['mean']:.3f}{interval}"
+    text = tr("{mean}, run {run}, {time}", mean=mean, run=point["run_id"], time=time)
     marks = (tr(_MARKS.get(mark, mark)) for mark in point["marks"])
     return "; ".join(filter(None, [text, *marks, point["note"]]))
 

@@ -64,14 +64,14 @@ def report_page(
         counts = {(row["run_id"], row["metric"], row["bin"]): row["n"] for row in rows(connection, _COUNTS)}
         titles = titles_in(connection, run_id)
         language = language or (current_language() if served else run["settings"].get("language"))
-        language = language or _language_of(
+        language = language or language_of(
             text for (text,) in connection.execute(_QUESTIONS, [run_id]).fetchall()
         )
     with speaking(language):
         return _drawn(store, run, shown, labelled, counts, titles, comparing=bool(old_id), served=served)
 
 
-def _language_of(questions: Iterable[str]) -> Language:
+def language_of(questions: Iterable[str]) -> Language:
     """Return the language of most of the questions. One Chinese term does not make a question Chinese."""
     scripts = Counter(language_tag(text) if in_language_of(text, "", "中") else "en" for text in questions)
     if 2 * scripts["en"] >= scripts.total():

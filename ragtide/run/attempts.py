@@ -13,6 +13,7 @@ from ragtide.files import io_errors
 from ragtide.history.attempt import Attempt, attempts, discard, is_running, try_lock
 from ragtide.history.state import State
 from ragtide.history.store import Store
+from ragtide.language.translation import stored
 from ragtide.run.resuming import Candidate, Wanted, decide
 
 
@@ -117,8 +118,11 @@ def _continuable(store: Store, wanted: Wanted) -> tuple[list[Attempt], str | Non
         return [], f"There is no run to resume, so this is a new one.{why}"
     for attempt, rule in decided:
         if rule.reason and not is_running(attempt):
-            text = f"Run {attempt.state.run_id} is not continued: {rule.reason}. The system is asked afresh."
-            return [], text
+            return [], stored(
+                "Run {run} is not continued: {why}. The system is asked afresh.",
+                run=attempt.state.run_id,
+                why=rule.reason,
+            )
     return [], None
 
 

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from ragtide.history.state import State
+from ragtide.language.translation import stored
 
 
 @dataclass(frozen=True)
@@ -77,26 +78,28 @@ RULES = (
         "`read.since` is a span, and the run is not for a cron time or a sync.",
         False,
         lambda new, _: new.window_moves and not new.state.keyed,
-        "the window of read.since has moved",
+        stored("the window of read.since has moved"),
     ),
     Rule(
         "It began over 24 hours ago. A retry counts from the run whose answers it kept.",
         False,
         lambda new, old: new.state.started_at - old.state.answers_since > timedelta(hours=24),
-        "it began over 24 hours ago",
+        stored("it began over 24 hours ago"),
     ),
     Rule(
         "An `http` or `python` section has no `version`, or that or a variable in the system's requests "
         "has changed.",
         False,
         lambda new, old: new.state.system is None or new.state.system != old.state.system,
-        "the system may have changed, as only an equal `version` in its section shows that it has not",
+        stored(
+            "the system may have changed, as only an equal `version` in its section shows that it has not"
+        ),
     ),
     Rule(
         "A Bedrock knowledge base has had an ingestion job since, or its jobs cannot be read.",
         False,
         lambda new, old: not new.unchanged_since(old.state.answers_since),
-        "the knowledge base's ingestion jobs do not show that it is unchanged",
+        stored("the knowledge base's ingestion jobs do not show that it is unchanged"),
     ),
     Rule("Otherwise.", True, lambda *_: True),
 )

@@ -70,7 +70,15 @@ def routes(site: Site) -> APIRouter:
             slices = [row["slice"] for row in rows(connection, _SLICES, suite)]
         slice = slice if slice in slices else ALL
         charts = trend_charts(trend(store, None, suite, slice, _POINTS), link=True, fewest=1)
-        return page("trends.html", suite=suite, suites=suites, slice=slice, slices=slices, trends=charts)
+        return page(
+            "trends.html",
+            ["charts.js"],
+            suite=suite,
+            suites=suites,
+            slice=slice,
+            slices=slices,
+            trends=charts,
+        )
 
     return router
 
