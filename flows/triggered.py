@@ -1,5 +1,7 @@
 """The flow that deployments run: an evaluation for a cron time or a sync, exactly once."""
 
+import atexit
+import gc
 import os
 import threading
 import time
@@ -56,6 +58,9 @@ def triggered(
     context = FlowRunContext.get()
     if context is None or context.flow_run is None:
         raise Stopped("This flow is for deployments. Call `evaluate` instead.")
+    # The process is this flow's alone, so it collects garbage as the command does.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     threading.Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
     return run_if_needed(Path(suite), store, context.flow_run)
 

@@ -61,7 +61,9 @@ def _report_only_where_it_is_read(request, monkeypatch):
     is_read = request.path.stem.removeprefix("test_") in _READ_REPORTS or re.search(
         "report|holding", inspect.getsource(request.function)
     )
-    if request.path.parent.name == "pipeline" and not is_read:
+    # The UI draws its pages anew, and never reads the file.
+    is_served = "console" in request.fixturenames and '["report"]' not in inspect.getsource(request.function)
+    if is_served or (request.path.parent.name == "pipeline" and not is_read):
         monkeypatch.setattr("ragtide.tasks.publish.report_page", lambda *_: "")
 
 

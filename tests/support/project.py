@@ -2,6 +2,7 @@ import io
 import json
 import multiprocessing
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -13,7 +14,9 @@ import pytest
 
 import ragtide
 from ragtide.cli.main import main
-from ragtide.history.store import rows
+from ragtide.history.schemas import TABLES
+from ragtide.history.store import Store, rows
+from ragtide.history.views import connect
 
 
 def toml(value):
@@ -68,7 +71,12 @@ class Project:
         return ragtide.evaluate.fn(self.suite, settings, **options)
 
     def sql(self, query):
-        with ragtide.open_history(self.store) as connection:
+        named = set(re.findall(r"\w+", query)) & TABLES.keys()
+        with (
+            ragtide.open_history(self.store)
+            if "trends" in query
+            else connect(Store(self.store), named) as connection
+        ):
             return rows(connection, query)
 
     def scores(self, metric, column="value"):

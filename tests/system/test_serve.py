@@ -106,7 +106,7 @@ def test_a_cron_time_and_each_kind_of_sync_end_in_exactly_one_run(project, bedro
         return [
             (run["trigger"], run["kb_version"])
             for run in project.sql(
-                f"from runs where suite = '{name}' and trigger != 'start' order by started_at"
+                f"from runs where suite = '{name}' and trigger not in ('start', 'manual') order by started_at"
             )
         ]
 
@@ -127,7 +127,11 @@ def test_a_cron_time_and_each_kind_of_sync_end_in_exactly_one_run(project, bedro
     ]
     # The sixth field is the second. It comes round soon after the server is up, and then once a minute.
     soon = f"* * * * * {int(time.time() + 20) % 60}"
-    with serving(project, *suites, suite(project, "cron", {"cron": soon})) as client:
+    cron = suite(project, "cron", {"cron": soon})
+    # Each run that `serve` starts is a process of its own, so only one suite is left without a baseline.
+    for path in (suites[0], suites[2], cron):
+        project.cli("run", path, "--direct")
+    with serving(project, *suites, cron) as client:
         wait_for(lambda: len(project.sql("from baselines")) == 4)
         ingestion.set("SOURCE0002", "JOB0000002", "IN_PROGRESS")
         ingestion.set("SOURCE0001", "JOB0000003", "COMPLETE")
@@ -153,7 +157,7 @@ def test_a_cron_time_and_each_kind_of_sync_end_in_exactly_one_run(project, bedro
         project.cli("synced", "told-kb", "--version", "1.10")
         quiet(client, 7)
     assert [len(runs(name)) for name in ("told", "folder", "bedrock")] == [1, 2, 1]
-    assert len(project.sql("from runs where trigger = 'start' and suite != 'cron'")) == 3
+    assert project.sql("select suite from runs where trigger = 'start'") == [{"suite": "folder"}]
     first_sync = project.sql("select run_id from runs where suite = 'folder' and trigger = 'sync'")[0]
     assert project.cli("show", first_sync["run_id"], "--json")["comparisons"][0]["role"] == "baseline"
 

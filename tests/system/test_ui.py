@@ -35,10 +35,10 @@ def test_labelling_by_keyboard_hides_the_verdict_until_answered(project, server,
     expect(page.locator("main")).to_contain_text("the judge agrees with 100.0% of the labels")
 
 
-def test_runs_comparisons_and_trends_show_the_labels(project, serving, page):
+def test_runs_comparisons_and_trends_show_the_labels(project, console, page):
     for answer in ("Fact 0.", "No."):
         project.write(answered(1, answer=answer), ["tone", "fuzzy"], dimensions=TONE).run()
-    page.goto(serving("ui"))
+    page.goto(console())
     page.get_by_role("link", name="Review").first.click()
     page.get_by_role("button", name="Label tone").click()
     page.get_by_label("Your name").fill("阿明")
@@ -53,8 +53,8 @@ def test_runs_comparisons_and_trends_show_the_labels(project, serving, page):
     expect(page.locator("#metrics tr", has_text="fuzzy")).to_contain_text("1.000")
 
 
-def test_a_dimension_is_created_edited_and_deleted_under_the_librarys_rules(project, server, serving, page):
-    page.goto(serving("ui") + "/dimensions")
+def test_a_dimension_is_created_edited_and_deleted_under_the_librarys_rules(project, server, console, page):
+    page.goto(console() + "/dimensions")
     page.get_by_role("link", name="New dimension").click()
     page.get_by_label("Name").fill("x" * 21)
     page.get_by_label("Preset").select_option("sentiment")
@@ -84,8 +84,8 @@ def test_a_dimension_is_created_edited_and_deleted_under_the_librarys_rules(proj
     expect(page.locator("main")).to_contain_text("The library is empty.")
 
 
-def test_another_site_can_neither_read_nor_change_anything(project, server, serving, page):
-    address = serving("ui")
+def test_another_site_can_neither_read_nor_change_anything(project, server, console, page):
+    address = console()
     page.goto(server.url)
     change = {"name": "planted", "definition": {"type": "string_match"}}
     read = page.evaluate(
