@@ -82,7 +82,7 @@ def plan(store: Store, names: Sequence[str], before: datetime | None) -> Plan:
         chosen, kept = [_find(store, known | unfinished, name) for name in wanted], []
         if busy := [run["run_id"] for run in chosen if run["in_use"]]:
             raise BadInput(f"Run {busy[0]} is in use by a command that is running. Let it end, or stop it.")
-    # A stopped retry holds the answers of the run that it continued, and goes with it.
+    # A stopped retry or rescoring holds the text of the run that it began from, and goes with it.
     doomed = {run["run_id"] for run in chosen}
     chosen += [run for run in known.values() if run.get("rescore_of") in doomed]
     retries = (known.get(other.state.run_id) for other in attempts(store) if _runs_in(other) & doomed)
@@ -205,5 +205,9 @@ def _clear_work(store: Store, ids: Collection[str]) -> None:
 
 
 def _runs_in(attempt: Attempt) -> set[str]:
-    """Return the ids of the runs in an attempt. A retry's journal also holds earlier runs' calls."""
-    return {attempt.state.run_id, *(call.run_id for call in attempt.journal)}
+    """Return the ids of the runs in an attempt.
+
+    A retry's journal also holds earlier runs' calls, and a rescoring's holds verdicts on its original.
+    """
+    state = attempt.state
+    return {state.run_id, state.rescore_of or state.run_id, *(call.run_id for call in attempt.journal)}

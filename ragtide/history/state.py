@@ -20,6 +20,8 @@ class State(BaseModel):
     fresh: bool
     keyed: bool = False
     """The run's id comes from a sync or a cron time, so it continues no run but itself."""
+    rescore_of: str | None = None
+    """The run scores the answers of this stored run."""
     run_id: str = Field(default_factory=lambda: secrets.token_hex(6))
     seed: str = Field(default_factory=lambda: secrets.token_hex(6))
     """The seed stays with the journal, whereas a retry gets a new `run_id`."""

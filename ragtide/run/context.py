@@ -135,6 +135,7 @@ def _state(request: RunRequest, suite: Suite, dataset_hash: str, kb_state: KbSta
         ),
         fresh=request.fresh,
         keyed=trigger.run_id is not None,
+        rescore_of=request.rescore,
     )
     state.run_id, state.started_at = trigger.run_id or state.run_id, trigger.ended_at or state.started_at
     return state

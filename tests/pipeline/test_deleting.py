@@ -189,3 +189,15 @@ def test_a_stopped_retry_is_listed_with_the_run_whose_answers_it_holds(project, 
     project.cli(*RUN, status=3)
     retry = project.cli("runs", "--json")[0]["run_id"]
     assert project.cli("delete", first, "--yes", "--json")["deleted"] == [first, retry]
+
+
+def test_a_stopped_rescoring_goes_with_its_original(project, server):
+    judge = server.section(max_concurrency=1)
+    run_id = project.write(answered(3, answer=PLANTED), ["fuzzy"], judge=judge).run()["run_id"]
+    server.script = lambda request: (
+        error(401) if len(server.requests) > 1 else request.verdict().replace("Because.", PLANTED)
+    )
+    project.cli("rescore", run_id, "--set", "metrics=['correctness']", "--direct", status=3)
+    assert project.holding(PLANTED, project.store / "work")
+    project.cli("delete", run_id, "--yes")
+    assert not project.holding(PLANTED)
