@@ -17,7 +17,7 @@ from ragtide.calls.rate import RateLimiter
 from ragtide.calls.scrubber import Scrubber
 from ragtide.calls.server import TOO_LONG, Server
 from ragtide.errors import BadInput, CallFailed, Rejected, Stopped, Throttled, Transient, Unreachable
-from ragtide.suite.settings import Aws
+from ragtide.suite.settings import Aws, region_in
 
 _THROTTLED = {"ThrottlingException", "ModelNotReadyException", "ServiceQuotaExceededException"}
 _NO_MODEL = re.compile(
@@ -33,7 +33,7 @@ class AwsClient(Server):
         self, section: str, settings: Aws, service: str, target: str, secrets: Iterable[str] = ()
     ) -> None:
         self._section, self._settings, self._service = section, settings, service
-        in_arn = target.split(":")[3] if re.match(r"arn:[^:]*:[^:]*:[^:]+:", target) else None
+        in_arn = region_in(target)
         try:
             session = boto3.Session(profile_name=settings.profile)
             self.region = settings.region or in_arn or os.environ.get("AWS_REGION") or session.region_name

@@ -116,6 +116,12 @@ class UserFunction(Section):
         return _function_name(self.function)
 
 
+def region_in(name: str) -> str | None:
+    """Return the region of an ARN, which is called if the settings name none."""
+    found = re.match(r"arn:[^:]*:[^:]*:([^:]+):", name)
+    return found[1] if found else None
+
+
 class Aws(CallLimits):
     region: Annotated[str, Field(pattern=r"^[a-z0-9-]+$")] | None = None
     profile: str | None = None

@@ -14,7 +14,7 @@ from ragtide.suite.settings import ChatModel
 from ragtide.suite.suite import Suite
 from ragtide.web.basis import Basis, Choices, basis_of, chosen
 from ragtide.web.fields import Field, price_fields
-from ragtide.web.servers import check_reach, known_servers, server_id
+from ragtide.web.servers import check_reach, known_servers, models_of, server_id
 from ragtide.web.site import Site
 
 NO_MODEL = "none"
@@ -57,7 +57,7 @@ def order_of(site: Site, choices: Choices) -> Order:
                 form.setting(one)
     form.check()
     suite = load_suite(basis.source, form.settings, str(site.store.root))
-    check_reach(site, suite)
+    check_reach(site, models_of(suite))
     return Order(basis, suite, form.settings, form.changes)
 
 
@@ -111,9 +111,9 @@ class _Form:
             self.changes[f"{section}.model"] = f"{model} ({server.title})"
         elif model != usual.model:
             self.settings[f"{section}.model"] = self.changes[f"{section}.model"] = model
-        self._price(section, model, server.suite)
+        self._price(section, model, server.suite, moved=where != own_server)
 
-    def _price(self, section: str, model: str, lender: Suite) -> None:
+    def _price(self, section: str, model: str, lender: Suite, moved: bool) -> None:
         given = {one.key: self._value(one) for one in price_fields(section)}
         price: object = None
         if any(value is not None for value in given.values()):
@@ -121,7 +121,8 @@ class _Form:
                 self.mistakes.setdefault(key, tr("Give both prices, or neither."))
             price = dict(zip(("input", "output"), given.values(), strict=True))
             self.changes |= {key: chosen(self.choices, key) for key in given}
-        elif model not in self.suite.prices and f"{section}.model" in self.changes:
+        elif moved or (model not in self.suite.prices and f"{section}.model" in self.changes):
+            # A model of the same name can have another price on another server.
             price = lender.prices.get(model)
         if price:
             self.settings["prices"] = self.settings.get("prices", self.suite.prices) | {model: price}

@@ -18,6 +18,7 @@ from ragtide.suite.dimensions import BadField, Definition, Prompted
 from ragtide.suite.loading import load_suite
 from ragtide.suite.suite import Suite
 from ragtide.web.dimension_form import Form, checked, settings_of
+from ragtide.web.servers import check_reach
 from ragtide.web.site import Site
 
 if TYPE_CHECKING:
@@ -85,6 +86,7 @@ def _suite(site: Site, own: str, judge_of: str | None, definition: Definition) -
     if not (judge and judge.remote):
         sentence = tr("These pages know no judge of this run's suite that can follow a prompt. Choose one.")
         raise BadField(sentence, "judge")
+    check_reach(site, [(judge.model, judge)])
     suite = served[0].model_copy(update={"prices": served[-1].prices | served[0].prices})
     if suite.budget and judge.model not in suite.prices:
         sentence = tr(

@@ -19,6 +19,7 @@ from ragtide.report.terminal import cost_text
 from ragtide.web import jobs
 from ragtide.web.choices import order_of
 from ragtide.web.fields import BUDGET
+from ragtide.web.forecasts import can_resume
 from ragtide.web.problems import in_words
 from ragtide.web.responses import page
 from ragtide.web.site import Site
@@ -42,6 +43,7 @@ _STATUS = {
     "failed": stored("Stopped by an error"),
     "finished": stored("Finished"),
 }
+_IDLE = ("stopped", "failed")
 
 
 class Resume(BaseModel):
@@ -101,8 +103,15 @@ def routes(site: Site) -> APIRouter:
         if sent.budget.strip():
             choices = choices | {BUDGET.key: [sent.budget]}
         # The server may have been given other suites since the job began.
-        order_of(site, choices)
+        order = order_of(site, choices)
         if (run := _find(store, name)) and run.job:
+            if run.attempt and run.status in _IDLE and not can_resume(order):
+                raise BadInput(
+                    tr(
+                        "The suite, its dataset or its documents have changed, so this run cannot go on. "
+                        "Undo the change, or start a new evaluation."
+                    )
+                )
             jobs.resume(store, name, {"choices": choices, "suites": site.suites})
         return _view(store, name)
 
@@ -155,7 +164,7 @@ def _view(store: Store, name: str) -> dict[str, Any]:
             return {"report": f"/runs/{name}"}
         raise BadInput(tr("There is no such job. It may have been deleted, or started by a command."))
     job, spent = run.job, spent_by(run.attempt) if run.attempt else Spent()
-    is_idle = run.status in ("stopped", "failed")
+    is_idle = run.status in _IDLE
     return {
         "id": run.id,
         "report": f"/runs/{run.run_id}" if run.status == "finished" else None,

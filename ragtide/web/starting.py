@@ -1,6 +1,5 @@
 """The pages on which an evaluation or a rescoring is set up, priced and started."""
 
-import threading
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs, urlencode
@@ -19,20 +18,20 @@ from ragtide.report.glossary import explain_metric
 from ragtide.suite.settings import ChatModel, JudgeSettings
 from ragtide.web import jobs, uploads
 from ragtide.web.basis import Basis, Choices, basis_of, chosen
-from ragtide.web.choices import EMBEDDED, NO_MODEL, Mistakes, Order, order_of
+from ragtide.web.choices import EMBEDDED, NO_MODEL, Mistakes, order_of
 from ragtide.web.fields import LONGEST, price_fields
 from ragtide.web.following import unfinished
+from ragtide.web.forecasts import forecast_of, version_of
 from ragtide.web.problems import beside_fields, in_words
 from ragtide.web.responses import page
 from ragtide.web.servers import known_servers, server_id
 from ragtide.web.site import Site
 
-_estimating = threading.Lock()
-"""A dry run reloads the user's modules, so only one goes at a time."""
-
 
 class Start(BaseModel):
     query: str
+    version: str | None = None
+    """This names the forecast that the page showed."""
 
 
 class _Metric(NamedTuple):
@@ -53,7 +52,8 @@ def routes(site: Site) -> APIRouter:
         choices = _choices(request.url.query)
         try:
             order = order_of(site, choices)
-            forecast = _forecast(site, order)
+            # The version is taken first, so that it is never newer than the forecast.
+            version, forecast = version_of(order), forecast_of(order)
         except RagtideError as error:
             return _form(site, choices, error)
         upload = order.basis.upload
@@ -64,6 +64,7 @@ def routes(site: Site) -> APIRouter:
             ["console.css"],
             order=order,
             forecast=forecast,
+            version=version,
             notices=[in_words(text, upload and upload.name) for text in notices],
             query=urlencode(choices, doseq=True),
         )
@@ -71,7 +72,12 @@ def routes(site: Site) -> APIRouter:
     @router.post("/start")
     def start(sent: Start) -> dict[str, str]:
         choices = _choices(sent.query)
-        state = JobState(suite=order_of(site, choices).suite.name, choices=choices, suites=site.suites)
+        order = order_of(site, choices)
+        if sent.version is not None and sent.version != version_of(order):
+            raise BadInput(
+                tr("The suite, its dataset or its documents have changed. Reload to see the new cost.")
+            )
+        state = JobState(suite=order.suite.name, choices=choices, suites=site.suites)
         job = jobs.start(site.store, state)
         tidy(site.store)
         return {"address": f"/jobs/{job.id}"}
@@ -81,20 +87,6 @@ def routes(site: Site) -> APIRouter:
 
 def _choices(query: str) -> dict[str, list[str]]:
     return {name: values for name, values in parse_qs(query, True).items() if name != "lang"}
-
-
-def _forecast(site: Site, order: Order) -> dict[str, Any]:
-    # The stages take a second to import, which the other pages need not wait for.
-    from ragtide.flows.evaluate import dry_run
-    from ragtide.flows.rescore import rescore
-    from ragtide.run.arguments import requested
-
-    basis, store = order.basis, str(site.store.root)
-    with _estimating:
-        if basis.rescore:
-            return dict(rescore(basis.rescore, order.settings, store, suite=basis.file, dry=True))
-        with requested(basis.source, order.settings, store, {}) as request:
-            return dry_run(request)
 
 
 def _form(site: Site, choices: dict[str, list[str]], error: RagtideError | None = None) -> HTMLResponse:

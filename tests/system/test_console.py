@@ -12,11 +12,16 @@ from playwright.sync_api import expect
 from support.samples import answered
 from support.stand_in import error
 
+from ragtide.errors import BadInput
 from ragtide.files import resolve_path
 from ragtide.history.store import Store
 from ragtide.suite import library
 from ragtide.suite.loading import load_suite
 from ragtide.web import jobs, uploads
+from ragtide.web.choices import order_of
+from ragtide.web.dimension_form import Form, settings_of
+from ragtide.web.servers import server_id
+from ragtide.web.site import open_site
 from ragtide.web.suite_file import suite_text
 
 PRICES = {"openai/stand-in": {"input": 1000, "output": 0}}
@@ -70,6 +75,11 @@ def test_a_run_on_prefect_leads_to_its_report_and_is_then_managed(project, serve
     check(page)
     button = page.get_by_role("button", name="Start the run")
     sent = {"query": button.get_attribute("data-query")}
+    # The cost that the page shows is not that of three questions.
+    project.file("questions.jsonl", answered(3))
+    button.click()
+    expect(page.locator("#error")).to_contain_text("Reload to see the new cost")
+    project.file("questions.jsonl", answered(2))
     assert not server.requests
     button.dblclick()
     page.wait_for_url("**/jobs/*")
@@ -127,6 +137,11 @@ def test_an_upload_is_stopped_resumed_rescored_and_deleted(project, server, cons
     page.get_by_role("button", name="Stop the run").click()
     expect(page.locator("#status")).to_have_text("Stopped", **SLOW)
     held.set()
+    written = project.suite.read_text()
+    project.suite.write_text(written.replace("openai/stand-in", "openai/other"))
+    page.get_by_role("button", name="Resume the run").click()
+    expect(page.locator("#error")).to_contain_text("this run cannot go on")
+    project.suite.write_text(written)
     page.get_by_role("button", name="Resume the run").click()
     page.wait_for_url("**/runs/*", **SLOW)
     # Only the call that was open at the stop is made again.
@@ -205,6 +220,29 @@ def test_a_page_reaches_only_what_the_suites_have(project, server, console, monk
     assert [path.name for path in project.store.glob("work/uploads/*")] == [second]
     odd = client.post("/uploads?name=c.csv", content=b"foo,bar\n1,2").json()["upload"]
     assert "Column of questions: &#34;foo" in client.get(f"/new/check?suite=&upload={odd}").text
+
+
+def test_a_server_is_known_by_where_its_calls_go(project, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/default")
+    spare = {"preset": "sentiment", "judge": server.section(api_key_env="SPARE")}
+    sections = {"judge": {"model": "openai/stand-in"}, "generator": {"model": "bedrock/a"}}
+    project.write(answered(1), ["correctness"], dimensions={"spare": spare}, prices=PRICES, **sections)
+    free = project.suite.read_text().replace('"test"', '"free"').replace("1000", "0")
+    free = free.replace(
+        '"model" = "openai/stand-in"}', f'"model" = "openai/stand-in", base_url = "{server.url}"}}'
+    )
+    site = open_site([project.suite, project.file("free.toml", free)], None)
+    saved = settings_of(site, Form(definition={"type": "llm_label", "preset": "sentiment"}, judge_of="test"))
+    library.add(site.store, "", {"tone": saved})
+
+    def order(**choices):
+        return order_of(site, {name: [value] for name, value in ({"suite": "test"} | choices).items()})
+
+    assert [order(metric=name).suite.metrics for name in ("tone", "spare")] == [["tone"], ["spare"]]
+    with pytest.raises(BadInput, match="none of the suites has"):
+        order(**{"generator.model": "arn:aws:bedrock:eu-west-1::foundation-model/a"})
+    moved = order(suite="free", **{"judge.server": server_id(site.suite("test").judge)})
+    assert moved.suite.prices["openai/stand-in"].input == 1000
 
 
 @pytest.mark.parametrize(

@@ -99,7 +99,9 @@ def test_the_form_loses_neither_typed_text_nor_a_newer_edit(project, console, pa
     expect(page.locator("#conflict")).to_be_hidden()
 
 
-def test_a_form_can_name_no_server_key_path_or_function(project, server, console):
+def test_a_form_can_name_no_server_key_path_or_function(project, server, console, monkeypatch):
+    monkeypatch.setenv("OWN_KEY", "secret")
+    project.write(answered(1), ["fuzzy"], judge=server.section()).run()
     store, own = Store(project.store), server.section(api_key_env="OWN_KEY")
     library.add(store, "", {"tone": {"preset": "sentiment", "judge": own}})
     before = read_library(store)
@@ -115,6 +117,9 @@ def test_a_form_can_name_no_server_key_path_or_function(project, server, console
     ]:
         for action in ("/save", "/estimate", "/try"):
             assert list(client.post(action, json=form | change).json()["problems"]) == [field]
+    # The library's judge has a key that no suite has.
+    kept = client.post("/try", json=form | {"definition": label, "keeps_judge": True})
+    assert "none of the suites has" in kept.json()["problems"]["judge"]
     assert (read_library(store), server.requests) == (before, [])
     client.post("/save", json=form | {"definition": label, "keeps_judge": True}).raise_for_status()
     assert read_library(store)["tone"].definition["judge"] == own
