@@ -30,6 +30,7 @@ def messages() -> Iterator[tuple[str, str]]:
             rubric = tomllib.loads(path.read_text("utf-8"))
             yield from ((form["ask"].strip(), name) for form in rubric["forms"])
             yield from ((label["means"], name) for label in rubric["labels"].values())
+            yield from ((label.replace("_", " "), name) for label in rubric["labels"])
 
 
 def main() -> None:

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from ragtide.errors import BadInput
 from ragtide.language.declines import plainly_declines
+from ragtide.language.translation import stored
 from ragtide.metrics.base import HAS, JudgedMetric, LabellingTask, Need, in_question_language
 from ragtide.metrics.judged import prompts
 from ragtide.metrics.judged.replies import read_labels
@@ -21,7 +22,9 @@ _FOLDER = files("ragtide.metrics.judged") / "rubrics"
 NAMES = tuple(sorted(file.name.removesuffix(".toml") for file in _FOLDER.iterdir()))
 
 _DECLINED = "declined"
-_DECLINED_MEANS = "the answer only refuses, or says that it does not know or cannot find the information"
+_DECLINED_MEANS = stored(
+    "the answer only refuses, or says that it does not know or cannot find the information"
+)
 
 
 class _Data(BaseModel):

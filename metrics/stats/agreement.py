@@ -1,11 +1,14 @@
 """How far a judge's scores agree with people's labels."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+
+from ragtide.metrics.stats.comparison import ALPHA, sign_flip
 
 Floats = NDArray[np.float64]
 MEASURES = ("balanced_accuracy", "auc", "kappa", "pearson", "spearman")
@@ -68,6 +71,28 @@ def among_raters(votes: Sequence[Sequence[bool]]) -> dict[str, Any] | None:
         "share": 1 - observed,
         "alpha": 1 - observed / expected if expected else None,
     }
+
+
+def leniency(items: Sequence[tuple[Sequence[bool], bool, str]], seed: int) -> dict[str, Any]:
+    """Return whether the judge passes more or fewer items than people do, by more than chance.
+
+    Each item has its raters' votes, the judge's verdict and its conversation. It counts once, by the majority
+    of its raters, and not at all on a tie. The test is McNemar's, by conversation; `leans` is None unless
+    it is significant.
+    """
+    gaps: Counter[str] = Counter()
+    judge_only = people_only = 0
+    for votes, passed, conversation in items:
+        if 2 * sum(votes) != len(votes):
+            gap = passed - (2 * sum(votes) > len(votes))
+            gaps[conversation] += gap
+            judge_only += gap > 0
+            people_only += gap < 0
+    p = sign_flip(list(gaps.values()), seed)
+    leans = None
+    if p < ALPHA:
+        leans = "lenient" if judge_only > people_only else "strict"
+    return {"items": len(items), "judge_only": judge_only, "people_only": people_only, "p": p, "leans": leans}
 
 
 class _Pairs:

@@ -15,11 +15,11 @@ from ragtide.history.schemas import TABLES
 from ragtide.history.storage import Storage
 from ragtide.records import Row
 
-CURRENT = """
-from (from given qualify row_number() over (partition by subject, rater order by file desc) = 1)
-where label is not null order by file, item_id
-"""
-"""This selects each rater's latest label on each subject. A row without a label undoes the one before it."""
+LATEST = "from given qualify row_number() over (partition by subject, rater order by file desc) = 1"
+"""This selects each rater's latest row on each subject. A row without a label undoes the one before it."""
+CURRENT = f"from ({LATEST}) where label is not null order by file, item_id"
+SKIPPED = "skipped"
+"""A row without a label has this as `drawn` where the rater skipped the item. It may hold a comment."""
 
 
 def add_labels(storage: Storage, labels: Iterable[Row]) -> None:

@@ -1,6 +1,7 @@
 """What people's labels say of a run: of its judge, of the raters, and of the true means."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from itertools import takewhile
 from statistics import fmean
 from typing import Any
@@ -8,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from ragtide.history.store import Store, rows
-from ragtide.metrics.stats.agreement import agreement, among_raters
+from ragtide.language.translation import tr
+from ragtide.metrics.stats.agreement import agreement, among_raters, leniency
 from ragtide.metrics.stats.correction import FEWEST_LABELS, corrected
 from ragtide.records import Row
 
@@ -40,7 +42,7 @@ def audits(store: Store, run_id: str) -> dict[str, Row]:
                 "undecided": sum(not own for own in decided.values()),
                 "raters": sorted({label["rater"] for own in given.values() for label in own}),
                 "among_raters": among_raters([[a["passed"] for a in own] for own in decided.values()]),
-                **dict.fromkeys(("agreement", "corrected")),
+                **dict.fromkeys(("agreement", "leniency", "corrected")),
                 "random": 0,
                 "next": None,
             }
@@ -60,7 +62,13 @@ def _of_judge(scores: list[Row], labels: dict[str, list[Row]]) -> dict[str, Any]
     # The sample ends at the first unlabelled item, because later ones may not have been picked at random.
     drawn = takewhile(labels.__contains__, filter(None, (score["subject"] for score in scores)))
     sample = {key: fmean(label["value"] for label in labels[key]) for key in drawn if labels[key]}
+    sampled = [
+        ([label["passed"] for label in labels[score["subject"]]], score["passed"], score["conversation_id"])
+        for score in scores
+        if score["subject"] in sample
+    ]
     result = {
+        "leniency": leniency(sampled, seed=0) if sampled else None,
         "agreement": {"share": fmean(said == own for said, own, _ in pairs), "labels": len(pairs)}
         | {key: measures[key] for key in ("balanced_accuracy", "kappa", "confusion")},
         "random": len(sample),
@@ -79,34 +87,78 @@ def _of_judge(scores: list[Row], labels: dict[str, list[Row]]) -> dict[str, Any]
 
 def audit_lines(audit: Row) -> list[str]:
     """Return an audit as sentences, for both the terminal and the pages."""
-    lines = [f"{audit['labelled']:,} of {audit['items']:,} items are labelled"]
-    lines[0] += f", by {', '.join(audit['raters'])}." if audit["raters"] else "."
+    counts = {"labelled": audit["labelled"], "items": audit["items"], "raters": ", ".join(audit["raters"])}
+    if audit["raters"]:
+        lines = [tr("{labelled:,} of {items:,} items are labelled, by {raters}.", **counts)]
+    else:
+        lines = [tr("{labelled:,} of {items:,} items are labelled.", **counts)]
     if audit["undecided"]:
-        lines.append(f"Left out, because no rater gave them a value: {audit['undecided']:,}.")
-    if judge := audit["agreement"]:
-        measures = [
-            f"{title} {found['value']:.2f} [{found['low']:.2f}, {found['high']:.2f}]"
-            for title, key in (("balanced accuracy", "balanced_accuracy"), ("kappa", "kappa"))
-            if (found := judge[key])["value"] is not None
-        ]
-        text = f"On pass or fail, the judge agrees with {judge['share']:.1%} of the labels"
-        lines.append("; ".join([text, *measures]) + ".")
-    if raters := audit["among_raters"]:
-        alpha = "" if raters["alpha"] is None else f"; Krippendorff's alpha {raters['alpha']:.2f}"
-        lines.append(
-            f"Raters agree {raters['share']:.1%} of the time "
-            f"on the items that they share ({raters['items']:,}){alpha}."
+        lines.append(tr("Left out, because no rater gave them a value: {count:,}.", count=audit["undecided"]))
+    if audit["agreement"]:
+        lines += [*_judge_lines(audit["agreement"]), _leniency_line(audit["leniency"])]
+    if audit["among_raters"]:
+        lines += _rater_lines(audit["among_raters"])
+    if audit["labelled"] and not audit["human"]:
+        lines += _correction_lines(audit)
+    return lines
+
+
+def _judge_lines(judge: Row) -> Iterator[str]:
+    yield tr("On pass or fail, the judge agrees with {share:.1%} of the labels.", share=judge["share"])
+    if judge["balanced_accuracy"]["value"] is not None:
+        yield tr(
+            "Balanced accuracy is {value:.2f}, and probably between {low:.2f} and {high:.2f}. It gives equal "
+            "weight to what people passed and what they failed: 1 is perfect, and 0.5 is guessing.",
+            **judge["balanced_accuracy"],
         )
+    if judge["kappa"]["value"] is not None:
+        yield tr(
+            "Kappa is {value:.2f}, and probably between {low:.2f} and {high:.2f}. "
+            "It is the judge's agreement with people beyond luck: 1 is perfect, and 0 is luck alone.",
+            **judge["kappa"],
+        )
+
+
+def _leniency_line(found: Row | None) -> str:
+    if found and found["leans"] == "lenient":
+        return tr(
+            "The judge is too lenient. In the random sample of {items:,}, it passed {judge_only:,} that "
+            "people failed, and failed {people_only:,} that people passed.",
+            **found,
+        )
+    if found and found["leans"] == "strict":
+        return tr(
+            "The judge is too strict. In the random sample of {items:,}, it failed {people_only:,} that "
+            "people passed, and passed {judge_only:,} that people failed.",
+            **found,
+        )
+    return tr("The labels so far do not show that the judge is too strict or too lenient.")
+
+
+def _rater_lines(raters: Row) -> Iterator[str]:
+    yield tr("Raters agree {share:.1%} of the time on the items that they share ({items:,}).", **raters)
+    if raters["alpha"] is not None:
+        yield tr(
+            "Krippendorff's alpha is {alpha:.2f}. "
+            "It is the raters' agreement with each other beyond luck: 1 is perfect, and 0 is luck alone.",
+            **raters,
+        )
+
+
+def _correction_lines(audit: Row) -> Iterator[str]:
     if mean := audit["corrected"]:
         interval = "" if mean["low"] is None else " [{low:.3f}, {high:.3f}]".format(**mean)
-        lines.append(
-            f"Corrected for the judge's bias with {audit['random']:,} labels, "
-            f"the mean is {mean['mean']:.3f}{interval}."
+        yield tr(
+            "Corrected for the judge's bias with {count:,} labels, the mean is {mean}.",
+            count=audit["random"],
+            mean=f"{mean['mean']:.3f}{interval}",
         )
-    elif audit["labelled"] and not audit["human"]:
-        lines.append(
-            f"A corrected mean needs labels on the first {FEWEST_LABELS} items of the random queue, "
-            f"with none skipped, and has {audit['random']:,}."
-            + (f" The next is item {audit['next']}." if audit["next"] else "")
-        )
-    return lines
+        return
+    yield tr(
+        "A corrected mean needs labels on the first {needed} items of the random queue, "
+        "with none skipped, and has {count:,}.",
+        needed=FEWEST_LABELS,
+        count=audit["random"],
+    )
+    if audit["next"]:
+        yield tr("The next is item {item}.", item=audit["next"])

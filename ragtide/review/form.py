@@ -8,23 +8,24 @@ from typing import Any
 from ragtide.errors import BadInput
 from ragtide.language.labels import plain_label
 from ragtide.language.template import fill
+from ragtide.language.translation import stored, tr
 from ragtide.language.words import language_tag
 from ragtide.metrics.base import JudgedMetric, LabellingTask
 from ragtide.metrics.judged.dimensions import prompted
-from ragtide.metrics.judged.rubric import RubricFile, load_rubric
+from ragtide.metrics.judged.rubric import Rubric, RubricFile, load_rubric
 from ragtide.metrics.registry import MetricContext
 from ragtide.records import Case, Row
 from ragtide.suite.dimensions import HumanLabel, LlmLabel, LlmScale, LlmScore, define
 from ragtide.suite.settings import JudgeSettings
 
-UNDECIDED = "cannot tell"
+UNDECIDED = stored("cannot tell")
 _FIELDS = {
-    "prompt": "the question below",
-    "output": "the answer below",
-    "completion": "the reference below",
-    "contexts": "the passages below",
-    "messages": "the turns below",
-    "reference_contexts": "the reference passages below",
+    "prompt": stored("the question below"),
+    "output": stored("the answer below"),
+    "completion": stored("the reference below"),
+    "contexts": stored("the passages below"),
+    "messages": stored("the turns below"),
+    "reference_contexts": stored("the reference passages below"),
 }
 
 
@@ -44,11 +45,27 @@ class ReviewForm:
             self._metric = definition
 
     def task(self, case: Case) -> LabellingTask:
-        if not isinstance(metric := self._metric, HumanLabel):
-            task = metric.task(case)
-            return task._replace(ask=fill(task.ask, {key: f"({text})" for key, text in _FIELDS.items()}))
-        labels = dict.fromkeys(metric.pass_labels, "passes") | dict.fromkeys(metric.fail_labels, "fails")
-        return LabellingTask(metric.description or "Which label fits?", labels)
+        """Return what is asked. Built-in words are in the reader's language, and users' own stay."""
+        metric = self._metric
+        if isinstance(metric, HumanLabel):
+            labels = dict.fromkeys(metric.pass_labels, tr("passes"))
+            labels |= dict.fromkeys(metric.fail_labels, tr("does not pass"))
+            return LabellingTask(metric.description or tr("Which label fits?"), labels)
+        task = metric.task(case)
+        if isinstance(metric, Rubric):
+            meanings = {label: tr(means) for label, means in task.labels.items()}
+            return task._replace(ask=tr(task.ask), labels=meanings)
+        return task._replace(ask=fill(task.ask, {key: f"({tr(text)})" for key, text in _FIELDS.items()}))
+
+    def name_of(self, label: str) -> str:
+        """Return a stored label as a reader sees it, with the translation of one that is built in."""
+        if isinstance(self._metric, Rubric):
+            names = label.replace("_", " ").split(", ")
+        elif label == UNDECIDED:
+            names = [label]
+        else:
+            return label
+        return ", ".join(name if tr(name) == name else f"{tr(name)} ({name})" for name in names)
 
     def screen(self, case: Case) -> dict[str, Any]:
         """Return everything that the person sees. It holds no score."""
@@ -57,6 +74,7 @@ class ReviewForm:
         return {
             "ask": task.ask,
             "labels": list(task.labels.items()),
+            "names": {label: self.name_of(label) for label in (*task.labels, UNDECIDED)},
             "parts": len(task.parts),
             "language": language_tag(case.question),
             "history": [asdict(turn) for turn in seen.history],
@@ -78,10 +96,18 @@ class ReviewForm:
         if undecided and not isinstance(metric, HumanLabel):
             return {"label": UNDECIDED, "value": None, "passed": None}
         if unknown := [label for label in said if plain_label(label) not in known]:
-            raise BadInput(f'"{unknown[0]}" is not a label here. Choose from: {", ".join(task.labels)}.')
+            raise BadInput(
+                tr(
+                    '"{label}" is not a label here. Choose from: {names}.',
+                    label=unknown[0],
+                    names=", ".join(task.labels),
+                )
+            )
         labels, wanted = [known[plain_label(label)] for label in said], len(task.parts) or 1
         if len(labels) != wanted:
-            raise BadInput(f"expected {wanted} labels, one for each passage, with commas between them.")
+            raise BadInput(
+                tr("expected {count} labels, one for each passage, with commas between them.", count=wanted)
+            )
         if isinstance(metric, HumanLabel):
             passed = labels[0] in metric.pass_labels
             return {"label": labels[0], "value": float(passed), "passed": passed}

@@ -69,7 +69,7 @@ def read_sheet(store: Store, run_id: str, rater: str | None, path: PathLike) -> 
     known = raters_of(store)
     for metric, own in by_metric.items():
         queue = Queue(store, run_id, metric)
-        before |= {(label["subject"], label["rater"]): label for label in queue.labels()}
+        before |= {(label["subject"], label["rater"]): label for label in queue.latest()}
         cases = queue.cases({cells["key"] for _, cells in own})
         for line, cells in own:
             subject, case = cells["key"], cases[cells["key"]]

@@ -6,8 +6,10 @@ import openpyxl
 import pytest
 from support.samples import TONE, answered
 
+from ragtide.errors import BadInput
 from ragtide.history.store import Store
-from ragtide.metrics.stats.agreement import among_raters
+from ragtide.language import translation
+from ragtide.metrics.stats.agreement import among_raters, leniency
 from ragtide.metrics.stats.correction import corrected
 from ragtide.review.queue import Queue
 
@@ -44,6 +46,19 @@ def test_raters_agreement_is_krippendorffs_alpha():
     # The binary example of Krippendorff (2011), "Computing Krippendorff's Alpha-Reliability".
     votes = list(zip([0, 1, 0, 0, 0, 0, 0, 0, 1, 0], [1, 1, 1, 0, 0, 1, 0, 0, 0, 0], strict=True))
     assert among_raters([*votes, [1]]) == pytest.approx({"items": 10, "share": 0.6, "alpha": 0.095}, abs=1e-3)
+
+
+def test_a_judge_leans_only_by_more_than_chance():
+    def leans(votes, passed, conversations):
+        return leniency([(votes, passed, name) for name in conversations], seed=0)["leans"]
+
+    # One way five times has p = 2/32, and six times 2/64.
+    assert leans([False], True, "abcde") is None
+    assert leans([False], True, "abcdef") == "lenient"
+    assert leans([True, True, False], False, "abcdef") == "strict"
+    assert leans([False] * 9, True, "abc") is None
+    assert leans([False], True, "aaaabbbb") is None
+    assert leans([True, False], True, "abcdefgh") is None
 
 
 def label_sheet(project, label, *options, rater="ana", status=0):
@@ -91,10 +106,12 @@ def test_an_audit_corrects_a_lenient_judge_only_from_a_random_sample(project, se
         "correctness"
     ]
     assert picked["corrected"] is None
+    assert not (picked["leniency"] or {}).get("leans")
     done = label_sheet(project, lambda i: "incorrect" if i % 4 == 0 else "Correct", *options, rater="ANA ")
     audit, wrong = done["metrics"]["correctness"], picked["labelled"]
     assert (done["saved"], done["unchanged"], audit["raters"]) == (100 - wrong, wrong, ["ana"])
     assert audit["agreement"]["share"] == pytest.approx(1 - wrong / 100)
+    assert (audit["leniency"]["leans"], audit["leniency"]["judge_only"]) == ("lenient", wrong)
     assert audit["corrected"]["mean"] == pytest.approx(1 - wrong / 100)
     assert audit["corrected"]["low"] < 0.75 < audit["corrected"]["high"] < 0.9
     assert set(project.scores("correctness").values()) == {1}
@@ -142,6 +159,37 @@ def test_raters_share_the_work_and_overlap_on_every_fifth_item(project):
             queue.label(rater, subject, ["Rude"], "")
             seen.append(subject)
     assert sorted(map(seen.count, set(seen))) == [1] * 8 + [2] * 2
+
+
+def test_the_queue_neither_replaces_a_label_nor_undoes_another_runs_or_raters(project):
+    project.write(answered(2), ["tone"], dimensions=TONE)
+    old, new = (Queue(Store(project.store), project.run()["run_id"], "tone") for _ in range(2))
+    subject = old.next("ana", None)["item"]["subject"]
+    for _ in range(2):
+        old.label("ana", subject, ["Rude"], "")
+    assert new.next("ana", None)["last"] is None
+    for queue, rater in ((new, "ana"), (old, "Bo")):
+        with pytest.raises(BadInput, match="no label in this run"):
+            queue.undo(rater, subject)
+    with pytest.raises(BadInput, match="already"):
+        old.label("ana", subject, ["禮貌"], "")
+    with pytest.raises(BadInput, match="already"):
+        old.skip("ana", subject, "")
+    assert project.sql("select label from labels") == [{"label": "Rude"}]
+    assert len(list(project.store.glob("v1/labels/*"))) == 1
+
+
+def test_a_rubric_is_shown_in_the_readers_language_and_stored_in_english(project, server, monkeypatch):
+    run = project.write(answered(1), ["correctness"], judge=server.section()).run()
+    queue = Queue(Store(project.store), run["run_id"], "correctness")
+    english = queue.next("ana", None)["item"]
+    words = {english["ask"]: "問", dict(english["labels"])["partly_correct"]: "意", "partly correct": "半對"}
+    monkeypatch.setattr(translation, "catalogue", lambda _: words)
+    item = queue.next("ana", None)["item"]
+    assert (item["ask"], dict(item["labels"])["partly_correct"]) == ("問", "意")
+    assert item["names"]["partly_correct"] == "半對 (partly correct)"
+    queue.label("ana", item["subject"], ["partly_correct"], "")
+    assert project.sql("select label from labels") == [{"label": "partly_correct"}]
 
 
 def test_a_dimension_is_compared_only_once_the_changed_answers_are_labelled(project):

@@ -13,9 +13,14 @@ def test_labelling_by_keyboard_hides_the_verdict_until_answered(project, server,
     expect(page.locator("#item")).to_contain_text("<b>Bold</b>")
     assert "judge's reason" not in first.value.text() + page.content()
     question = page.locator("#item .prose").first.inner_text()
-    page.keyboard.type("cUnsure, 1 of 2\n3")
+
+    def type_when_ready(keys):
+        expect(page.locator("#skip")).to_be_enabled()
+        page.keyboard.type(keys)
+
+    type_when_ready("cUnsure, 1 of 2\n3")
     expect(page.locator("#progress")).to_have_text("1 of 3 labelled, 1 by you.")
-    expect(page.locator("#last")).to_contain_text(re.compile("incorrect.*The judge's reason."))
+    expect(page.locator("#previous")).to_contain_text(re.compile("incorrect.*The judge's reason."))
     (label,) = project.sql("select rater, label, value, comment, drawn from labels")
     assert label == {
         "rater": "ana",
@@ -24,11 +29,11 @@ def test_labelling_by_keyboard_hides_the_verdict_until_answered(project, server,
         "comment": "Unsure, 1 of 2",
         "drawn": "random",
     }
-    page.keyboard.press("u")
+    type_when_ready("u")
     expect(page.locator("#item")).to_contain_text(question)
     assert not project.sql("from labels")
     for count in (1, 2, 3):
-        page.keyboard.press("1")
+        type_when_ready("1")
         expect(page.locator("#progress")).to_contain_text(f"{count} of 3")
     expect(page.locator("#item")).to_have_text("You are done.")
     page.get_by_role("link", name="Results").click()

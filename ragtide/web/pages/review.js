@@ -1,78 +1,114 @@
 // The queue: one item a screen, and each label saved as it is given.
 
-const { run, metric, size, undecided } = JSON.parse(byId("data").textContent);
-const nameInput = byId("who").elements.rater;
-const skipped = [];
-let rater, item, choices = [], given = [], typed = "", busy = false;
+const { run, metric, rater, size, skipped_first, undecided } = JSON.parse(byId("data").textContent);
+// A new item takes no label for this many milliseconds, or a second click or key would label it unseen.
+const PAUSE = 400;
+let item, last, choices = [], given = [], typed = "", busy = false;
+
+function setBusy(value) {
+  busy = byId("labels").disabled = byId("skip").disabled = value;
+  byId("undo").disabled = value || !(last || given.length);
+}
+
+/** A comment that is not saved yet is kept in this tab under this key, through Undo and a reload. */
+function draftKey() {
+  return JSON.stringify([rater, item.subject]);
+}
 
 async function send(action, more = {}) {
-  // A key that is pressed before the next item shows must not label it unseen.
-  if (busy) return;
-  byId("item").ariaBusy = busy = true;
-  const state = await post(`/review/${run}/${action}`, { metric, rater, size, skipped, ...more });
-  byId("item").ariaBusy = busy = false;
+  setBusy(true);
+  byId("item").ariaBusy = byId("comment").readOnly = true;
+  const state = await post(`/review/${run}/${action}`, { metric, rater, size, skipped_first, ...more });
+  byId("item").ariaBusy = byId("comment").readOnly = false;
   given = [];
+  if (state && "comment" in more) sessionStorage.removeItem(draftKey());
   if (state) show(state);
   else if (item) showItem();
+  setTimeout(() => setBusy(false), PAUSE);
 }
 
 function show(state) {
-  const { labelled, total, own, saved, undone } = state;
-  item = state.item;
+  const { labelled, total, own, skipped } = state;
+  ({ item, last } = state);
   byId("queue").hidden = false;
   Object.assign(byId("bar"), { max: total, value: labelled });
-  const second = item && labelled === total ? " Further labels are second opinions." : "";
-  byId("progress").textContent = `${labelled} of ${total} labelled, ${own} by you.${second}`;
-  byId("comment").value = undone?.comment ?? "";
-  const last = saved ? savedNote(saved) : "undone" in state ? [undone ? `Took back: ${undone.label}` : "Nothing to undo."] : [];
-  byId("last").replaceChildren(...last);
-  byId("last").hidden = !last.length;
-  byId("task").hidden = byId("skip").hidden = !item;
+  byId("progress").textContent =
+    item && labelled === total
+      ? tr("{labelled} of {total} labelled, {own} by you. Further labels are second opinions.", { labelled, total, own })
+      : tr("{labelled} of {total} labelled, {own} by you.", { labelled, total, own });
+  byId("skipped").hidden = !skipped;
+  byId("to-skipped")?.replaceChildren(tr("Items that you skipped ({count})", { count: skipped }));
+  showLast();
+  for (const id of ["guide", "part", "labels", "commenting", "skip"]) byId(id).hidden = !item;
+  if (item) {
+    byId("comment").value = sessionStorage.getItem(draftKey()) ?? item.comment ?? "";
+    showItem();
+  } else {
+    byId("item").replaceChildren(skipped ? tr("Only items that you skipped are left.") : tr("You are done."));
+  }
   scrollTo(0, 0);
-  if (item) showItem();
-  else byId("item").replaceChildren(skipped.length ? "Only items that you skipped are left. Reload to see them." : "You are done.");
   byId("item").focus({ preventScroll: true });
 }
 
-function savedNote({ person, judge }) {
-  const way = (score) => (score.passed === null ? "" : score.passed ? " (passes)" : " (does not pass)");
-  const own = el("p", {}, "Last item, saved: ", el("b", {}, person.label), way(person));
-  if (!judge) return [own];
-  const said = [judge.label, judge.value.toFixed(2)].filter(Boolean).join(", ");
-  return [own, el("p", {}, "The judge said: ", el("b", {}, said), way(judge)), prose(judge.reason ?? "")];
+/** The judge's verdict stays folded under the question that it is about, so it cannot pass for one on the next. */
+function showLast() {
+  Object.assign(byId("previous"), { hidden: !last, open: false });
+  if (!last) return byId("previous").replaceChildren();
+  const { question, people, judge } = last;
+  const outcome = ({ passed }) => passed !== null && el("span", { class: "badge" }, passed ? tr("passes") : tr("does not pass"));
+  const said = (title, label, score) => field(title, el("p", {}, label, " ", outcome(score)));
+  const body = [said(tr("Your label"), people[0].label, people[0])];
+  if (judge) {
+    const label = [judge.label, judge.value?.toFixed(2)].filter(Boolean).join(", ");
+    body.push(said(tr("The judge, on that item"), label, judge), prose(judge.reason ?? ""));
+  }
+  const summary = tr("Your last label: {label}, on “{question}”", { label: people[0].label, question });
+  byId("previous").replaceChildren(el("summary", {}, summary), ...body);
 }
 
 function showItem() {
+  const users = (text) => el("p", { class: "prose", lang: item.language }, text);
   const passages = item.passages.map((text, place) => {
     const current = item.parts && place === given.length;
-    const head = el("b", {}, `[${place + 1}] `, given[place] && el("span", { class: "badge" }, given[place]), " ");
-    return el("p", { class: `prose field${current ? " current" : ""}` }, head, text);
+    const head = el("b", {}, `[${place + 1}] `, given[place] && el("span", { class: "badge" }, item.names[given[place]]), " ");
+    return el("p", { class: `prose field${current ? " current" : ""}`, lang: item.language }, head, text);
   });
+  const turns = item.history.map(({ question, answer }) => [
+    users(tr("Q: {question}", { question })),
+    users(tr("A: {answer}", { answer: answer ?? "" })),
+  ]);
   const fields = [
-    item.history.length > 0 && field("Earlier turns", item.history.map((t) => prose(`Q: ${t.question}\nA: ${t.answer ?? ""}`))),
-    field(item.answerable ? "Question" : "Question, which has no answer", prose(item.question)),
-    item.references.length > 0 && field("Reference", item.references.map(prose)),
-    item.answer !== null && field("Answer", prose(item.answer || "(empty)")),
-    item.reference_contexts.length > 0 && field("Reference passages", item.reference_contexts.map(prose)),
-    passages.length > 0 && field("Passages", passages),
+    turns.length > 0 && field(tr("Earlier turns"), turns),
+    field(item.answerable ? tr("Question") : tr("Question, which has no answer"), users(item.question)),
+    item.references.length > 0 && field(tr("Reference"), item.references.map(users)),
+    item.answer !== null && field(tr("Answer"), users(item.answer || tr("(empty)"))),
+    item.reference_contexts.length > 0 && field(tr("Reference passages"), item.reference_contexts.map(users)),
+    passages.length > 0 && field(tr("Passages"), passages),
   ];
-  byId("item").replaceChildren(el("div", { lang: item.language }, fields));
-  byId("item").querySelector(".current")?.scrollIntoView({ block: "nearest" });
-  byId("ask").textContent = item.ask;
-  byId("part").textContent = item.parts ? `Passage ${given.length + 1} of ${item.parts}` : "";
+  byId("item").replaceChildren(el("div", {}, fields));
+  if (given.length) byId("item").querySelector(".current")?.scrollIntoView({ block: "nearest" });
+  byId("instructions").textContent = item.ask;
+  byId("part").textContent = item.parts ? tr("Passage {number} of {count}", { number: given.length + 1, count: item.parts }) : "";
   // A score is its own key.
   const numeric = item.labels.every(([label]) => /^\d+$/.test(label));
   choices = item.labels.map(([label, means], place) => ({ key: numeric ? label : String(place + 1), label, means }));
   if (undecided) choices.push({ key: "X", label: undecided });
   typed = "";
-  byId("choices").replaceChildren(...choices.map(buttonOf));
+  byId("labels").replaceChildren(...choices.map(buttonOf));
+  const explained = choices.filter(({ means }) => means);
+  byId("meanings").replaceChildren(...explained.map(({ label, means }) => el("li", {}, el("b", {}, item.names[label]), " · ", means)));
+  setBusy(busy);
 }
 
 function buttonOf({ key, label, means }) {
-  const name = label === key ? "" : label.replaceAll("_", " ");
-  const button = el("button", {}, el("kbd", {}, key), " ", name, means && el("small", {}, means));
-  button.addEventListener("click", () => choose(label));
+  const name = label === key ? "" : item.names[label];
+  const button = el("button", { class: name ? "" : "score" }, el("kbd", {}, key), " ", name, means && el("small", {}, means));
+  onSingleClick(button, () => choose(label));
   return button;
+}
+
+function onSingleClick(button, act) {
+  button.addEventListener("click", ({ detail }) => detail < 2 && act());
 }
 
 function choose(label) {
@@ -85,31 +121,34 @@ function choose(label) {
 function undo() {
   if (busy) return;
   if (given.pop()) showItem();
-  else send("undo");
+  else if (last) send("undo", { subject: last.subject });
 }
 
 function skip() {
-  if (busy || !item) return;
-  skipped.push(item.subject);
-  send("next");
+  if (item && !busy) send("skip", { subject: item.subject, comment: byId("comment").value });
 }
 
 /** Where 1 could be the start of 10, it waits for another digit or for Enter. */
 function press(key) {
+  if (busy) return;
   typed += key === "ENTER" ? "" : key;
   const open = choices.filter((choice) => choice.key.startsWith(typed));
   const exact = open.find((choice) => choice.key === typed);
   if (exact && (open.length === 1 || key === "ENTER")) choose(exact.label);
-  else if (open.length) return void (byId("part").textContent = `${typed}: press another digit, or Enter`);
+  else if (open.length) return void (byId("part").textContent = tr("{digit}: press another digit, or Enter", { digit: typed }));
   typed = "";
 }
 
 document.addEventListener("keydown", (event) => {
   const key = event.key.toUpperCase();
-  if (event.ctrlKey || event.metaKey || event.altKey || event.repeat || event.isComposing || !rater) return;
-  if (event.target.id === "comment" && (key === "ESCAPE" || (key === "ENTER" && !event.shiftKey))) byId("item").focus();
-  else if (event.target.matches("input, textarea")) return;
-  else if (key === "U") undo();
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  if (event.target.id === "comment") {
+    if (key !== "ESCAPE" && (key !== "ENTER" || event.shiftKey)) return;
+    byId("item").focus();
+  } else if (event.repeat) {
+    // A held Enter would click the focused button again and again.
+    if (key !== "ENTER") return;
+  } else if (key === "U") undo();
   else if (key === "S") skip();
   else if (key === "C") byId("comment").focus();
   else if (item && (/^[\dX]$/.test(key) || (key === "ENTER" && typed))) press(key);
@@ -117,17 +156,12 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
-function start() {
-  rater = localStorage.rater = nameInput.value;
+onSingleClick(byId("undo"), undo);
+onSingleClick(byId("skip"), skip);
+byId("comment").addEventListener("input", ({ target }) => sessionStorage.setItem(draftKey(), target.value));
+byId("guide").open = matchMedia("(min-width: 721px)").matches;
+// This also runs when Back brings the page out of the browser's cache, by when its item may be labelled.
+addEventListener("pageshow", () => {
+  sessionStorage.rater = rater;
   send("next");
-}
-
-byId("undo").addEventListener("click", undo);
-byId("skip").addEventListener("click", skip);
-byId("who").addEventListener("submit", (event) => {
-  event.preventDefault();
-  start();
 });
-nameInput.value ||= localStorage.rater ?? "";
-if (nameInput.value) start();
-else nameInput.focus();
