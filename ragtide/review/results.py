@@ -8,7 +8,7 @@ from ragtide.review.queue import Queue
 
 
 def differences(queue: Queue) -> list[Row]:
-    """Return items that judge passed and a rater failed, or the reverse, with what they were shown."""
+    """Return the items on which the judge and a rater differ, with what both were shown."""
     if queue.human:
         return []
     labels = defaultdict(list)
