@@ -148,10 +148,11 @@ def _rater_lines(raters: Row) -> Iterator[str]:
 def _correction_lines(audit: Row) -> Iterator[str]:
     if mean := audit["corrected"]:
         interval = "" if mean["low"] is None else " [{low:.3f}, {high:.3f}]".format(**mean)
+        shown = f"{mean['mean']:.3f}{interval}"
         yield tr(
             "Corrected for the judge's bias with {count:,} labels, the mean is {mean}.",
             count=audit["random"],
-            mean=f"{mean['mean']:.3f}{interval}",
+            mean=shown,
         )
         return
     yield tr(

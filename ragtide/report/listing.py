@@ -1,7 +1,7 @@
 """The conversations that a report lists, within its limits on items and size."""
 
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 from duckdb import DuckDBPyConnection
 from markupsafe import Markup
@@ -11,9 +11,10 @@ from ragtide.history.digest import PAIR_KEY
 from ragtide.history.items import run_items
 from ragtide.history.store import Store, rows
 from ragtide.history.views import connect
-from ragtide.language.translation import tr
+from ragtide.language.translation import current_language, retranslate, tr
 from ragtide.language.words import language_tag, simplifications
 from ragtide.metrics.cases import given_history
+from ragtide.metrics.judged import rubric
 from ragtide.records import Row
 from ragtide.report.charts import BINS
 from ragtide.report.html import script_data
@@ -184,9 +185,22 @@ def _side(item: Row, new: Row, text: Callable[[str | None], int]) -> dict[str, A
             for c in answer.get("citations") or ()
         ],
         "scores": [
-            [score["value"], score["status"], score["passed"], score["label"], text(score["reason"])]
+            [score["value"], score["status"], score["passed"], _label(score), text(_reason(score))]
             if (score := item["scores"].get(name)) and score["signature"] == own["signature"]
             else None
             for name, own in new["scores"].items()
         ],
     }
+
+
+def _label(score: Row) -> str | None:
+    """Return the label, translated if it is a built-in rubric's."""
+    if not score["label"] or score["metric"] not in rubric.NAMES or current_language() == "en":
+        return cast("str | None", score["label"])
+    return ", ".join(map(tr, score["label"].replace("_", " ").split(", ")))
+
+
+def _reason(score: Row) -> str | None:
+    """Return the reason, translated if it is ragtide's own word on a failure."""
+    reason: str | None = score["reason"]
+    return retranslate(reason) if reason and score["status"] == "failed" else reason

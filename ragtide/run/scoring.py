@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ragtide.calls.retries import Pool, run_async
 from ragtide.calls.session import CallRequest, CallSession, FindEarlier
 from ragtide.errors import CallFailed
+from ragtide.language.translation import stored
 from ragtide.metrics.base import AnyMetric, ComputedMetric, Judge, JudgedMetric, Metric, Vectors
 from ragtide.metrics.cases import Item, answer_hash
 from ragtide.metrics.judged.chat import ChatJudge
@@ -99,9 +100,8 @@ class JudgeRunner:
                     for one, j in zip(duplicates, [first, *others], strict=True)
                 ]
             except CallFailed as error:
-                found = [Score(status="failed", reason=f"The judge gave no verdict: {error}")] * len(
-                    duplicates
-                )
+                reason = stored("The judge gave no verdict: {error}", error=error)
+                found = [Score(status="failed", reason=reason)] * len(duplicates)
             for (item, metric), score in zip(duplicates, found, strict=True):
                 scores[item.id, metric.name] = score
             advance(len(duplicates))
