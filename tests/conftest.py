@@ -7,9 +7,11 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 from uuid import uuid4
 
 import boto3
+import pyarrow as pa
 import pytest
 from hypothesis import settings
 
@@ -40,8 +42,9 @@ from support.project import Project  # noqa: E402
 from support.stand_in import StandIn  # noqa: E402
 
 from ragtide.files import resolve_path  # noqa: E402
+from ragtide.history.store import in_memory  # noqa: E402
 
-_READ_REPORTS = {"deleting", "report", "review", "s3", "secrets", "stores"}
+_READ_REPORTS = {"deleting", "report", "report_pages", "review", "s3", "secrets", "stores"}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -51,19 +54,21 @@ def pytest_itemcollected(item):
     if item.path.is_relative_to(Path(__file__).parent / "system"):
         item.add_marker("slow")
     # A file's tests share a worker. So do all that load the embedded models, which takes 20 s in each.
-    is_local = item.path.name.startswith("test_local_") or item.name.startswith("test_the_local_judge_scores")
+    is_local = item.path.name.startswith("test_local_") or item.name.startswith(
+        ("test_the_local_judge_scores", "test_the_example_runs")
+    )
     item.add_marker(pytest.mark.xdist_group("local" if is_local else item.path.stem))
 
 
 @pytest.fixture(autouse=True)
 def _report_only_where_it_is_read(request, monkeypatch):
-    """The report is two fifths of a small run, so a pipeline test that reads none gets an empty page."""
+    """The report is two fifths of a small run, so a test that reads none gets an empty page."""
     is_read = request.path.stem.removeprefix("test_") in _READ_REPORTS or re.search(
         "report|holding", inspect.getsource(request.function)
     )
     # The UI draws its pages anew, and never reads the file.
     is_served = "console" in request.fixturenames and '["report"]' not in inspect.getsource(request.function)
-    if is_served or (request.path.parent.name == "pipeline" and not is_read):
+    if is_served or ("project" in request.fixturenames and not is_read):
         monkeypatch.setattr("ragtide.tasks.publish.report_page", lambda *_: "")
 
 
@@ -71,6 +76,16 @@ def pytest_collection_modifyitems(items):
     """The longest files go first, so that no core waits for them at the end."""
     first = ["test_serve.py", "test_faults.py", "test_cluster.py", "test_flow.py", "test_verdict.py"]
     items.sort(key=lambda item: first.index(item.path.name) if item.path.name in first else len(first))
+
+
+def pytest_sessionstart():
+    """The workers fill every core, so their libraries get one thread. Commands that they start keep all."""
+    with patch.dict(os.environ, POLARS_MAX_THREADS="1"):
+        import polars as pl
+
+        pl.thread_pool_size()
+    pa.set_cpu_count(1)
+    in_memory().execute("set global threads = 1")
 
 
 def pytest_collection_finish():

@@ -39,7 +39,7 @@ def test_a_bar_leads_to_its_conversations_with_both_answers(project, server, pag
         "Failed: correctness, exact_match and fuzzy got worse."
     )
     expect(page.locator("#metrics tr", has_text="correctness")).to_contain_text(
-        re.compile(r"0.700.*worse -0.300", re.S)
+        re.compile(r"0.700.*-0.300.*worse", re.S)
     )
     chart = page.locator(".histogram", has_text="correctness")
     expect(chart).to_contain_text("1.000 → 0.700 (-30.0%)")

@@ -44,7 +44,7 @@ def test_only_a_whole_stream_is_scored_and_a_broken_one_is_not_asked_again(proje
     assert ("Out of memory." in broken[2]["error"], len(server.requests)) == (True, 5)
     assert 0 < whole["first_token"] == summary["stages"]["generate"]["first_token_p50"] <= whole["latency"]
     assert "first token" in project.cli("show")
-    assert "first token" in Path(summary["report"]).read_text("utf-8")
+    assert "Half of the answers began within" in Path(summary["report"]).read_text("utf-8")
 
 
 def test_without_done_a_stream_must_close_as_the_others_do(project, server):

@@ -14,6 +14,7 @@ import pytest
 
 import ragtide
 from ragtide.cli.main import main
+from ragtide.files import resolve_path
 from ragtide.history.schemas import TABLES
 from ragtide.history.store import Store, rows
 from ragtide.history.views import connect
@@ -75,7 +76,7 @@ class Project:
         with (
             ragtide.open_history(self.store)
             if "trends" in query
-            else connect(Store(self.store), named) as connection
+            else connect(Store(resolve_path(self.store)), named) as connection
         ):
             return rows(connection, query)
 

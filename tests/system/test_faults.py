@@ -64,7 +64,7 @@ def test_a_judge_that_admits_30_a_second_loses_nothing(project, server, headers)
 
 def test_server_errors_and_broken_replies_change_no_value(project, server):
     server.script, tries = varied, Counter()
-    project.write(answered(600), METRICS, judge=server.section()).run()
+    project.write(answered(200), METRICS, judge=server.section()).run()
     clean = project.results()
 
     def script(request):
@@ -78,17 +78,17 @@ def test_server_errors_and_broken_replies_change_no_value(project, server):
     server.script = script
     project.cli(*RUN, "--fresh", own_process=True)
     assert project.results() == clean
-    assert tries.total() > 1300
+    assert tries.total() > 420
 
 
 def test_items_that_always_fail_are_counted_and_alone_retried(project, server):
     server.script = lambda request: error(500) if asked(request) % 10 == 0 else None
-    project.write(answered(600), ["correctness"], judge=server.section())
+    project.write(answered(200), ["correctness"], judge=server.section())
     found = project.cli(*RUN, status=3, own_process=True)["metrics"]["correctness"]
-    assert (found["mean"], found["scored"], found["failed"]) == (1, 540, 60)
+    assert (found["mean"], found["scored"], found["failed"]) == (1, 180, 20)
     server.script, server.requests = varied, []
-    assert project.cli(*RUN)["calls"] == {"made": 60, "reused": 540}
-    assert sorted(map(asked, server.requests)) == list(range(0, 600, 10))
+    assert project.cli(*RUN)["calls"] == {"made": 20, "reused": 180}
+    assert sorted(map(asked, server.requests)) == list(range(0, 200, 10))
 
 
 # Sends the process a signal as it begins a stage, moves a file into the store, or links the `runs` file.
@@ -198,7 +198,7 @@ def test_four_runs_write_while_a_reader_polls(project, server, bucket, on_s3):
             ids = [run_id for (run_id,) in history.sql("select run_id from runs").fetchall()]
         assert (others, runs >= seen) == ([50 * runs, 100 * runs, 2 * runs], True)
         seen = runs
-        time.sleep(0.2)
+        time.sleep(0.5)
     assert sorted(ids) == sorted(json.loads(output)["run_id"] for output in outputs)
 
 

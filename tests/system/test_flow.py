@@ -15,7 +15,7 @@ STAGES = ["ingest", "sample", "retrieve", "generate", "judge", "aggregate", "com
 
 def test_the_example_runs_whole_with_no_key_and_no_server(project):
     project.cli("init")
-    summary = project.cli("run", "ragtide.toml", "--json", own_process=True)
+    summary = project.cli("run", "ragtide.toml", "--json", "--direct")
     assert (summary["verdict"], summary["population"], summary["items"]) == ("pass", 29, 31)
     assert all(row["failed"] == 0 and row["scored"] > 20 for row in summary["metrics"].values())
     assert summary["metrics"]["faithfulness"]["mean"] == 1
