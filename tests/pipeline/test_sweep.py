@@ -218,7 +218,9 @@ def test_a_stopped_sweep_searches_a_knowledge_base_again_if_it_has_changed(proje
     def search(name, parameters):
         if name == "Retrieve":
             source = "gold" if parameters["knowledgeBaseId"] in synced else "other"
-            return {"retrievalResults": [passage("Text.", f"s3://kb/{source}.md")]}
+            # The longer passages settle the first sweep's tie, which chance in the latency would otherwise.
+            text = "Text." if parameters["knowledgeBaseId"] == first else "A longer text."
+            return {"retrievalResults": [passage(text, f"s3://kb/{source}.md")]}
 
     bedrock.script = search
     project.write(
